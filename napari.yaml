@@ -1,0 +1,2 @@
+name: napari-texture-annotate
+display_name: Texture Annotate

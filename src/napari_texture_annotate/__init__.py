@@ -1,0 +1,30 @@
+"""Mark a few examples, and a society of texture models labels the whole collection."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .errors import InputError
+    from .project.model import Model
+    from .project.project import Project
+    from .project.result import Result
+    from .texture.models.base import TextureModel
+
+__all__ = ["InputError", "Model", "Project", "Result", "TextureModel"]
+
+_HOMES = {
+    "InputError": ".errors",
+    "Model": ".project.model",
+    "Project": ".project.project",
+    "Result": ".project.result",
+    "TextureModel": ".texture.models.base",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, so that `texture-annotate --help` and napari's start do not wait for numba.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)

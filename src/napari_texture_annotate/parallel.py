@@ -1,0 +1,90 @@
+"""Spreading work over the cores, and reporting how far it has come."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from typing import TypeVar
+
+from dask.system import CPU_COUNT
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+Progress = Callable[[str, int, int], None]
+"""Called with (what is going on, steps done, steps in all). It may raise, to cancel the work."""
+
+_THREAD_NAME = "texture-annotate"
+_pool = ThreadPoolExecutor(CPU_COUNT, _THREAD_NAME)
+
+
+def silent(activity: str, done: int, total: int) -> None:
+    """The `Progress` of a caller who does not care."""
+
+
+def stream(function: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Answer]:
+    """Map on all cores, in order, holding only a few answers at a time."""
+    if threading.current_thread().name.startswith(_THREAD_NAME):
+        # The cores are taken already, and waiting on the pool from inside it would deadlock.
+        yield from map(function, items)
+        return
+    pending: deque[Future[Answer]] = deque()
+    try:
+        for item in items:
+            pending.append(_pool.submit(function, item))
+            if len(pending) > 4 * CPU_COUNT:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def spread(
+    function: Callable[[Item], Answer],
+    items: Sequence[Item],
+    progress: Progress = silent,
+    activity: str = "",
+) -> list[Answer]:
+    """Map on all cores. A lone item runs here, which leaves the cores to its own inner work."""
+    answers: list[Answer] = []
+    progress(activity, 0, len(items))
+    for answer in map(function, items) if len(items) == 1 else stream(function, items):
+        answers.append(answer)
+        progress(activity, len(answers), len(items))
+    return answers
+
+
+@functools.cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (SciPy brings a BLAS of its own, which must be found too)
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+_blas_lock = threading.Lock()
+_blas_limit = ExitStack()
+_blas_users = 0
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, so that sums repeat exactly and its pool does not fight ours."""
+    global _blas_users
+    with _blas_lock:
+        if _blas_users == 0:
+            _blas_limit.enter_context(_blas().limit(limits=1))
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if _blas_users == 0:
+                _blas_limit.close()

@@ -1,0 +1,1 @@
+"""Labels, examples, history, storage, results and queries."""

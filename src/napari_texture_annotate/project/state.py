@@ -1,0 +1,84 @@
+"""Everything that a user has chosen, as one immutable value.
+
+Edits replace it, undo returns to an earlier one, and a result is a function of it alone. So a
+worker can hold one while the user goes on.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from numpy.typing import NDArray
+
+from ..errors import unknown
+from ..images import Image
+from ..images.pixel_set import PixelSet
+from ..objects.lessons import Lessons
+from ..texture.memory import Memory
+from ..texture.settings import Settings
+
+
+@dataclass(frozen=True)
+class Label:
+    """`colour` is "#rrggbb". A label that `overlaps` is no implicit negative of any other."""
+
+    name: str
+    value: int
+    colour: str
+    overlaps: bool = False
+
+
+@dataclass(frozen=True)
+class Outline:
+    """The shape that an example was drawn as, with napari's (y, x) vertices in image pixels."""
+
+    kind: Literal["rectangle", "ellipse", "polygon"]
+    vertices: tuple[tuple[float, float], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """Pixels of one plane that are, or if `negative` are not, the label with this `value`."""
+
+    image: str
+    plane: int
+    value: int
+    negative: bool
+    pixels: PixelSet
+    outline: Outline | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    settings: Settings
+    images: Mapping[str, Image] = field(default_factory=dict)
+    labels: Mapping[str, Label] = field(default_factory=dict)
+    examples: tuple[Example, ...] = ()
+    regions: Mapping[str, PixelSet] = field(default_factory=dict)
+    """By image: the part of each of its planes to which work and measurements are limited."""
+    groups: Mapping[str, str] = field(default_factory=dict)
+    """By image: the group that the user typed."""
+    finished: Mapping[tuple[str, int], NDArray] = field(default_factory=dict)
+    """By image and plane: labels that the user has taken over, which reruns leave alone."""
+    memories: Mapping[int, Memory] = field(default_factory=dict)
+    """By label value: examples brought from a saved model."""
+    categories: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """By category: the images given as its examples."""
+    objects: Lessons = field(default_factory=Lessons)
+
+    def image(self, name: str) -> Image:
+        if name not in self.images:
+            raise unknown("image", name, self.images)
+        return self.images[name]
+
+    def label(self, name: str) -> Label:
+        if name not in self.labels:
+            raise unknown("label", name, self.labels)
+        return self.labels[name]
+
+    def group(self, name: str) -> str:
+        """Return the image's group: the typed one, or else the name of its folder."""
+        path = self.image(name).path
+        return self.groups.get(name, path.parent.name if path else "")

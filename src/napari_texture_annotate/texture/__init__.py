@@ -1,0 +1,1 @@
+"""Texture models, their trees, the cover search, the vote and pixel edges."""

@@ -1,0 +1,39 @@
+"""The choices that decide how labels spread."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from ..errors import InputError, unknown
+
+Spread = Literal["covers", "similar", "everything"]
+SPREADS: tuple[Spread, ...] = get_args(Spread)
+PATCH_SIZES = range(4, 513)
+
+
+@dataclass(frozen=True)
+class Settings:
+    models: tuple[str, ...]
+    """The names of the models in the society."""
+    spread: Spread = "similar"
+    """How far a label goes: over its covers, to all that looks alike, or to every pixel."""
+    patch_size: int = 32
+    """The side of a patch, in pixels at the working resolution."""
+    downsample: float | None = None
+    """How many times coarser than the images the work is done; None is 1 except on slides."""
+    weights: str | None = None
+    """A folder that holds the deep model's weights; None asks the model hub."""
+
+    def __post_init__(self) -> None:
+        if not self.models:
+            raise InputError("At least one texture model must be switched on.")
+        if self.spread not in SPREADS:
+            raise unknown("spread", self.spread, SPREADS)
+        if self.patch_size not in PATCH_SIZES:
+            raise InputError(
+                f"The patch size must be a whole number from {PATCH_SIZES[0]} to "
+                f"{PATCH_SIZES[-1]}, not {self.patch_size!r}."
+            )
+        if self.downsample is not None and not 1 <= self.downsample <= 1024:
+            raise InputError(f"Downsampling must be from 1 to 1024, not {self.downsample!r}.")
