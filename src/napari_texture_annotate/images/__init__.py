@@ -1,0 +1,17 @@
+"""Files and arrays as images: axes, channels, pixel size, and lazy planes and tiles."""
+
+from .finding import find_images
+from .image import Image
+from .lazy import PlaneArray
+from .opening import match_channels, open_image, stack_channels
+from .pixels import Pixels
+
+__all__ = [
+    "Image",
+    "Pixels",
+    "PlaneArray",
+    "find_images",
+    "match_channels",
+    "open_image",
+    "stack_channels",
+]

@@ -1,0 +1,94 @@
+"""Files as sources of pixels, opened only while they are read."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from cachetools import LRUCache, cached
+from dask.system import CPU_COUNT
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from .formats import Reader, open_reader
+from .header import Header, Index
+from .identity import WHOLE_FILE, Stamp, digest, fingerprint_of, stamp_of
+
+_SMALL_PLANE = 2**25
+"""Bytes up to which a plane is decoded whole, even if its windows could be read alone."""
+_KEPT_PLANES, _KEPT_BYTES = 2 * CPU_COUNT + 2, 2**30
+_KEPT_READERS = CPU_COUNT + 2
+
+
+@dataclass(frozen=True)
+class FileSource:
+    path: Path
+    header: Header
+    fingerprint: str
+    stamp: Stamp
+    indices: bool = False
+    """Whether to give the stored values, as label images need, and not the colours they show."""
+
+    @classmethod
+    def open(cls, path: str | PathLike, *, indices: bool = False) -> FileSource:
+        path = Path(path).expanduser().resolve()
+        with reading(path):
+            stamp = stamp_of(path)
+            header = open_reader(path, indices).header
+            return cls(path, header, fingerprint_of(path), stamp, indices)
+
+    @property
+    def version(self) -> str | None:
+        whole = self.stamp[0] <= WHOLE_FILE and not self.header.lazy
+        return digest(self.fingerprint, repr((self.indices, whole or self.stamp)))
+
+    def read(self, level: int, index: Index) -> NDArray:
+        shape, axes = self.header.shapes[level], self.header.axes
+        spans = [
+            (0, length) if axis in "YXS" else (part.start, part.stop)
+            for axis, length, part in zip(axes, shape, index, strict=True)
+        ]
+        size = math.prod(stop - start for start, stop in spans)
+        with reading(self.path):
+            if self.header.lazy and size * np.dtype(self.header.dtype).itemsize > _SMALL_PLANE:
+                return _reader(self).read(level, index)
+            plane = _decoded(self, level, tuple(spans))
+        parts = zip(axes, index, strict=True)
+        return plane[tuple(part if axis in "YXS" else slice(None) for axis, part in parts)]
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn whatever a decoder raises on a bad file into one sentence that names the file."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        raise InputError(f"Cannot read {path}: {cause.rstrip('.')}.") from error
+
+
+@cached(LRUCache(_KEPT_READERS), condition=threading.Condition())
+def _reader(source: FileSource) -> Reader:
+    if stamp_of(source.path) != source.stamp and fingerprint_of(source.path) != source.fingerprint:
+        raise InputError("it has changed since it was added, so reopen the project")
+    return open_reader(source.path, source.indices)
+
+
+def _weight(plane: NDArray) -> int:
+    # Small planes are bounded by their count, which keeps memory level; the largest still fit.
+    return min(max(plane.nbytes, _KEPT_BYTES // _KEPT_PLANES), _KEPT_BYTES // 2)
+
+
+@cached(LRUCache(_KEPT_BYTES, _weight), condition=threading.Condition())
+def _decoded(source: FileSource, level: int, spans: tuple[tuple[int, int], ...]) -> NDArray:
+    plane = _reader(source).read(level, tuple(slice(*span) for span in spans))
+    plane.flags.writeable = False
+    return plane

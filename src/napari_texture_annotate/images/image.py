@@ -1,0 +1,247 @@
+"""An image: planes of channels, read window by window."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..errors import InputError
+from .header import CHANNEL_AXES, PLANE_AXES, UNUSED, Header, Index, Shape
+from .identity import digest
+from .lazy import LazyArray, by_planes
+from .pixels import Pixels
+from .resampling import Size, mosaic, resample
+from .sources import MissingSource, Source
+
+_OVERVIEW_PIXELS = 2**27
+"""The most pixels that an overview reads."""
+_DISPLAY_TILE = 2048
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Image:
+    """Made by `open_image`. It never changes, and any thread may read it."""
+
+    name: str
+    source: Source
+    header: Header
+    """The source's, with the user's overrides."""
+    chosen: tuple[int, ...] | None = None
+    """The source's channels that count; None for all."""
+
+    def __repr__(self) -> str:
+        return f"Image({self.name!r}, {self.axes} {self.shape}, {self.channels} channel(s))"
+
+    @cached_property
+    def sizes(self) -> tuple[Size, ...]:
+        """(height, width) for each level of the pyramid that has all planes and channels."""
+        header = self.header
+        others = [axis for axis in header.axes if axis not in "YX"]
+        return tuple(
+            (header.length("Y", level), header.length("X", level))
+            for level in range(len(header.shapes))
+            if all(header.length(axis, level) == header.length(axis) for axis in others)
+        )
+
+    @property
+    def height(self) -> int:
+        return self.sizes[0][0]
+
+    @property
+    def width(self) -> int:
+        return self.sizes[0][1]
+
+    @cached_property
+    def axes(self) -> str:
+        """The source's axes less channels, which are those of label arrays."""
+        return "".join(axis for axis in self.header.axes if axis not in CHANNEL_AXES + UNUSED)
+
+    @cached_property
+    def shape(self) -> Shape:
+        return self.shape_at(self.sizes[0])
+
+    def shape_at(self, size: Size) -> Shape:
+        """Return `shape` for planes of another size."""
+        lengths = dict(zip("YX", size, strict=True))
+        return tuple(lengths.get(axis, self.header.length(axis)) for axis in self.axes)
+
+    @cached_property
+    def plane_axes(self) -> str:
+        return "".join(axis for axis in self.axes if axis in PLANE_AXES)
+
+    @cached_property
+    def plane_shape(self) -> Shape:
+        return tuple(map(self.header.length, self.plane_axes))
+
+    @cached_property
+    def planes(self) -> int:
+        """How many planes there are, counted flat over T and Z."""
+        return math.prod(self.plane_shape)
+
+    @cached_property
+    def channels(self) -> int:
+        return len(self.chosen) if self.chosen else self.header.channels
+
+    @cached_property
+    def channel_names(self) -> tuple[str, ...]:
+        names = self.header.channel_names
+        if len(names) != self.header.channels:
+            names = tuple(f"Channel {number + 1}" for number in range(self.header.channels))
+            names = ("Red", "Green", "Blue") if self.header.rgb and len(names) == 3 else names
+        return tuple(names[channel] for channel in self.chosen) if self.chosen else names
+
+    @property
+    def rgb(self) -> bool:
+        if self.chosen:
+            return self.chosen == (0, 0, 0)
+        return self.header.rgb and self.channels == 3
+
+    @cached_property
+    def dtype(self) -> np.dtype:
+        """The source's, in native byte order; booleans are read as bytes, halves as floats."""
+        stored = np.dtype(self.header.dtype).newbyteorder("=")
+        return np.dtype({"bool": "uint8", "float16": "float32"}.get(stored.name, stored.name))
+
+    @property
+    def pixel_size(self) -> tuple[float, float] | None:
+        """(y, x) in micrometres."""
+        return self.header.pixel_size
+
+    @property
+    def z_spacing(self) -> float | None:
+        """In micrometres."""
+        return self.header.z_spacing if "Z" in self.axes else None
+
+    @property
+    def path(self) -> Path | None:
+        return self.source.path
+
+    @property
+    def lazy(self) -> bool:
+        """Whether the pixels stay where they are stored, and windows are fetched alone."""
+        return self.header.lazy
+
+    @property
+    def missing(self) -> bool:
+        """Whether this image of a saved project was not found, so that reading it fails."""
+        parts = getattr(self.source, "parts", ())
+        return isinstance(self.source, MissingSource) or any(part.missing for part in parts)
+
+    @property
+    def fingerprint(self) -> str:
+        """Names the source's content, wherever it lies and whatever it is called."""
+        return self.source.fingerprint
+
+    @cached_property
+    def version(self) -> str | None:
+        """Changes whenever what `read` gives could. None if that cannot be told."""
+        stored = self.source.version
+        return stored and digest(stored, repr((self.header.axes, self.header.alpha, self.chosen)))
+
+    def read(self, plane: int, rows: slice, columns: slice, size: Size | None = None) -> Pixels:
+        """Read a window of a plane, or of that plane resampled to `size` (height, width).
+
+        Resampling is anti-aliased, and any window equals that part of the whole.
+        """
+        size = self.sizes[0] if size is None else (int(size[0]), int(size[1]))
+        rows, columns = slice(*rows.indices(size[0])), slice(*columns.indices(size[1]))
+        stored = self._best_size(size)
+        read = partial(self._read_level, stored, plane)
+        if stored == size:
+            return read(rows, columns)
+        return resample(read, stored, size, rows, columns)
+
+    def overview(self, plane: int = 0, side: int = 256) -> Pixels:
+        """Return a whole plane, at most `side` long.
+
+        A giant without a pyramid gives a mosaic of small windows from all over it.
+        """
+        scale = min(side / max(self.sizes[0]), 1)
+        size = max(round(self.height * scale), 1), max(round(self.width * scale), 1)
+        stored = self._best_size(size)
+        if self.lazy and math.prod(stored) > _OVERVIEW_PIXELS:
+            return mosaic(partial(self._read_level, stored, plane), stored, size)
+        return self.read(plane, slice(None), slice(None), size)
+
+    def to_planes(self, array: ArrayLike) -> NDArray:
+        """Return an array of this image's shape as (planes, height, width)."""
+        array = np.asarray(array)
+        if array.squeeze().shape != tuple(length for length in self.shape if length != 1):
+            raise InputError(
+                f"The array has shape {array.shape}, but image {self.name!r} has shape "
+                f"{self.shape} ({self.axes})."
+            )
+        order = [self.axes.index(axis) for axis in self.plane_axes + "YX"]
+        return array.reshape(self.shape).transpose(order).reshape(-1, self.height, self.width)
+
+    def block(self, level: int, index: Index) -> NDArray:
+        """Read a box along `axes` from one of `sizes`, with the channels first."""
+
+        def read(plane: int, rows: slice, columns: slice) -> NDArray:
+            return self._read_level(self.sizes[level], plane, rows, columns).values
+
+        return by_planes(self, index, read, (self.channels,), self.dtype)
+
+    def display_levels(self) -> list[Any]:
+        """Return the pyramid for a napari layer: along `axes`, then the channels if several.
+
+        Only a lone plane that is not `lazy` is read now; the rest are dask arrays.
+        """
+        return [self._display_level(level) for level in range(len(self.sizes))]
+
+    def _display_level(self, level: int) -> Any:
+        shape = self.shape_at(self.sizes[level])
+
+        def fetch(index: Index) -> NDArray:
+            return np.moveaxis(self.block(level, index[:-1])[index[-1]], 0, -1)
+
+        array: Any = LazyArray((*shape, self.channels), self.dtype, fetch)
+        if self.planes == 1 and (not self.lazy or math.prod(shape) <= _DISPLAY_TILE**2):
+            array = np.asarray(array)
+        else:
+            import dask.array
+
+            chunks = (*(_DISPLAY_TILE if axis in "YX" else 1 for axis in self.axes), -1)
+            meta = np.empty((0,) * array.ndim, self.dtype)
+            array = dask.array.from_array(array, chunks, name=False, meta=meta)
+        return array if self.channels > 1 else array[..., 0]
+
+    def _best_size(self, size: Size) -> Size:
+        """Return the coarsest level that is fine enough, give or take rounding."""
+        fine = [s for s in self.sizes if s[0] + 1 >= size[0] and s[1] + 1 >= size[1]]
+        return size if size in self.sizes else min(fine, default=self.sizes[0])
+
+    def _read_level(self, size: Size, plane: int, rows: slice, columns: slice) -> Pixels:
+        header = self.header
+        if not 0 <= plane < self.planes:
+            raise InputError(f"Image {self.name!r} has planes 0 to {self.planes - 1}, not {plane}.")
+        parts = {"Y": slice(rows.start, rows.stop), "X": slice(columns.start, columns.stop)}
+        for axis, length in zip(self.plane_axes[::-1], self.plane_shape[::-1], strict=True):
+            plane, at = divmod(plane, length)
+            parts[axis] = slice(at, at + 1)
+        index = tuple(parts.get(axis, slice(0, header.length(axis))) for axis in header.axes)
+        stored = self.source.read(self._levels[size], index).transpose(self._order)
+        stored = stored.reshape(header.length("C"), header.length("S"), *stored.shape[-2:])
+        stored = stored[:, :, :: rows.step, :: columns.step]
+        valid = stored[0, -1] > 0 if header.alpha else None
+        values = stored[:, :-1] if header.alpha else stored
+        values = values.reshape(header.channels, *stored.shape[-2:])
+        values = values[list(self.chosen)] if self.chosen else values
+        return Pixels.checked(values.astype(self.dtype, copy=False), valid)
+
+    @cached_property
+    def _levels(self) -> dict[Size, int]:
+        header, levels = self.header, reversed(range(len(self.header.shapes)))
+        return {(header.length("Y", level), header.length("X", level)): level for level in levels}
+
+    @cached_property
+    def _order(self) -> list[int]:
+        """The stored axes, sorted to end in C, S, Y, X."""
+        axes = self.header.axes
+        return sorted(range(len(axes)), key=lambda at: "CSYX".find(axes[at]))

@@ -1,0 +1,150 @@
+"""Making images from whatever holds pixels."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, unknown
+from . import limits
+from .files import FileSource
+from .header import Header
+from .image import Image
+from .sources import ArraySource, ChannelSource, Source
+
+
+def open_image(
+    source: Any,
+    *,
+    name: str | None = None,
+    axes: str | None = None,
+    pixel_size: float | Sequence[float] | None = None,
+    channels: Iterable[int | str] | None = None,
+) -> Image:
+    """Open a file by its header, or wrap an array, a list of pyramid levels or an `Image`.
+
+    Parameters
+    ----------
+    name
+        By default the file's name, or "image".
+    axes
+        Such as "ZCYX", in place of the metadata's or a guess. "YXS" says that the last axis is
+        RGB or RGBA.
+    pixel_size
+        (y, x) or one number, in micrometres, in place of the metadata's.
+    channels
+        Those that count, by their index or name in the source.
+    """
+    if isinstance(source, Image):
+        if name is None and axes is None and pixel_size is None and channels is None:
+            return source
+        image = source
+    else:
+        stored = _source(source, axes)
+        image = Image(stored.path.name if stored.path else "image", stored, stored.header)
+    if name is not None:
+        if not isinstance(name, str) or not name.strip():
+            raise InputError(f"An image needs a name, not {name!r}.")
+        image = replace(image, name=name)
+    if axes is not None and (header := image.header.with_axes(axes, image.name)) != image.header:
+        image = replace(image, header=header, chosen=None)
+    if pixel_size is not None:
+        image = replace(image, header=replace(image.header, pixel_size=_pixel_size(pixel_size)))
+    if channels is not None:
+        image = replace(image, chosen=_chosen(image, channels))
+    _check(image)
+    return image
+
+
+def stack_channels(images: Iterable[Any], name: str) -> Image:
+    """Make one image whose channels are those of several, which must have one shape."""
+    parts = tuple(map(open_image, images))
+    if not parts:
+        raise InputError("An image needs at least one channel.")
+    for part in parts:
+        if (part.shape, part.axes) != (parts[0].shape, parts[0].axes):
+            raise InputError(
+                f"{part.name!r} has shape {part.shape} and {parts[0].name!r} has "
+                f"{parts[0].shape}, so they cannot be channels of one image."
+            )
+    return open_image(ChannelSource(parts), name=name)
+
+
+def match_channels(image: Image, *, rgb: bool) -> Image:
+    """Read a grey photo as RGB if its company is `rgb`. Any other image is returned as it is."""
+    photo = image.path and image.planes == 1 and image.dtype == np.uint8
+    grey = image.channels == image.header.channels == 1
+    return replace(image, chosen=(0, 0, 0)) if rgb and photo and grey else image
+
+
+def _source(source: Any, axes: str | None) -> Source:
+    if isinstance(source, FileSource | ChannelSource):
+        return source
+    if isinstance(source, str | PathLike):
+        return FileSource.open(source)
+    if isinstance(source, Sequence) and len(source) and all(map(_is_array, source)):
+        if len(source) > 1 and math.prod(source[1].shape) >= math.prod(source[0].shape):
+            raise InputError(
+                "A list of arrays is a pyramid, so each must be smaller than the last."
+            )
+        return ArraySource.of(list(source), axes)
+    if _is_array(source):
+        return ArraySource.of([source], axes)
+    if hasattr(source, "__array_interface__"):
+        return ArraySource.of([np.asarray(source)], axes)
+    raise InputError(f"An image is a path or an array, not {type(source).__name__}.")
+
+
+def _is_array(source: Any) -> bool:
+    return all(hasattr(source, name) for name in ("shape", "dtype", "__getitem__"))
+
+
+def _pixel_size(given: Any) -> tuple[float, float]:
+    try:
+        y, x = np.broadcast_to(np.asarray(given, float), 2).tolist()
+    except (TypeError, ValueError):
+        y = x = math.nan
+    if not (0 < y < math.inf and 0 < x < math.inf):
+        raise InputError(f"A pixel size is (y, x) in micrometres, both above 0, not {given!r}.")
+    return y, x
+
+
+def _chosen(image: Image, channels: Iterable[int | str]) -> tuple[int, ...] | None:
+    names = replace(image, chosen=None).channel_names
+    chosen = []
+    for channel in channels:
+        if isinstance(channel, str):
+            if channel not in names:
+                raise unknown("channel", channel, names)
+            chosen.append(names.index(channel))
+        elif channel in range(len(names)):
+            chosen.append(int(channel))
+        else:
+            raise InputError(
+                f"Image {image.name!r} has channels 0 to {len(names) - 1}, not {channel!r}."
+            )
+    if not chosen:
+        raise InputError(f"At least one channel of image {image.name!r} must count.")
+    return None if chosen == list(range(len(names))) else tuple(chosen)
+
+
+def _check(image: Image) -> None:
+    header: Header = image.header
+    if np.dtype(header.dtype).kind not in "buif":
+        raise InputError(f"Image {image.name!r} holds {np.dtype(header.dtype)}, not real numbers.")
+    if 0 in header.shapes[0]:
+        raise InputError(f"Image {image.name!r} has no pixels: its shape is {header.shapes[0]}.")
+    whole = 0 if image.lazy or not image.path else image.height * image.width
+    for amount, limit, what in (
+        (image.channels, limits.MAX_CHANNELS, "channels"),
+        (image.planes, limits.MAX_PLANES, "planes"),
+        (max(image.height, image.width), limits.MAX_SIDE, "pixels along a side"),
+        (whole, limits.MAX_WHOLE_PLANE, "pixels in a plane that is not stored in tiles"),
+    ):
+        if amount > limit:
+            raise InputError(f"Image {image.name!r} has {amount:,} {what}; the limit is {limit:,}.")
