@@ -45,8 +45,8 @@ class FileSource:
 
     @property
     def version(self) -> str | None:
-        whole = self.stamp[0] <= WHOLE_FILE and not self.header.lazy
-        return digest(self.fingerprint, repr((self.indices, whole or self.stamp)))
+        sampled = self.stamp.size > WHOLE_FILE or self.path.is_dir()
+        return digest(self.fingerprint, repr((self.indices, sampled and self.stamp.modified)))
 
     def read(self, level: int, index: Index) -> NDArray:
         shape, axes = self.header.shapes[level], self.header.axes

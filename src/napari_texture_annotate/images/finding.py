@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
@@ -24,6 +25,15 @@ def find_images(paths: str | PathLike | Iterable[str | PathLike]) -> list[Path]:
             raise InputError(f"There is no file or folder {path}.")
         found += _inside(path, set()) if path.is_dir() else [path]
     return list(dict.fromkeys(found))
+
+
+def images_beside(files: Iterable[Path]) -> list[Path]:
+    """List the images in the folders of these files, but not below them."""
+    found: list[Path] = []
+    for folder in sorted({file.parent for file in files}):
+        with suppress(OSError):
+            found += sorted(path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES)
+    return found
 
 
 def _inside(folder: Path, visited: set[Path]) -> Iterator[Path]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +16,14 @@ _SAMPLES, _SAMPLE_BYTES = 32, 4096
 _ZARR_METADATA = ("zarr.json", ".zattrs", ".zarray")
 _ZARR_CHUNKS = 8
 
-Stamp = tuple[int, int]
-"""A file's size and time of change: while these stay, so does its content."""
+
+class Stamp(NamedTuple):
+    """While a file's stamp stays, so does its content."""
+
+    size: int
+    modified: int
+    entry: int
+    """From the inode, which tells apart files of one size that were written at one moment."""
 
 
 def digest(*parts: str | bytes | NDArray) -> str:
@@ -31,7 +38,11 @@ def digest(*parts: str | bytes | NDArray) -> str:
 
 def stamp_of(path: Path) -> Stamp:
     stats = [file.stat() for file in _telling_files(path)]
-    return sum(s.st_size for s in stats), max((s.st_mtime_ns for s in stats), default=0)
+    return Stamp(
+        sum(each.st_size for each in stats),
+        max((each.st_mtime_ns for each in stats), default=0),
+        sum(each.st_ino ^ each.st_ctime_ns for each in stats),
+    )
 
 
 def fingerprint_of(path: Path) -> str:

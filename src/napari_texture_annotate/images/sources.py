@@ -6,19 +6,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
 from .header import Header, Index, guess_axes
-from .identity import digest
+from .identity import Stamp, digest
 
 if TYPE_CHECKING:
     from .image import Image
 
 
+@runtime_checkable
 class Source(Protocol):
     @property
     def header(self) -> Header: ...
@@ -152,6 +153,7 @@ class MissingSource:
     header: Header
     fingerprint: str
     path: Path | None
+    stamp: Stamp | None
     version = None
 
     def read(self, level: int, index: Index) -> NDArray:

@@ -18,3 +18,12 @@ def from_cmyk(inks: NDArray, axis: int) -> NDArray:
     colour, black, rest = np.split(inks, [3, 4], axis)
     rgb = np.rint((white - colour) * ((white - black) / white)).astype(inks.dtype)
     return np.concatenate([rgb, rest], axis)
+
+
+def from_ycbcr(values: NDArray, axis: int) -> NDArray:
+    """Return RGB for luma and chroma of the full range, as JPEG defines them."""
+    white = np.iinfo(values.dtype).max
+    luma, blue, red = np.moveaxis(values, axis, 0).astype(np.float32)
+    blue, red = blue - (white + 1) / 2, red - (white + 1) / 2
+    rgb = [luma + 1.402 * red, luma - 0.344136 * blue - 0.714136 * red, luma + 1.772 * blue]
+    return np.stack(rgb, axis).round().clip(0, white).astype(values.dtype)

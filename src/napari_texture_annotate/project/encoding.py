@@ -1,0 +1,93 @@
+"""Trees of dataclasses, mappings, tuples and arrays as JSON text and named arrays, and back."""
+
+from __future__ import annotations
+
+import functools
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import fields, is_dataclass
+from pathlib import PurePath
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..images.identity import digest
+
+Value = TypeVar("Value")
+
+
+class Encoded(NamedTuple):
+    text: str
+    arrays: dict[str, NDArray]
+    """By a name that their content decides."""
+
+
+class Encoder:
+    """Remembers the last value's parts, so that encoding its successor costs only what changed."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[Any, Encoded]] = {}
+        self._seen: dict[int, tuple[Any, Encoded]] = {}
+
+    def encode(self, value: Any) -> Encoded:
+        arrays: dict[str, NDArray] = {}
+        text = self._text(value, arrays)
+        self._known, self._seen = self._seen, {}
+        return Encoded(text, arrays)
+
+    def _text(self, value: Any, arrays: dict[str, NDArray]) -> str:
+        if value is None or isinstance(value, str | int | float):
+            return json.dumps(value)
+        if isinstance(value, np.ndarray) or is_dataclass(value):
+            # The entry holds the value too, so that its id cannot pass to another object.
+            entry = self._known.get(id(value)) or (value, self._anew(value))
+            self._seen[id(value)] = entry
+            arrays.update(entry[1].arrays)
+            return entry[1].text
+        if isinstance(value, Mapping):
+            if all(isinstance(key, str) and not key.startswith("$") for key in value):
+                pairs = (f"{json.dumps(k)}:{self._text(v, arrays)}" for k, v in value.items())
+                return "{" + ",".join(pairs) + "}"
+            return f'{{"$items":{self._text(list(value.items()), arrays)}}}'
+        if isinstance(value, tuple | list | set | frozenset):
+            items = [self._text(item, arrays) for item in value]
+            return f"[{','.join(items if isinstance(value, tuple | list) else sorted(items))}]"
+        if isinstance(value, np.generic):
+            return json.dumps(value.item())
+        if isinstance(value, PurePath):
+            return json.dumps(value.as_posix())
+        raise TypeError(f"A {type(value).__name__} cannot be stored.")
+
+    def _anew(self, value: Any) -> Encoded:
+        if isinstance(value, np.ndarray):
+            name = digest(repr((value.shape, value.dtype.str)), value)
+            return Encoded(f'{{"$array":"{name}"}}', {name: value})
+        arrays: dict[str, NDArray] = {}
+        stored = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
+        return Encoded(self._text(stored, arrays), arrays)
+
+
+def decode(data: Any, cls: type[Value], array: Callable[[str], NDArray]) -> Value:
+    """Check parsed JSON against the annotations of `cls`, and build one from it."""
+    return _adapter(cls).validate_python([_restored(data, functools.cache(array))])[0]  # type: ignore[arg-type]
+
+
+def _restored(data: Any, array: Callable[[str], NDArray]) -> Any:
+    if isinstance(data, list):
+        return tuple(_restored(item, array) for item in data)
+    if not isinstance(data, dict):
+        return data
+    if "$array" in data:
+        return array(data["$array"])
+    if "$items" in data:
+        return dict(_restored(data["$items"], array))
+    return {key: _restored(value, array) for key, value in data.items()}
+
+
+@functools.cache
+def _adapter(cls: Any) -> Any:
+    from pydantic import ConfigDict, TypeAdapter
+
+    # In a list, because pydantic takes no configuration for a dataclass at the top.
+    return TypeAdapter(list[cls], config=ConfigDict(arbitrary_types_allowed=True))
