@@ -1,0 +1,14 @@
+from .batch import Outcome as Outcome
+from .batch import apply_model as apply_model
+from .batch import export as export
+from .raster import Raster as Raster
+from .regions import split_regions as split_regions
+from .tables import area_table as area_table
+from .tables import totals as totals
+from .tables import write_csv as write_csv
+from .writing import Outputs as Outputs
+from .writing import confidence_raster as confidence_raster
+from .writing import example_raster as example_raster
+from .writing import label_raster as label_raster
+from .writing import mask_raster as mask_raster
+from .writing import write_raster as write_raster

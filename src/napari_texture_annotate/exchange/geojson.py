@@ -1,0 +1,86 @@
+"""Writing labels as QuPath annotations, with outlines exactly on the pixels' edges."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from ..parallel import Progress, silent
+from ..project.state import Label
+from .legend import rgb
+from .raster import Raster, Tile, plane_position
+
+
+def write_geojson(path: Path, raster: Raster, progress: Progress = silent) -> None:
+    """Write one annotation for each connected region of each plane, holes included."""
+    labels = {label.value: label for label in raster.legend}
+    features = (
+        _feature(polygon, labels[value], plane_position(raster.image, plane))
+        for plane, tiles in groupby(raster.tiles(progress), lambda tile: tile.plane)
+        for value, polygon in _regions(tiles)
+    )
+    with path.open("w", encoding="utf-8") as file:
+        file.write('{"type": "FeatureCollection", "features": [')
+        file.writelines((",\n" if n else "\n") + feature for n, feature in enumerate(features))
+        file.write("\n]}\n")
+
+
+def _feature(polygon: shapely.Polygon, label: Label, position: dict[str, int]) -> str:
+    rings = shapely.get_rings(shapely.orient_polygons(polygon))
+    geometry: dict[str, object] = {
+        "type": "Polygon",
+        "coordinates": [shapely.get_coordinates(ring).astype(int).tolist() for ring in rings],
+    }
+    if position:
+        geometry["plane"] = {"c": -1, "z": position.get("Z", 0), "t": position.get("T", 0)}
+    properties = {
+        "objectType": "annotation",
+        "classification": {"name": label.name, "color": rgb(label)},
+        "measurements": {"Label value": label.value},
+    }
+    feature = {"type": "Feature", "geometry": geometry, "properties": properties}
+    return json.dumps(feature, separators=(",", ":"))
+
+
+def _regions(tiles: Iterable[Tile]) -> Iterator[tuple[int, shapely.Polygon]]:
+    """Trace the tiles of one plane, and join the regions that their borders cut."""
+    cut = defaultdict(list)
+    for tile in tiles:
+        rows, columns = tile.window
+        border = (columns.start, rows.start, columns.stop, rows.stop)
+        for value, polygon in _trace(tile):
+            if np.equal(polygon.bounds, border).any():
+                cut[value].append(polygon)
+            else:
+                yield value, polygon
+    for value, pieces in cut.items():
+        for polygon in shapely.get_parts(shapely.union_all(pieces)):
+            yield value, polygon
+
+
+def _trace(tile: Tile) -> Iterator[tuple[int, shapely.Polygon]]:
+    padded = np.pad(tile.values, 1)
+    # For each pixel corner: whether an edge between different values leaves it in that direction.
+    right, down = padded[:-1, 1:] != padded[1:, 1:], padded[1:, :-1] != padded[1:, 1:]
+    left, up = padded[:-1, :-1] != padded[1:, :-1], padded[:-1, :-1] != padded[:-1, 1:]
+    turns = (left | right) & (up | down)
+    lines = np.concatenate([_runs(turns, right)[..., ::-1], _runs(turns.T, down.T)])
+    corner = (tile.window[1].start, tile.window[0].start)
+    faces = shapely.get_parts(shapely.polygonize(shapely.linestrings(lines + corner)))
+    xs, ys = (shapely.get_coordinates(shapely.point_on_surface(faces)) - corner).astype(int).T
+    values = tile.values[ys, xs]
+    return zip(values[values > 0].tolist(), faces[values > 0], strict=True)
+
+
+def _runs(turns: NDArray[np.bool_], onward: NDArray[np.bool_]) -> NDArray:
+    """Return the straight edges along rows, each from one turn to the next, as (n, 2, 2)."""
+    points = np.argwhere(turns)
+    starts = np.flatnonzero(onward[turns])
+    return np.stack([points[starts], points[starts + 1]], axis=1)

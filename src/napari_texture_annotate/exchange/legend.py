@@ -1,0 +1,34 @@
+"""The table of values, names and colours that travels inside every label file."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..project.state import Label
+
+LEGEND_KEY = "napari-texture-annotate/labels"
+
+
+def legend_to_json(labels: Iterable[Label]) -> str:
+    """Return ASCII text, which every container can hold whatever the names are."""
+    return json.dumps([{"value": n.value, "name": n.name, "colour": n.colour} for n in labels])
+
+
+def legend_from_json(text: str) -> list[Label]:
+    return [Label(each["name"], each["value"], each["colour"]) for each in json.loads(text)]
+
+
+def rgb(label: Label) -> list[int]:
+    return list(bytes.fromhex(label.colour[1:]))
+
+
+def palette(labels: Iterable[Label], size: int = 256) -> NDArray[np.uint8]:
+    """Return the colour of each value below `size`, as (size, 3). Unused values are black."""
+    colours = np.zeros((size, 3), np.uint8)
+    for label in labels:
+        colours[label.value] = rgb(label)
+    return colours

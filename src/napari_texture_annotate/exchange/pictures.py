@@ -1,0 +1,80 @@
+"""Small colour pictures of images and their labels, for thumbnails and reports."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..images import Pixels
+from ..project.state import Label
+from .legend import palette
+
+if TYPE_CHECKING:
+    from ..project.result import Result
+
+Picture = NDArray[np.uint8]
+"""(height, width, 3)."""
+
+_CHANNEL_COLOURS = np.array([(1, 0, 1), (0, 1, 0), (0, 0.5, 1), (1, 0.5, 0), (0, 1, 1), (1, 1, 0)])
+_INVALID_GREY = 96
+
+
+def to_picture(pixels: Pixels, *, rgb: bool, contrast: Pixels | None = None) -> Picture:
+    """Show any dtype and number of channels. Only 8-bit photographs keep their own contrast.
+
+    `contrast` is where the range is taken from, such as the overview of a patch's image.
+    """
+    values = np.moveaxis(pixels.values, 0, -1)
+    if rgb and values.dtype == np.uint8:
+        picture = values.copy()
+    else:
+        low, high = _range(contrast or pixels, together=rgb)
+        scaled = np.clip(np.nan_to_num((values - low) / np.where(high > low, high - low, 1)), 0, 1)
+        picture = np.round(255 * np.minimum(scaled @ _colours(len(low), rgb), 1)).astype(np.uint8)
+    if pixels.valid is not None:
+        picture[~pixels.valid] = _INVALID_GREY
+    return picture
+
+
+def _range(pixels: Pixels, *, together: bool) -> NDArray:
+    """Return the low and high ends for each channel, leaving out the rare extremes."""
+    values, valid = pixels
+    flat = values.reshape(len(values), -1) if valid is None else values[:, valid]
+    if not flat.size:
+        return np.zeros((2, len(values)))
+    ends = np.percentile(flat.astype(float), (0.2, 99.8), axis=None if together else 1)
+    return np.broadcast_to(ends.reshape(2, -1), (2, len(values)))
+
+
+def _colours(channels: int, rgb: bool) -> NDArray:
+    if channels == 1:
+        return np.ones((1, 3))
+    if rgb:
+        return np.eye(3)
+    # Channels past the sixth share colours, and so share the brightness.
+    return np.resize(_CHANNEL_COLOURS, (channels, 3)) / -(-channels // len(_CHANNEL_COLOURS))
+
+
+def tint(
+    picture: Picture, labels: NDArray, legend: Iterable[Label], opacity: float = 0.5
+) -> Picture:
+    """Lay the colours of a plane's `labels`, at any resolution, over its picture."""
+    ys, xs = (
+        (2 * np.arange(shown) + 1) * held // (2 * shown)
+        for shown, held in zip(picture.shape[:2], labels.shape, strict=True)
+    )
+    values = labels[np.ix_(ys, xs)]
+    tinted = picture + opacity * (palette(legend, 2**16)[values] - picture.astype(np.float32))
+    return np.where(values[..., None] > 0, tinted.round().astype(np.uint8), picture)
+
+
+def overlay(result: Result, name: str, plane: int = 0, side: int = 512) -> tuple[Picture, Picture]:
+    """Return a plane at most `side` long, without and with its labels."""
+    image = result.state.image(name)
+    picture = to_picture(image.overview(plane, side), rgb=image.rgb)
+    step = max(max(image.height, image.width) // side, 1)
+    labels = result.labels(name).every(step).plane(plane)
+    return picture, tint(picture, labels, result.state.labels.values())

@@ -1,0 +1,143 @@
+"""One self-contained HTML page about a result, of bounded size."""
+
+from __future__ import annotations
+
+import base64
+import io
+import platform
+from collections import Counter
+from collections.abc import Iterable
+from datetime import date
+from importlib.metadata import version
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+import PIL.Image
+
+from ..folders import APP
+from ..parallel import Progress, silent, spread
+from ..texture.models import available_models
+from ..texture.resolution import patch_window
+from .pictures import Picture, overlay, to_picture
+from .tables import area_table, totals
+
+if TYPE_CHECKING:
+    from ..project.place import Place
+    from ..project.result import Result
+    from ..project.state import Label
+
+MOST_OVERLAYS = 24
+MOST_ROWS = 200
+MOST_COVERS, MOST_PATCHES = 3, 5
+_PATCH_SIDE = 48
+_LIBRARIES = ("numpy", "scipy", "numba", "scikit-image", "scikit-learn", "dask", "napari")
+
+
+def write_report(
+    path: str | PathLike,
+    result: Result,
+    areas: pd.DataFrame | None = None,
+    progress: Progress = silent,
+) -> None:
+    """Report on the images in `areas`, which by default is the `area_table` of all of them."""
+    state = result.state
+    areas = area_table(result, progress=progress) if areas is None else areas
+    names = list(areas["image"].unique())
+    overall = totals(areas).set_index("value").to_dict("index")
+    examples = Counter((each.value, each.negative) for each in state.examples)
+    labels = [
+        _explained(result, label)
+        | {"total": overall.get(label.value)}
+        | {"positives": examples[label.value, False], "negatives": examples[label.value, True]}
+        for label in state.labels.values()
+    ]
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = environment.get_template("report.html").render(
+        date=date.today(),
+        images=[state.image(name) for name in names],
+        labels=labels,
+        unlabelled=overall.get(0),
+        groups=_breakdown(areas, "group"),
+        group_count=areas["group"].nunique(),
+        rows=_breakdown(areas, "image"),
+        overlays=spread(
+            lambda name: _overlay(result, name), _shown(result, names), progress, "Drawing overlays"
+        ),
+        accuracy=result.accuracy(),
+        state=state,
+        models={name: available_models()[name].description for name in result.models},
+        sitting_out=result.sitting_out,
+        patch_sizes=sorted({result.patch_size(name) for name in names}),
+        versions={APP: version(APP), "Python": platform.python_version()}
+        | {name: version(name) for name in _LIBRARIES},
+    )
+    Path(path).write_text(page, encoding="utf-8", errors="replace")
+
+
+def _breakdown(areas: pd.DataFrame, column: str) -> list[dict[str, Any]]:
+    """Return the totals by label value for each of the first few images or groups."""
+    first = areas[areas[column].isin(areas[column].unique()[:MOST_ROWS])]
+    return [
+        {"name": name, "totals": part.set_index("value").to_dict("index")}
+        for name, part in totals(first, column).groupby(column, sort=False)
+    ]
+
+
+def _shown(result: Result, names: list[str]) -> list[str]:
+    """Choose images from all over the collection, up to half of them ones with examples."""
+    taught = {each.image for each in result.state.examples}
+    chosen = set(_evenly([name for name in names if name in taught], MOST_OVERLAYS // 2))
+    others = [name for name in names if name not in chosen]
+    chosen.update(_evenly(others, MOST_OVERLAYS - len(chosen)))
+    return [name for name in names if name in chosen]
+
+
+def _evenly(names: list[str], count: int) -> Iterable[str]:
+    return (names[at] for at in np.linspace(0, len(names) - 1, min(count, len(names)), dtype=int))
+
+
+def _overlay(result: Result, name: str) -> dict[str, Any]:
+    image = result.state.image(name)
+    plane = image.planes // 2
+    plain, tinted = map(_embedded, overlay(result, name, plane))
+    return {"image": image, "plane": plane, "plain": plain, "tinted": tinted}
+
+
+def _explained(result: Result, label: Label) -> dict[str, Any]:
+    explanation = result.explain(label.name)
+    largest = sorted(explanation.covers, key=lambda cover: -cover.size)[:MOST_COVERS]
+    covers = [
+        (cover, [_patch(result, place) for place in cover.patches[:MOST_PATCHES]])
+        for cover in largest
+    ]
+    return {"label": label, "explanation": explanation, "covers": covers}
+
+
+def _patch(result: Result, place: Place) -> str:
+    state = result.state
+    image = state.image(place.image)
+    window = patch_window(state.settings, state.images, image, (place.y, place.x))
+    shrink = max(*result.patch_size(image.name), _PATCH_SIDE) / _PATCH_SIDE
+    size = (max(round(image.height / shrink), 1), max(round(image.width / shrink), 1))
+    starts = [min(int(a.start / shrink), n - 1) for a, n in zip(window, size, strict=True)]
+    rows, columns = (
+        slice(start, max(int(axis.stop / shrink), start + 1))
+        for start, axis in zip(starts, window, strict=True)
+    )
+    pixels = image.read(place.plane, rows, columns, size)
+    return _embedded(to_picture(pixels, rgb=image.rgb, contrast=image.overview(place.plane, 128)))
+
+
+def _embedded(picture: Picture) -> str:
+    PIL.Image.fromarray(picture).save(file := io.BytesIO(), "JPEG", quality=85)
+    return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()

@@ -1,0 +1,109 @@
+"""Areas and shares as tables, and tables as CSV."""
+
+from __future__ import annotations
+
+import csv
+import math
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..parallel import Progress, silent, spread
+from .raster import plane_position
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..project.result import Result
+    from ..project.state import Label
+
+Row = dict[str, Any]
+
+UNLABELLED = "(unlabelled)"
+AREA_COLUMNS = (
+    "image",
+    "group",
+    "plane",
+    "t",
+    "z",
+    "label",
+    "value",
+    "pixels",
+    "area_um2",
+    "share",
+)
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def area_table(
+    result: Result, images: Iterable[str] | None = None, progress: Progress = silent
+) -> pd.DataFrame:
+    """Return a row for each label, and for the unlabelled rest, in each plane of each image.
+
+    A `share` is of the plane's valid pixels inside its region, so a plane's shares sum to one.
+    `area_um2` is NaN where the pixel size is unknown.
+    """
+    names = list(result.state.images if images is None else images)
+    parts = spread(lambda name: area_rows(result, name), names, progress, "Measuring areas")
+    return area_frame([row for part in parts for row in part])
+
+
+def area_frame(rows: list[Row]) -> pd.DataFrame:
+    import pandas as pd  # A batch writes its tables without waiting for it.
+
+    return pd.DataFrame(rows, columns=AREA_COLUMNS).astype({"area_um2": float, "share": float})
+
+
+def area_rows(result: Result, name: str, progress: Progress = silent) -> list[Row]:
+    """Return the rows of `area_table` for one image."""
+    state = result.state
+    image, rows = state.image(name), []
+    names = {label.value: label.name for label in state.labels.values()} | {0: UNLABELLED}
+    for plane in range(image.planes):
+        progress(f"Measuring {name}", plane, image.planes)
+        areas, position = result.areas(name, plane), plane_position(image, plane)
+        total = int(sum(areas.values()))
+        place = (name, state.group(name), plane, position.get("T", 0), position.get("Z", 0))
+        for value, label in names.items():
+            pixels = int(areas.get(value, 0))
+            area = pixels * math.prod(image.pixel_size) if image.pixel_size else None
+            cells = (*place, label, value, pixels, area, pixels / total if total else None)
+            rows.append(dict(zip(AREA_COLUMNS, cells, strict=True)))
+    return rows
+
+
+def totals(table: pd.DataFrame, *by: str) -> pd.DataFrame:
+    """Sum an area table over all but the columns `by`, such as "group", and work out the shares.
+
+    An area is NaN if that of any part is.
+    """
+    grouped = table.groupby([*by, "label", "value"], sort=False)
+    summed = grouped[["pixels", "area_um2"]].sum(skipna=False).reset_index()
+    whole = summed.groupby(list(by))["pixels"].transform("sum") if by else summed["pixels"].sum()
+    return summed.assign(share=summed["pixels"] / whole)
+
+
+def legend_rows(labels: Iterable[Label]) -> list[Row]:
+    return [{"value": n.value, "label": n.name, "colour": n.colour} for n in labels]
+
+
+def write_csv(path: str | PathLike, table: pd.DataFrame | Iterable[Mapping[str, Any]]) -> None:
+    """Write a table so that a spreadsheet shows its text as text, in any script.
+
+    Text that would be run as a formula gets an apostrophe in front. Missing numbers are empty.
+    """
+    rows = table.to_dict("records") if hasattr(table, "to_dict") else table
+    # The byte order mark is how Excel knows UTF-8.
+    with Path(path).open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+        for number, row in enumerate(rows):
+            if number == 0:
+                writer.writerow(map(_cell, row))
+            writer.writerow(map(_cell, row.values()))
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{value}"
+    return None if isinstance(value, float) and math.isnan(value) else value

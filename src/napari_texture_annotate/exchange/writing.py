@@ -1,0 +1,149 @@
+"""The files that can be made of one image's result."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError, unknown
+from ..images import PlaneArray
+from ..parallel import Progress, silent
+from .filenames import distinct_names
+from .raster import Raster
+from .tables import Row, area_rows
+
+if TYPE_CHECKING:
+    from ..project.result import Result
+    from ..project.state import State
+
+AREAS = "areas.csv"
+FORMATS = {"ome-tiff": ".ome.tif", "ome-zarr": ".ome.zarr", "png": ".png", "geojson": ".geojson"}
+"""Each format's file ending."""
+_BY_SUFFIX = {Path(f"a{end}").suffix: name for name, end in FORMATS.items()} | {".tiff": "ome-tiff"}
+
+
+def _writer(path: Path) -> Callable[[Path, Raster, Progress], None]:
+    if path.suffix.lower() not in _BY_SUFFIX:
+        raise unknown("kind of label file", path.suffix, FORMATS.values())
+    # Each writer's libraries load only if it is used.
+    name = _BY_SUFFIX[path.suffix.lower()].replace("-", "_")
+    return getattr(import_module(f".{name}", __package__), f"write_{name}")
+
+
+def write_raster(path: str | PathLike, raster: Raster, progress: Progress = silent) -> list[Path]:
+    """Write in the format that the path ends in, and return the paths: a stack's PNGs are many.
+
+    What is at the path is replaced, once the new file is whole.
+    """
+    path = Path(path)
+    write = _writer(path)
+    if path.is_dir() and not (path / "zarr.json").exists():
+        raise InputError(f"{path} is a folder of other files: choose another name.")
+    with TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
+        write(Path(scratch, path.name), raster, progress)
+        written = sorted(Path(scratch).iterdir())
+        return [move_over(file, path.parent / file.name) for file in written]
+
+
+def move_over(new: Path, old: Path) -> Path:
+    """Put a file or a Zarr folder in the place of another."""
+    if old.is_dir():
+        shutil.rmtree(old)
+    return new.replace(old)
+
+
+def label_raster(result: Result, name: str) -> Raster:
+    """The strongest label of each pixel of an image."""
+    state = result.state
+    return Raster(result.labels(name), state.image(name), tuple(state.labels.values()))
+
+
+def mask_raster(result: Result, name: str, label: str) -> Raster:
+    """One label's value on all its own pixels, overlaps included."""
+    image, entry = result.state.image(name), result.state.label(label)
+    mask, value = result.mask(name, label), np.uint16(entry.value)
+    values = PlaneArray(image, np.uint16, lambda plane, *window: mask.plane(plane, window) * value)
+    return Raster(values, image, (entry,))
+
+
+def confidence_raster(result: Result, name: str) -> Raster:
+    """The chance that each pixel's label is right."""
+    return Raster(result.confidence(name), result.state.image(name))
+
+
+def example_raster(state: State, name: str, *, negative: bool = False) -> Raster:
+    """The pixels that the user marked. Where two labels were given, the later one shows."""
+    image = state.image(name)
+    examples = [e for e in state.examples if e.image == name and e.negative == negative]
+
+    def paint(plane: int, rows: slice, columns: slice) -> NDArray:
+        ys, xs = (np.arange(axis.start, axis.stop, axis.step) for axis in (rows, columns))
+        canvas = np.zeros((len(ys), len(xs)), np.uint16)
+        for example in examples:
+            if example.plane == plane and example.pixels.meets((rows, columns)):
+                part, mask = example.pixels.locate(ys, xs)
+                canvas[part][mask] = example.value
+        return canvas
+
+    return Raster(PlaneArray(image, np.uint16, paint), image, tuple(state.labels.values()))
+
+
+def table_rows(result: Result, name: str, progress: Progress) -> dict[str, list[Row]]:
+    """Return an image's part of each table of an output folder."""
+    return {AREAS: area_rows(result, name, progress)}
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Which files to make of each image, besides its labels in each of the `formats`."""
+
+    formats: tuple[str, ...] = ("ome-tiff",)
+    masks: bool = False
+    """One file a label."""
+    confidence: bool = False
+    examples: bool = False
+    """The user's own marks, for the images that have some."""
+
+    def __post_init__(self) -> None:
+        if not self.formats:
+            raise InputError("Choose at least one format.")
+        for name in self.formats:
+            if name not in FORMATS:
+                raise unknown("format", name, FORMATS)
+
+    @property
+    def kinds(self) -> frozenset[str]:
+        """Such as "masks png": one entry for each kind of file."""
+        extras = [kind for kind in ("masks", "confidence", "examples") if getattr(self, kind)]
+        return frozenset(f"{kind} {name}" for kind in ("labels", *extras) for name in self.formats)
+
+    def write(self, result: Result, name: str, folder: Path, progress: Progress) -> None:
+        """Fill an empty folder with files such as "labels.ome.tif" and "mask-sky.png"."""
+        for kind, raster in self._rasters(result, name):
+            # PNG and GeoJSON hold labels only.
+            formats = [f for f in self.formats if raster.legend or f.startswith("ome")]
+            for ending in {FORMATS[each] for each in formats or ["ome-tiff"]}:
+                path = folder / (kind + ending)
+                _writer(path)(path, raster, progress)
+
+    def _rasters(self, result: Result, name: str) -> Iterator[tuple[str, Raster]]:
+        state = result.state
+        yield "labels", label_raster(result, name)
+        if self.masks:
+            for label, safe in zip(state.labels, distinct_names(state.labels), strict=True):
+                yield f"mask-{safe}", mask_raster(result, name, label)
+        if self.confidence:
+            yield "confidence", confidence_raster(result, name)
+        if self.examples:
+            for negative in {each.negative for each in state.examples if each.image == name}:
+                kind = "negatives" if negative else "examples"
+                yield kind, example_raster(state, name, negative=negative)
