@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain, takewhile
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import numpy as np
 from numpy.typing import NDArray
@@ -116,7 +116,7 @@ class Finder:
         return _mended(image, lambda lost, path: self._namesake(lost, path, taken))
 
     def _same(self, lost: MissingSource, path: Path) -> FileSource | None:
-        namesakes = sorted(self._by_name[path.name], key=lambda other: -_shared_tail(path, other))
+        namesakes = sorted(self._by_name[path.name], key=lambda other: -shared_tail(path, other))
         for other in chain(namesakes, self._by_size[lost.stamp.size] if lost.stamp else ()):
             with suppress(OSError):
                 if self._fingerprint(other) == lost.fingerprint:
@@ -129,10 +129,10 @@ class Finder:
         self, lost: MissingSource, path: Path, taken: set[Path | None]
     ) -> FileSource | None:
         # Only in a folder of the same name: "day 2/01.tif" is no new version of "day 1/01.tif".
-        namesakes = [other for other in self._by_name[path.name] if _shared_tail(path, other) > 1]
+        namesakes = [other for other in self._by_name[path.name] if shared_tail(path, other) > 1]
         if namesakes:
             with suppress(InputError):
-                found = FileSource.open(max(namesakes, key=lambda other: _shared_tail(path, other)))
+                found = FileSource.open(max(namesakes, key=lambda other: shared_tail(path, other)))
                 if found.path not in taken and _layout(found.header) == _layout(lost.header):
                     return found
         return None
@@ -156,7 +156,8 @@ def _layout(header: Header) -> tuple:
     return header.shapes[0], header.axes, header.channels
 
 
-def _shared_tail(path: Path, other: Path) -> int:
+def shared_tail(path: PurePath, other: PurePath) -> int:
+    """Count the names in which two paths end alike."""
     same = map(str.__eq__, reversed(path.parts), reversed(other.parts))
     return sum(takewhile(bool, same))
 

@@ -19,7 +19,11 @@ _CROSSINGS_AT_ONCE = 2**21
 
 
 def rasterise(
-    kind: str, vertices: ArrayLike, size: tuple[int, int], holes: Sequence[ArrayLike] = ()
+    kind: str,
+    vertices: ArrayLike,
+    size: tuple[int, int],
+    holes: Sequence[ArrayLike] = (),
+    max_elements: int = MAX_ELEMENTS,
 ) -> PixelSet | None:
     """Return the pixels of a plane of `size` that one of napari's shapes covers, if any.
 
@@ -38,7 +42,7 @@ def rasterise(
     if (high <= low).any():
         return None
     # A power of two, on the plane's own grid, so that coarse shapes line up with one another.
-    step = 2 ** max(math.ceil(math.log2((high - low).prod() / MAX_ELEMENTS) / 2), 0)
+    step = 2 ** max(math.ceil(math.log2((high - low).prod() / max_elements) / 2), 0)
     low -= low % step
     mask = np.zeros(-((low - high) // step), bool)
     rings = [(ring - low - (step - 1) / 2) / step for ring in (outer, *inner)]

@@ -41,10 +41,11 @@ def is_zarr(path: Path) -> bool:
 
 
 def open_reader(path: Path, indices: bool) -> Reader:
-    return import_module(f"{__name__}.{_family(path)}").Reader(path, indices)
+    return import_module(f"{__name__}.{family(path)}").Reader(path, indices)
 
 
-def _family(path: Path) -> str:
+def family(path: Path) -> str:
+    """Name the module that reads a file."""
     if path.is_dir():
         if not is_zarr(path):
             raise InputError("it is a folder, and no OME-Zarr image")
@@ -54,7 +55,7 @@ def _family(path: Path) -> str:
     if not start:
         raise InputError("the file is empty")
     # Content comes before the suffix, since files get renamed.
-    by_content = (family for magic, family in _SIGNATURES.items() if start.startswith(magic))
-    if family := next(by_content, SUFFIXES.get(path.suffix.lower())):
-        return family
+    by_content = (name for magic, name in _SIGNATURES.items() if start.startswith(magic))
+    if name := next(by_content, SUFFIXES.get(path.suffix.lower())):
+        return name
     raise InputError("it is no PNG, JPEG, TIFF, SVS, OME-Zarr or video file")

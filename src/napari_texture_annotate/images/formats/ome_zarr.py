@@ -61,7 +61,7 @@ class Reader:
         return np.asarray(self._levels[level][index])
 
 
-def ome_metadata(group: zarr.Group) -> dict[str, Any]:
+def ome_metadata(group: zarr.Group | zarr.Array) -> dict[str, Any]:
     """Return a group's OME attributes, which 0.5 keeps under "ome" and 0.4 at the top."""
     attributes: dict[str, Any] = group.attrs.asdict()
     return attributes.get("ome", attributes)

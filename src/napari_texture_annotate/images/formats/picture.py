@@ -29,7 +29,7 @@ _PLUGINS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP")
 class Reader:
     def __init__(self, path: Path, indices: bool) -> None:
         self._path = path
-        with _open(path) as picture:
+        with open_picture(path) as picture:
             width, height = picture.size
             # The base class's method reads the header alone, where PNG's decodes the whole file.
             orientation = Pillow.Image.getexif(picture).get(ExifTags.Base.Orientation, 1)
@@ -60,7 +60,7 @@ class Reader:
 
             values = png_decode(self._path.read_bytes())
         else:
-            with _open(self._path) as picture:
+            with open_picture(self._path) as picture:
                 same = picture.mode == self._mode
                 values = np.asarray(picture if same else picture.convert(self._mode))
         if self._palette is not None:
@@ -70,7 +70,7 @@ class Reader:
         return (values.swapaxes(0, 1) if swap else values)[::down, ::across][index]
 
 
-def _open(path: Path) -> ImageFile.ImageFile:
+def open_picture(path: Path) -> ImageFile.ImageFile:
     """Open as `PIL.Image.open` does, but with our own limit on size in place of its global one."""
     with path.open("rb") as file:
         start = file.read(16)

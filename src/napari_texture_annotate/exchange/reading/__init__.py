@@ -1,0 +1,17 @@
+"""Existing annotations as examples: label images, GeoJSON, and tables of points and shapes."""
+
+from .arrays import import_label_array, import_points, import_shapes
+from .files import import_examples
+from .label_files import LabelFile, match_label_files, open_label_file
+from .marks import Imported
+
+__all__ = [
+    "Imported",
+    "LabelFile",
+    "import_examples",
+    "import_label_array",
+    "import_points",
+    "import_shapes",
+    "match_label_files",
+    "open_label_file",
+]

@@ -1,0 +1,82 @@
+"""Examples from labels, points and shapes in memory, such as napari's layers hold."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...errors import InputError
+from ...images import open_image
+from ...project.annotating import Annotating
+from .figures import POINT, Figure, figure_marks, napari_figure
+from .label_files import LabelFile, label_marks
+from .marks import Imported, Skipped, Tag, add_marks
+
+
+def import_label_array(
+    project: Annotating,
+    image: str,
+    labels: Any,
+    *,
+    names: Mapping[int, str] | None = None,
+    plane: int | None = None,
+) -> Imported:
+    """Add each non-zero value of an array, or of a pyramid, as an example of its label.
+
+    The array has the image's shape less channels, or that of the `plane` given. A value that
+    `names` leaves out goes to the project's label of that value, or to a new one.
+    """
+    file = LabelFile(open_image(labels, name="The label array"))
+    marks = label_marks(file, project.state.image(image), plane)
+    known: Mapping[Any, str] = names or {}
+    named = (mark._replace(tag=mark.tag._replace(name=known.get(mark.tag.value))) for mark in marks)
+    return add_marks(project, named, "The label array")
+
+
+def import_points(
+    project: Annotating,
+    image: str,
+    points: ArrayLike,
+    labels: str | Sequence[object],
+    *,
+    plane: int | None = None,
+) -> Imported:
+    """Add the patch of each point, with one label for all or one for each.
+
+    Points are image pixels along the image's axes, or (y, x) on the `plane` given.
+    """
+    rows = list(np.atleast_2d(points)) if np.size(points) else []
+    return import_shapes(project, image, rows, POINT, labels, plane=plane)
+
+
+def import_shapes(
+    project: Annotating,
+    image: str,
+    shapes: Sequence[ArrayLike],
+    kinds: str | Sequence[str],
+    labels: str | Sequence[object],
+    *,
+    plane: int | None = None,
+) -> Imported:
+    """Add napari's shapes, given as a layer's `data` and `shape_type`, in image pixels."""
+    source, count = project.state.image(image), len(shapes)
+    kinds = [kinds] * count if isinstance(kinds, str) else kinds
+    labels = [labels] * count if isinstance(labels, str) else labels
+    if not len(kinds) == len(labels) == count:
+        raise InputError(f"{count} points or shapes need as many labels, not {len(labels)}.")
+    figures: list[Figure | Skipped] = []
+    for number, (shape, kind, label) in enumerate(zip(shapes, kinds, labels, strict=True), 1):
+        place = f"{kind} {number}"
+        if _blank(label):
+            figures.append(Skipped("without a label", place))
+        else:
+            figures.append(napari_figure(place, source, Tag.of(label), kind, shape, plane))
+    return add_marks(project, figure_marks(project.state, figures), "The layer")
+
+
+def _blank(label: object) -> bool:
+    """Tell an empty name, or one of the ways in which a layer's features hold no value."""
+    return not label.strip() if isinstance(label, str) else str(label) in ("None", "nan", "<NA>")

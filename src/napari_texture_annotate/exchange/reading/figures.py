@@ -1,0 +1,134 @@
+"""Points and shapes, placed on the planes and pixels of their images."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ...errors import InputError
+from ...images import Image
+from ...images.pixel_set import PixelSet
+from ...images.rasterising import MAX_ELEMENTS, rasterise
+from ...project.state import Outline, State
+from ...texture.resolution import patch_window
+from .marks import Mark, Skipped, Tag
+
+POINT = "point"
+_MASK_BUDGET = 2**29
+"""Mask elements for all shapes of one import: past it, the largest get a coarser step."""
+_EDITABLE_VERTICES = 20_000
+"""Up to this many vertices in all, shapes stay shapes. More would make napari slow to draw them."""
+
+
+class Figure(NamedTuple):
+    place: str
+    """Where it is written, for messages."""
+    image: Image
+    plane: int | None
+    """None if it lies on no plane of the image."""
+    tag: Tag
+    kind: str
+    vertices: NDArray
+    """(n, 2) as (y, x), with pixel centres at whole numbers."""
+    holes: Sequence[NDArray] = ()
+    negative: bool = False
+
+
+def plane_at(image: Image, position: Mapping[str, float], place: str) -> int | None:
+    """Return the flat plane for indices by "T" and "Z", or "plane"; None if there is no such."""
+    lengths: dict[str, int] = dict(zip(image.plane_axes, image.plane_shape, strict=True))
+    long = [axis for axis, length in lengths.items() if length > 1]
+    given = {axis: round(at) for axis, at in position.items()}
+    if "plane" in given:
+        return given["plane"] if given["plane"] in range(image.planes) else None
+    if len(long) == 1 and given and sum(map(bool, given.values())) <= 1:
+        # Programs disagree on whether a plain stack runs along Z or T.
+        given = {long[0]: sum(given.values())}
+    if not set(long) <= set(given):
+        raise InputError(
+            f"Image {image.name!r} has {image.planes} planes along {image.plane_axes}, but "
+            f"{place} does not say which one it means."
+        )
+    if any(at not in range(lengths.get(axis, 1)) for axis, at in given.items()):
+        return None
+    at = [given.get(axis, 0) for axis in lengths]
+    return int(np.ravel_multi_index(at, image.plane_shape)) if at else 0
+
+
+def napari_figure(
+    place: str, image: Image, tag: Tag, kind: str, coordinates: ArrayLike, plane: int | None = None
+) -> Figure:
+    """Read napari's coordinates: along the image's axes, or (y, x) on `plane`."""
+    points = np.atleast_2d(np.asarray(coordinates, float))
+    if points.ndim != 2 or not points.size or not np.isfinite(points).all():
+        raise InputError(f"The coordinates of {place} are not all numbers.")
+    long = "".join(a for a, n in zip(image.axes, image.shape, strict=True) if n > 1 or a in "YX")
+    axes = next((axes for axes in (image.axes, long, "YX") if len(axes) == points.shape[1]), None)
+    if axes is None:
+        raise InputError(
+            f"Image {image.name!r} has the axes {image.axes}, but {place} has "
+            f"{points.shape[1]} coordinates."
+        )
+    position = {axis: points[0, at] for at, axis in enumerate(axes) if axis not in "YX"}
+    if any(np.ptp(points[:, axes.index(axis)].round()) for axis in position):
+        return Figure(place, image, None, tag, kind, points[:, -2:])
+    if plane is not None and not position:
+        position = {"plane": plane}
+    vertices = points[:, [axes.index("Y"), axes.index("X")]]
+    return Figure(place, image, plane_at(image, position, place), tag, kind, vertices)
+
+
+def figure_marks(state: State, figures: Sequence[Figure | Skipped]) -> Iterator[Mark | Skipped]:
+    shapes = [each for each in figures if isinstance(each, Figure) and each.kind != POINT]
+    editable = sum(len(shape.vertices) + 20 for shape in shapes) <= _EDITABLE_VERTICES
+    boxes, elements = np.array([_box(shape) for shape in shapes]), MAX_ELEMENTS
+    while np.minimum(boxes, elements).sum() > _MASK_BUDGET:
+        elements //= 2
+    for figure in figures:
+        if isinstance(figure, Skipped):
+            yield figure
+        elif figure.plane is None:
+            yield Skipped("on no plane of the image", figure.place)
+        elif pixels := _pixels(state, figure, elements):
+            outline = _outline(figure) if editable else None
+            yield Mark(
+                figure.image.name, figure.plane, figure.tag, pixels, figure.negative, outline
+            )
+        else:
+            yield Skipped("outside the image", figure.place)
+
+
+def _box(shape: Figure) -> float:
+    return np.ptp(shape.vertices.clip(0, (shape.image.height, shape.image.width)), axis=0).prod()
+
+
+def _pixels(state: State, figure: Figure, elements: int) -> PixelSet | None:
+    image = figure.image
+    if figure.kind != POINT:
+        size = image.height, image.width
+        return rasterise(figure.kind, figure.vertices, size, figure.holes, elements)
+    y, x = (math.floor(at + 0.5) for at in figure.vertices[0])
+    if not (0 <= y < image.height and 0 <= x < image.width):
+        return None
+    rows, columns = patch_window(state.settings, state.images, image, (y, x))
+    shape = rows.stop - rows.start, columns.stop - columns.start
+    return PixelSet(_full(shape), (rows.start, columns.start))
+
+
+@lru_cache(16)
+def _full(shape: tuple[int, int]) -> NDArray[np.bool_]:
+    """One mask serves all patches of a size."""
+    mask = np.ones(shape, bool)
+    mask.flags.writeable = False
+    return mask
+
+
+def _outline(figure: Figure) -> Outline | None:
+    if figure.holes or figure.kind not in ("rectangle", "ellipse", "polygon"):
+        return None
+    return Outline(figure.kind, tuple(map(tuple, figure.vertices.tolist())))  # type: ignore[arg-type]

@@ -1,0 +1,95 @@
+"""The one way in for annotations on disk."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from os import PathLike
+from pathlib import Path
+
+from natsort import natsorted
+
+from ...errors import InputError
+from ...images import Image
+from ...images.formats import SUFFIXES, is_zarr
+from ...project.annotating import Annotating
+from ...project.state import State
+from .figures import figure_marks
+from .geojson import geojson_figures
+from .label_files import label_marks, match_label_files, open_label_file
+from .marks import Imported, Mark, Skipped, Tag, add_marks
+from .matching import Matcher
+from .point_tables import table_figures
+
+_GEOJSON = (".geojson", ".json")
+_NO_IMAGE = "named after no image"
+
+
+def import_examples(
+    project: Annotating,
+    path: str | PathLike,
+    *,
+    image: str | None = None,
+    label: str | None = None,
+    plane: int | None = None,
+) -> Imported:
+    """Add the annotations in a file or folder as examples: all in one undo step, or none.
+
+    Parameters
+    ----------
+    path
+        A label image, QuPath GeoJSON, a table of points, or napari's points or shapes as CSV; or
+        a folder of label images or of GeoJSON files, named after their images.
+    image
+        The image that a file is for, if it has no column of images. By default, the one that the
+        file is named after, or the only one.
+    label
+        The label of points and shapes that have none.
+    plane
+        The plane of a stack for annotations that name none.
+    """
+    path, state = Path(path).expanduser(), project.state
+    if not state.images:
+        raise InputError("Add the images before their annotations.")
+    if not path.exists():
+        raise InputError(f"There is no file or folder {path}.")
+    tag = Tag.of(label) if label else None
+    found: Iterator[Mark | Skipped]
+    if path.is_dir() and not is_zarr(path):
+        found = _folder(state, path, tag, plane)
+    else:
+        target = partial(_image_for, state, path, image)
+        if path.is_dir() or path.suffix.lower() in SUFFIXES:
+            found = label_marks(open_label_file(path), target(), plane)
+        elif path.suffix.lower() in _GEOJSON:
+            found = figure_marks(state, geojson_figures(path, target(), tag, plane))
+        else:
+            found = figure_marks(state, table_figures(path, state.images, target, tag, plane))
+    return add_marks(project, found, path.name or str(path))
+
+
+def _image_for(state: State, path: Path, name: str | None) -> Image:
+    if name is not None or len(state.images) == 1:
+        return state.image(name or next(iter(state.images)))
+    if found := Matcher(state.images).annotated_by(path):
+        return found
+    raise InputError(f"{path.name} is named after none of the images: say which one it is for.")
+
+
+def _folder(
+    state: State, folder: Path, label: Tag | None, plane: int | None
+) -> Iterator[Mark | Skipped]:
+    matched, unmatched = match_label_files(state.images, [folder], prefer="examples")
+    for name, files in matched.items():
+        for file in files:
+            yield from label_marks(open_label_file(file), state.images[name], plane)
+    yield from (Skipped(_NO_IMAGE, file.name) for file in unmatched)
+    matcher = Matcher(state.images)
+    for file in natsorted(folder.rglob("[!.]*.geojson")):
+        image = matcher.annotated_by(file)
+        if image is None:
+            yield Skipped(_NO_IMAGE, file.name)
+        elif image.name in matched:
+            yield Skipped("for an image that has a label image too", file.name)
+        else:
+            yield from figure_marks(state, geojson_figures(file, image, label, plane))

@@ -1,0 +1,95 @@
+"""QuPath's annotations, whose coordinates are (x, y) from the corner of the first pixel."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...errors import InputError
+from ...images import Image
+from ...images.files import reading
+from .figures import POINT, Figure, plane_at
+from .marks import Skipped, Tag
+from .text import read_text
+
+MAX_GEOJSON_BYTES = 2**28
+_KINDS = {"Point": POINT, "LineString": "path", "Polygon": "polygon"}
+
+
+def geojson_figures(
+    path: Path, image: Image, label: Tag | None, plane: int | None
+) -> list[Figure | Skipped]:
+    """Read every feature. Those without a class get `label`, or else are left out."""
+    with reading(path):
+        data = json.loads(read_text(path, MAX_GEOJSON_BYTES))
+    features = data.get("features", [data]) if isinstance(data, dict) else data
+    if not isinstance(features, list):
+        raise InputError(f"Cannot read {path}: it holds no GeoJSON features.")
+    figures: list[Figure | Skipped] = []
+    for number, feature in enumerate(features, 1):
+        place = f"feature {number}"
+        try:
+            figures += _figures(feature, place, image, label, plane)
+        except InputError:
+            raise
+        except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
+            raise InputError(f"Cannot read {path}: {place} is not valid GeoJSON.") from error
+    return figures
+
+
+def _figures(
+    feature: dict, place: str, image: Image, label: Tag | None, plane: int | None
+) -> Iterator[Figure | Skipped]:
+    geometry = feature["geometry"] if feature["type"] == "Feature" else feature
+    parts = list(_parts(geometry)) if geometry else []
+    tag = _tag(feature.get("properties") or {}) or label
+    if not parts or tag is None:
+        yield Skipped("without a class" if parts else "without a shape", place)
+        return
+    # QuPath leaves the plane out when it is the first.
+    stated = geometry.get("plane") or {}
+    position = {"Z": stated.get("z", 0), "T": stated.get("t", 0)}
+    index = plane_at(image, position if stated or plane is None else {"plane": plane}, place)
+    for kind, (outer, *holes) in parts:
+        closed = kind == "polygon" and len(outer) > 1 and (outer[0] == outer[-1]).all()
+        yield Figure(place, image, index, tag, kind, outer[:-1] if closed else outer, holes)
+
+
+def _parts(geometry: dict) -> Iterator[tuple[str, list[NDArray]]]:
+    """Yield each simple part's kind, with its outline and then its holes."""
+    name = geometry["type"]
+    if name == "GeometryCollection":
+        for member in geometry["geometries"]:
+            yield from _parts(member)
+        return
+    kind, coordinates = _KINDS[name.removeprefix("Multi")], geometry["coordinates"]
+    for part in filter(None, coordinates if name.startswith("Multi") else [coordinates]):
+        yield kind, [_vertices(ring) for ring in (part if kind == "polygon" else [part])]
+
+
+def _vertices(ring: Any) -> NDArray:
+    vertices = np.atleast_2d(np.asarray_chkfinite(ring, float))
+    if vertices.ndim != 2:
+        raise ValueError(vertices.shape)
+    return vertices[:, [1, 0]] - 0.5
+
+
+def _tag(properties: dict) -> Tag | None:
+    stated = properties.get("classification") or properties.get("class") or properties.get("label")
+    if not stated:
+        return None
+    if not isinstance(stated, dict):
+        return Tag.of(stated)
+    # Derived classes have "names", and QuPath before 0.4 packed the colour into one number.
+    name = stated.get("name") or ": ".join(stated["names"])
+    colour = f"#{bytes(stated['color'][:3]).hex()}" if "color" in stated else None
+    if "colorRGB" in stated:
+        colour = f"#{stated['colorRGB'] & 0xFFFFFF:06x}"
+    measurements = properties.get("measurements")
+    value = measurements.get("Label value") if isinstance(measurements, dict) else None
+    return Tag(str(name), int(value) if value else None, colour)

@@ -1,0 +1,202 @@
+"""Label images on disk: their values, their legends, and the images that they belong to."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...errors import InputError
+from ...images import Image, find_images, open_image
+from ...images.files import FileSource, reading
+from ...images.formats import family
+from ...images.pixel_set import PixelSet, Window
+from ...project.annotating import MAX_LABEL_VALUE, MAX_LABELS
+from ...project.state import Label
+from ..legend import LEGEND_KEY, legend_from_json
+from .figures import plane_at
+from .marks import Mark, Tag
+from .matching import Matcher
+
+_TILE = 4096
+_EXACT_PIXELS = 2**27
+"""Larger planes of labels are read at a coarser step."""
+_PLANE_TAG = re.compile(r"(\.t(?P<T>\d+)|\.z(?P<Z>\d+))+$")
+
+
+@dataclass(frozen=True)
+class LabelFile:
+    image: Image
+    """The stored values: a palette's indices, not its colours."""
+    legend: tuple[Label, ...] = ()
+    """The names and colours that the file gives its values, as this package's exports do."""
+
+    def fitted(self, image: Image) -> LabelFile:
+        """Read the labels along the axes of `image`, or as one plane of it; or name both shapes."""
+        own = self.image
+        readings = [own]
+        with suppress(InputError):
+            # A stack of three planes is often tagged as RGB, and its axes are often unnamed.
+            readings.append(open_image(own, axes=image.axes))
+        for planes in image.planes, 1:
+            for each in readings:
+                same = (each.planes, each.height, each.width) == (planes, image.height, image.width)
+                if same and (each.channels == 1 or each.rgb):
+                    return replace(self, image=each)
+        channels = f" and {own.channels} channels" if own.channels > 1 else ""
+        raise InputError(
+            f"{own.name} has shape {own.shape} ({own.axes}){channels}, but image {image.name!r} "
+            f"needs labels of shape {image.shape} ({image.axes})."
+        )
+
+
+def open_label_file(path: str | PathLike) -> LabelFile:
+    source = FileSource.open(path, indices=True)
+    with reading(source.path):
+        return LabelFile(open_image(source), tuple(_legend(source.path)))
+
+
+def match_label_files(
+    images: Mapping[str, Image], paths: Iterable[str | PathLike], prefer: str = "labels"
+) -> tuple[dict[str, list[Path]], list[Path]]:
+    """Pair label files, given alone or in folders, with images by name.
+
+    Returns the files of each image, of which there are several only for a file a plane such as
+    "a.z0.png", and the files that match no image. Of an export's "a.labels.png" and
+    "a.examples.png", `prefer` names the one to take.
+    """
+    matcher, own = Matcher(images), {image.path for image in images.values()}
+    files = [file for file in find_images(paths) if file.resolve() not in own]
+    rivals: dict[tuple[str, str], list[Path]] = defaultdict(list)
+    unmatched = []
+    for file in files:
+        tag = _PLANE_TAG.search(file.stem)
+        image, plane = matcher.annotated_by(file), ""
+        if image is None and tag:
+            image, plane = matcher.annotated_by(file.with_stem(file.stem[: tag.start()])), tag[0]
+        if image is None and len(files) == len(images) == 1:
+            (image,) = images.values()
+        if image is None:
+            unmatched.append(file)
+        else:
+            rivals[image.name, plane].append(file)
+    matched: dict[str, list[Path]] = defaultdict(list)
+    for (name, _), found in rivals.items():
+        chosen = [file for file in found if f".{prefer}." in file.name] or found
+        if len(chosen) > 1:
+            raise InputError(f"Both {chosen[0]} and {chosen[1]} match image {name!r}: give one.")
+        matched[name] += chosen
+    return dict(matched), unmatched
+
+
+def label_marks(labels: LabelFile, image: Image, plane: int | None = None) -> Iterator[Mark]:
+    """Yield the pixels of each value, tile by tile. A lone plane of labels goes on `plane`."""
+    own = labels.fitted(image).image
+    tags = {label.value: Tag(label.name, label.value, label.colour) for label in labels.legend}
+    seen: set[int] = set()
+    for index in range(own.planes):
+        target = _target_plane(own, index, image, plane)
+        for values, origin, step in _tiles(own, index):
+            found = np.unique(values[values != 0]).tolist()
+            seen.update(found)
+            _check_values(found, seen, own)
+            for value in map(int, found):
+                plain = Tag(colour=f"#{value:06x}") if own.rgb else Tag(value=value)
+                if pixels := PixelSet.crop(values == value, origin, step):
+                    yield Mark(image.name, target, tags.get(value, plain), pixels)
+
+
+def _target_plane(own: Image, index: int, image: Image, plane: int | None) -> int:
+    position: dict[str, float] = {"plane": index}
+    if own.planes != image.planes:
+        tag = _PLANE_TAG.search(own.path.stem) if own.path else None
+        named = {axis: int(at) for axis, at in tag.groupdict().items() if at} if tag else {}
+        position = {**named} if plane is None else {"plane": plane}
+    elif own.plane_axes == image.plane_axes[::-1] != image.plane_axes:
+        at = np.unravel_index(index, own.plane_shape)
+        position = dict(zip(own.plane_axes, map(int, at), strict=True))
+    target = plane_at(image, position, own.name)
+    if target is None:
+        raise InputError(f"{own.name} is for a plane that image {image.name!r} does not have.")
+    return target
+
+
+def _tiles(own: Image, plane: int) -> Iterator[tuple[NDArray, tuple[int, int], int]]:
+    step = 1
+    while own.height * own.width > _EXACT_PIXELS * step**2:
+        step *= 2
+    # A level that is every `step`th pixel saves reading the rest. Labels must not be averaged.
+    size = -(-own.height // step), -(-own.width // step)
+    size, stride = (size, 1) if size in own.sizes else (own.sizes[0], step)
+    for top in range(0, size[0], _TILE):
+        for left in range(0, size[1], _TILE):
+            window = slice(top, top + _TILE, stride), slice(left, left + _TILE, stride)
+            origin = top * step // stride, left * step // stride
+            yield _values(own, plane, window, size), origin, step
+
+
+def _values(own: Image, plane: int, window: Window, size: tuple[int, int]) -> NDArray:
+    channels, valid = own.read(plane, *window, size)
+    values = channels[0]
+    if own.rgb:
+        if own.dtype != np.uint8:
+            raise InputError(f"{own.name} has colours of {own.dtype}, so it is no label image.")
+        red, green, blue = channels.astype(np.uint32)
+        values = red << 16 | green << 8 | blue
+    return values if valid is None else np.where(valid, values, 0)
+
+
+def _check_values(found: list[float], seen: set[int], own: Image) -> None:
+    if len(seen) > MAX_LABELS:
+        raise InputError(
+            f"{own.name} has over {MAX_LABELS} different values, the limit on labels: it should "
+            "hold one value for each label, not for each object or shade."
+        )
+    for value in () if own.rgb else found:
+        if value != int(value) or not 0 < value <= MAX_LABEL_VALUE:
+            raise InputError(
+                f"{own.name} holds the value {value:g}, but labels are whole numbers from 1 to "
+                f"{MAX_LABEL_VALUE}, and 0 for none."
+            )
+
+
+def _legend(path: Path) -> list[Label]:
+    kind, text = family(path), None
+    if kind == "ome_zarr":
+        return _zarr_legend(path)
+    if kind == "tiff":
+        from tifffile import TiffFile
+
+        with TiffFile(path) as tiff:
+            ome = ElementTree.fromstring(tiff.ome_metadata or "<OME/>")
+        text = ome.findtext(f".//{{*}}CommentAnnotation[@Namespace='{LEGEND_KEY}']/{{*}}Value")
+    elif kind == "picture":
+        from ...images.formats.picture import open_picture
+
+        with open_picture(path) as picture:
+            if picture.format == "JPEG":
+                raise InputError("JPEG blurs the values of labels, so save them as PNG or TIFF")
+            text = picture.info.get(LEGEND_KEY)
+    return legend_from_json(text) if text else []
+
+
+def _zarr_legend(path: Path) -> list[Label]:
+    import zarr
+
+    from ...images.formats.ome_zarr import ome_metadata
+
+    about = ome_metadata(zarr.open(path, mode="r")).get("image-label", {})
+    names = {each["label-value"]: each.get("name") for each in about.get("properties", [])}
+    return [
+        Label(str(names[value]), value, f"#{bytes(each['rgba'][:3]).hex()}")
+        for each in about.get("colors", [])
+        if names.get(value := each["label-value"]) and "rgba" in each
+    ]

@@ -1,0 +1,140 @@
+"""What every reader gives, and how that becomes a project's labels and examples."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ...errors import InputError
+from ...images.pixel_set import PixelSet
+from ...project.annotating import MAX_LABEL_VALUE, MAX_LABELS, Annotating
+from ...project.state import Example, Label, Outline
+from ..filenames import folded
+
+MAX_MARKS = 200_000
+MAX_MASK_BYTES = 2**31
+
+
+class Tag(NamedTuple):
+    """What a file says of a label. Any of it may be unknown."""
+
+    name: str | None = None
+    value: int | None = None
+    colour: str | None = None
+
+    @classmethod
+    def of(cls, text: object) -> Tag:
+        """Read a name, or a number, which is a label's value too."""
+        name = str(text).strip()
+        number = re.fullmatch(r"(\d{1,5})([.,]0+)?", name, re.ASCII)
+        if number and 0 < int(number[1]) <= MAX_LABEL_VALUE:
+            return cls(value=int(number[1]))
+        return cls(name)
+
+
+class Mark(NamedTuple):
+    image: str
+    plane: int
+    tag: Tag
+    pixels: PixelSet
+    negative: bool = False
+    outline: Outline | None = None
+
+
+class Skipped(NamedTuple):
+    reason: str
+    """Such as "outside the image"."""
+    place: str
+    """Such as "line 4"."""
+
+
+@dataclass(frozen=True)
+class Imported:
+    examples: int
+    images: tuple[str, ...]
+    labels: tuple[str, ...]
+    notes: tuple[str, ...]
+    """A sentence for each kind of thing that was left out. Show them to the user."""
+
+    @property
+    def summary(self) -> str:
+        added = (
+            f"Added {self.examples:,} example(s) of {len(self.labels)} label(s) "
+            f"on {len(self.images):,} image(s)."
+        )
+        return " ".join((added, *self.notes))
+
+
+def add_marks(project: Annotating, found: Iterable[Mark | Skipped], source: str) -> Imported:
+    """Add marks and the labels that they need, as one undo step."""
+    marks: list[Mark] = []
+    skipped: dict[str, list[str]] = defaultdict(list)
+    held = 0
+    for each in found:
+        if isinstance(each, Skipped):
+            skipped[each.reason].append(each.place)
+            continue
+        marks.append(each)
+        held += each.pixels.mask.size
+        if len(marks) > MAX_MARKS or held > MAX_MASK_BYTES:
+            raise InputError(
+                f"{source} holds too much: one import takes {MAX_MARKS:,} examples, whose boxes "
+                f"cover {MAX_MASK_BYTES:,} pixels, at most."
+            )
+    reasons = [f"{len(places):,} {why} ({_first(places)})" for why, places in skipped.items()]
+    if not marks:
+        left_out = f": left out {', and '.join(reasons)}" if reasons else ""
+        raise InputError(f"{source} holds no examples for these images{left_out}.")
+    with project.step():
+        labels = _labels(project, Counter(mark.tag for mark in marks), source)
+        project.add_examples(
+            Example(m.image, m.plane, labels[m.tag].value, m.negative, m.pixels, m.outline)
+            for m in marks
+        )
+    return Imported(
+        len(marks),
+        tuple(dict.fromkeys(mark.image for mark in marks)),
+        tuple(dict.fromkeys(label.name for label in labels.values())),
+        tuple(f"Left out {reason}." for reason in reasons),
+    )
+
+
+def _first(places: list[str]) -> str:
+    return ", ".join(places[:3]) + (", ..." if len(places) > 3 else "")
+
+
+def _labels(project: Annotating, counts: Mapping[Tag, int], source: str) -> dict[Tag, Label]:
+    """Find or add each tag's label, in an order that does not depend on the file's."""
+    kinds = {tag._replace(name=tag.name and folded(tag.name)) for tag in counts}
+    if len(kinds) > MAX_LABELS:
+        raise InputError(
+            f"{source} has {len(kinds):,} different labels; the limit is {MAX_LABELS}."
+        )
+
+    def order(tag: Tag) -> tuple:
+        # Those that bring a value claim it first. Of "sky" and "Sky", the commoner is kept.
+        name = tag.name or ""
+        return tag.value is None, tag.value, folded(name), -counts[tag], name, tag.colour or ""
+
+    return {tag: _known(project, tag) or _added(project, tag) for tag in sorted(counts, key=order)}
+
+
+def _known(project: Annotating, tag: Tag) -> Label | None:
+    labels = project.labels.values()
+    if tag.name is None:
+        alike = (n for n in labels if n.value == tag.value or n.colour == tag.colour)
+        return project.labels.get(str(tag.value or tag.colour)) or next(alike, None)
+    # A legend that gives "a" and "A" values of their own means two labels.
+    alike = (
+        n for n in labels if folded(n.name) == folded(tag.name) and tag.value in (None, n.value)
+    )
+    return project.labels.get(tag.name) or next(alike, None)
+
+
+def _added(project: Annotating, tag: Tag) -> Label:
+    free = all(label.value != tag.value for label in project.labels.values())
+    name = tag.name or str(tag.value or tag.colour)
+    return project.add_label(name, tag.value if free else None, colour=tag.colour)
