@@ -1,0 +1,114 @@
+"""Set up everything in .venv, then run the demo or the tests. It needs only Python 3.11 or later.
+
+python scripts/dev.py demo [--out DIR]     the main job, in a napari window
+python scripts/dev.py test [PYTEST ARGS]   the tests, with real windows under Xvfb on Linux
+python scripts/dev.py lint                 ruff on all code, and mypy on the source
+"""
+
+import argparse
+import ctypes.util
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+ENVIRONMENT = ROOT / ".venv"
+PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
+LINUX = sys.platform == "linux"
+
+# What Qt and OpenGL load on Linux, with the Debian and Ubuntu package that holds each.
+LIBRARIES = {
+    "GL": "libgl1",
+    "EGL": "libegl1",
+    "dbus-1": "libdbus-1-3",
+    "fontconfig": "libfontconfig1",
+    "glib-2.0": "libglib2.0-0",
+    "xkbcommon-x11": "libxkbcommon-x11-0",
+    "xcb-cursor": "libxcb-cursor0",
+    "xcb-icccm": "libxcb-icccm4",
+    "xcb-keysyms": "libxcb-keysyms1",
+    "xcb-shape": "libxcb-shape0",
+}
+VIRTUAL_SCREEN = {"xvfb-run": "xvfb libgl1-mesa-dri", "xauth": "xauth"}
+
+
+def run(*command: str | Path, **options: object) -> None:
+    """Run a command in the checkout, and end with its exit code if it fails."""
+    options.setdefault("cwd", ROOT)
+    if code := subprocess.run(command, **options).returncode:
+        sys.exit(code)
+
+
+def missing_packages(virtual_screen: bool) -> list[str]:
+    missing = [package for name, package in LIBRARIES.items() if not ctypes.util.find_library(name)]
+    for program, packages in VIRTUAL_SCREEN.items():
+        if virtual_screen and not shutil.which(program):
+            missing += packages.split()
+    return missing
+
+
+def install_system_packages(packages: list[str]) -> None:
+    """Install them if that needs no password, and otherwise print the line that does."""
+    sudo = [] if os.geteuid() == 0 else ["sudo", "-n"]
+    install = ["apt-get", "install", "-y", "--no-install-recommends", *packages]
+    allowed = not sudo or (
+        shutil.which("sudo") and not subprocess.run([*sudo, "true"], capture_output=True).returncode
+    )
+    if not (allowed and shutil.which("apt-get")):
+        sys.exit(
+            "Qt needs system libraries that are missing. On Debian or Ubuntu, this installs them:\n"
+            f"sudo apt-get update && sudo {' '.join(install)}"
+        )
+    run(*sudo, "apt-get", "update")
+    run(*sudo, "env", "DEBIAN_FRONTEND=noninteractive", *install)
+
+
+def install_project(extra: str) -> None:
+    """Install the checkout into .venv, unless it is there already as it is now declared."""
+    declared = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "napari.yaml"))
+    digest = hashlib.sha256(declared + bytes(ROOT)).hexdigest()
+    stamp = ENVIRONMENT / f"installed-{extra}"
+    if stamp.exists() and stamp.read_text() == digest:
+        return
+    if not shutil.which("pip", path=PROGRAMS):
+        venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
+    run(PROGRAMS / "python", "-m", "pip", "install", "--editable", f".[{extra}]")
+    stamp.write_text(digest)
+
+
+def main() -> None:
+    if sys.version_info < (3, 11):  # noqa: UP036  (this runs before anything checks the version)
+        sys.exit(f"Python 3.11 or later is needed, and this is {sys.version.split()[0]}.")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("job", choices=["demo", "test", "lint"])
+    parser.add_argument("arguments", nargs=argparse.REMAINDER, help="passed on to the job")
+    options = parser.parse_args()
+
+    window = options.job == "demo" and {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
+    virtual_screen = LINUX and options.job == "test"
+    if LINUX and (window or virtual_screen) and (packages := missing_packages(virtual_screen)):
+        install_system_packages(packages)
+    install_project("qt" if options.job == "demo" else "dev")
+
+    if options.job == "demo":
+        run(PROGRAMS / "texture-annotate", "demo", *options.arguments, cwd=None)
+    elif options.job == "lint":
+        run(PROGRAMS / "ruff", "check", ".")
+        run(PROGRAMS / "ruff", "format", "--check", ".")
+        run(PROGRAMS / "mypy")
+    elif virtual_screen:
+        xvfb = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1440x900x24"]
+        on_xvfb = {**os.environ, "QT_QPA_PLATFORM": "xcb"}
+        run(*xvfb, PROGRAMS / "pytest", *options.arguments, env=on_xvfb)
+    else:
+        run(PROGRAMS / "pytest", *options.arguments)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,341 @@
+"""The Labels layer on which examples are painted."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from napari.layers import Labels
+from numpy.typing import NDArray
+from psygnal import Signal
+
+from ..images import Image
+from ..images.pixel_set import PixelSet, Window
+from ..project.project import Project
+from ..project.state import Example, Label, State
+from ..texture.resolution import patch_window
+from . import keys
+from .label_style import ensure_label, example_colour, label_of, layer_style
+from .session import Session
+from .slot import INPUT, Slot
+
+WHOLE_PLANE = 2560
+"""A plane up to this long is painted on whole. On a larger one the canvas follows the view."""
+FOLLOW_DELAY = 0.06
+
+
+@dataclass(frozen=True)
+class Canvas:
+    """The part of a plane that the layer lies over, with `step` pixels to an element's side."""
+
+    image: Image
+    plane: int
+    window: Window
+    step: int
+
+    @property
+    def origin(self) -> tuple[int, int]:
+        return self.window[0].start, self.window[1].start
+
+    @property
+    def centres(self) -> list[NDArray]:
+        """For Y and X, the pixel in the middle of each element."""
+        return [np.arange(a.start, a.stop, self.step) + self.step // 2 for a in self.window]
+
+    def holds(self, window: Window) -> bool:
+        pairs = zip(self.window, window, strict=True)
+        return all(mine.start <= other.start and other.stop <= mine.stop for mine, other in pairs)
+
+    def elements(self, window: Window) -> Window:
+        """Return the elements that a window of pixels touches."""
+        rows, columns = (
+            slice(max((part.start - start) // self.step, 0), -((start - part.stop) // self.step))
+            for part, start in zip(window, self.origin, strict=True)
+        )
+        return rows, columns
+
+
+class Brush:
+    """Keeps the painted layer and the project's examples equal, whichever of them changes.
+
+    The layer holds a label's value where it is an example, and minus that where it is a negative.
+    """
+
+    made = Signal(object)
+    """There is a new layer."""
+
+    def __init__(self, session: Session) -> None:
+        self.whole_patches = False
+        """Whether the brush marks each patch that it touches, whole."""
+        self._session = session
+        self._slot = Slot(session.viewer, Labels, INPUT, self._watch, name="Examples", opacity=1)
+        self._canvas: Canvas | None = None
+        self._examples: list[Example] = []
+        self._drawn = np.zeros((0, 0), np.int8)
+        """`_examples` on the canvas. Wherever the layer differs, the user has painted."""
+        self._labels: list[Label] = []
+        self._touched = self._pressed = self._has_history = False
+        session.settling.connect(self._collect)
+        session.edited.connect(self._on_edited)
+        session.moved.connect(self.restore)
+        session.chosen.connect(self._on_chosen)
+        camera = session.viewer.scene.camera
+        for event in camera.events.center, camera.events.zoom, session.viewer.canvas.events.size:
+            event.connect(self._on_camera)
+
+    @property
+    def layer(self) -> Labels | None:
+        return self._slot.layer
+
+    def restore(self) -> None:
+        """Lay the canvas over what is in view, making the layer again if it was deleted."""
+        self._collect()
+        session = self._session
+        if not (session.image and session.placement):
+            self._canvas = None
+            self._slot.clear()
+            return
+        self._canvas = canvas = self._fitting_canvas(session.image)
+        self._drawn = np.zeros([len(axis) for axis in canvas.centres], self._dtype())
+        self._examples = self._examples_on(canvas)
+        self._draw(canvas, self._examples)
+        transform = session.placement.flat.transform(canvas.origin, canvas.step)
+        self._forget_history(self._slot.show(self._drawn.copy(), transform, multiscale=False))
+        self._on_chosen()
+        self._touched = False
+
+    def _watch(self, layer: Labels) -> None:
+        layer.events.paint.connect(self._on_paint)
+        layer.events.set_data.connect(self._look_again)
+        layer.events.selected_label.connect(self._on_selected_label)
+        layer.mouse_drag_callbacks.append(self._on_drag)
+        keys.bind_common(layer, self._session)
+        self._labels = []
+        layer.mode = "paint"
+        self._session.viewer.layers.selection.active = layer
+        self.made.emit(layer)
+
+    # From the layer to the project.
+
+    def _on_drag(self, layer: Labels, event: Any) -> Iterator[None]:
+        self._pressed = True
+        try:
+            yield
+            while event.type == "mouse_move":
+                yield
+        finally:
+            self._pressed = False
+            self._session.jobs.soon(self._collect_stroke)
+
+    def _on_paint(self) -> None:
+        self._has_history = True
+        self._look_again()
+
+    def _look_again(self) -> None:
+        # Later, since some tools announce their change before they make it.
+        self._touched = True
+        self._session.jobs.soon(self._collect_stroke)
+
+    def _collect_stroke(self) -> None:
+        if not self._pressed:
+            self._collect()
+
+    def _collect(self) -> None:
+        """Make an edit of all that differs between the layer and the project."""
+        layer, canvas, touched, self._touched = self.layer, self._canvas, self._touched, False
+        if layer is None or canvas is None or not touched:
+            return
+        painted = np.asarray(layer.data)
+        if painted.shape != self._drawn.shape:
+            self._session.warn(
+                f"The examples layer needs shape {self._drawn.shape}, not {painted.shape}."
+            )
+        elif changed := PixelSet.crop(painted != self._drawn):
+            with self._session.edit() as project:
+                for code, pixels in self._strokes(painted, changed, canvas):
+                    self._teach(project, canvas, code, pixels, layer.mode == "paint")
+        self._show_drawn()
+
+    def _strokes(
+        self, painted: NDArray, changed: PixelSet, canvas: Canvas
+    ) -> Iterator[tuple[int, PixelSet]]:
+        """Split the changed elements by what they now hold."""
+        box = painted[changed.bounds]
+        top, left = np.multiply(changed.origin, canvas.step) + canvas.origin
+        for code in np.unique(box[changed.mask]).tolist():
+            if pixels := PixelSet.crop(changed.mask & (box == code), (top, left), canvas.step):
+                yield code, pixels
+
+    def _teach(
+        self, project: Project, canvas: Canvas, code: int, pixels: PixelSet, brushed: bool
+    ) -> None:
+        name, plane = canvas.image.name, canvas.plane
+        if code == 0:
+            pixels = _with_margin(pixels, self._drawn, canvas)
+            project.erase(name, pixels.mask, origin=pixels.origin, step=pixels.step, plane=plane)
+            return
+        label = ensure_label(project, abs(code))
+        # Paint replaces what lay under it, but for labels that may share a pixel with this one.
+        labels = project.labels.values()
+        rivals = [o.name for o in labels if o == label or not (o.overlaps or label.overlaps)]
+        for piece in (
+            _patches(project, canvas, pixels) if self.whole_patches and brushed else [pixels]
+        ):
+            where: dict[str, Any] = {"origin": piece.origin, "step": piece.step, "plane": plane}
+            project.erase(name, piece.mask, labels=rivals, **where)
+            project.add_example(name, label.name, mask=piece.mask, negative=code < 0, **where)
+
+    def _on_selected_label(self, event: Any) -> None:
+        if code := int(event.source.selected_label):
+            self._session.choose(abs(code), negative=code < 0)
+
+    # From the project to the layer.
+
+    def _on_edited(self, before: State) -> None:
+        canvas = self._canvas
+        if canvas is None or self.layer is None:
+            return
+        examples = self._examples_on(canvas)
+        changed = set(examples) ^ set(self._examples)
+        self._examples = examples
+        self._on_chosen()
+        if changed:
+            self._draw(canvas, changed)
+            self._show_drawn()
+
+    def _on_chosen(self) -> None:
+        session, layer = self._session, self.layer
+        if layer is None:
+            return
+        if self._dtype() != self._drawn.dtype:
+            self.restore()
+            return
+        labels = [*session.state.labels.values()]
+        labels += [] if session.label else [label_of(session.state, session.value)]
+        if labels != self._labels:
+            self._labels = labels
+            for key, value in layer_style([*labels, *map(_negated, labels)]).items():
+                setattr(layer, key, value)
+        layer.selected_label = -session.value if session.negative else session.value
+
+    def _dtype(self) -> np.dtype:
+        values = (label.value for label in self._session.state.labels.values())
+        return np.min_scalar_type(-1 - max([self._session.value, *values]))
+
+    def _examples_on(self, canvas: Canvas) -> list[Example]:
+        here = self._session.examples_on(canvas.image.name, canvas.plane)
+        return [each for each in here if not each.outline and each.pixels.meets(canvas.window)]
+
+    def _draw(self, canvas: Canvas, changed: Iterable[Example]) -> None:
+        """Draw again the box around these examples, which have come or gone."""
+        bounds = [each.pixels.bounds for each in changed]
+        if not bounds:
+            return
+        rows, columns = (
+            slice(min(part.start for part in parts), max(part.stop for part in parts))
+            for parts in zip(*bounds, strict=True)
+        )
+        self._drawn[canvas.elements((rows, columns))] = 0
+        around = (
+            slice(rows.start - canvas.step, rows.stop + canvas.step),
+            slice(columns.start - canvas.step, columns.stop + canvas.step),
+        )
+        centres = canvas.centres
+        for example in self._examples:
+            if example.pixels.meets(around):
+                part, mask = example.pixels.locate(*centres)
+                code = -example.value if example.negative else example.value
+                self._drawn[part][mask] = code
+                if canvas.step > 1 and max(example.pixels.mask.shape) < canvas.step:
+                    # It may fall between the elements' centres, and should be seen all the same.
+                    self._drawn[canvas.elements(example.pixels.bounds)] = code
+
+    def _show_drawn(self) -> None:
+        layer = self.layer
+        if layer is None:
+            return
+        if layer.data.shape != self._drawn.shape or layer.data.dtype != self._drawn.dtype:
+            layer.data = self._drawn.copy()
+        elif np.array_equal(layer.data, self._drawn):
+            return
+        else:
+            layer.data[...] = self._drawn
+            layer.refresh(extent=False)
+        self._forget_history(layer)
+        self._touched = False
+
+    def _forget_history(self, layer: Labels) -> None:
+        """Drop the layer's own undo steps, which no longer fit its data."""
+        if self._has_history:
+            mode, self._has_history = layer.mode, False
+            layer.editable = False
+            layer.editable = True
+            layer.mode = mode
+
+    # Following the view over a large plane.
+
+    def _on_camera(self) -> None:
+        if self._canvas and max(self._canvas.image.sizes[0]) > WHOLE_PLANE:
+            self._session.jobs.soon(self._follow, FOLLOW_DELAY)
+
+    def _follow(self) -> None:
+        canvas = self._canvas
+        if canvas is None or self.layer is None:
+            return
+        view, step = self._view()
+        if self._pressed:
+            self._on_camera()
+        elif step != canvas.step or not canvas.holds(view):
+            self.restore()
+
+    def _view(self) -> tuple[Window, int]:
+        """Return the pixels in view, and the step at which an element is one or two on screen."""
+        assert self._session.placement
+        view, density = self._session.placement.in_view(self._session.viewer)
+        return view, 2 ** max(math.ceil(math.log2(density)), 0)
+
+    def _fitting_canvas(self, image: Image) -> Canvas:
+        whole = slice(0, image.height), slice(0, image.width)
+        if max(image.sizes[0]) <= WHOLE_PLANE:
+            return Canvas(image, self._session.plane, whole, 1)
+        view, step = self._view()
+        margin = max(part.stop - part.start for part in view) // 4
+        rows, columns = (
+            slice(max(part.start - margin, 0) // step * step, min(part.stop + margin, limit.stop))
+            for part, limit in zip(view, whole, strict=True)
+        )
+        return Canvas(image, self._session.plane, (rows, columns), step)
+
+
+def _negated(label: Label) -> Label:
+    colour = example_colour(label, negative=True)
+    return replace(label, name=f"not {label.name}", value=-label.value, colour=colour)
+
+
+def _patches(project: Project, canvas: Canvas, pixels: PixelSet) -> list[PixelSet]:
+    """Return each patch that some of the pixels lie in."""
+    patches: list[PixelSet] = []
+    ys, xs = (np.arange(part.start, part.stop, pixels.step) for part in pixels.bounds)
+    left = pixels.mask.copy()
+    while left.any():
+        row, column = np.unravel_index(left.argmax(), left.shape)
+        point = int(ys[row]), int(xs[column])
+        rows, columns = patch_window(project.settings, project.images, canvas.image, point)
+        size = rows.stop - rows.start, columns.stop - columns.start
+        patches.append(PixelSet(np.ones(size, bool), (rows.start, columns.start)))
+        left[patches[-1].locate(ys, xs)[0]] = False
+    return patches
+
+
+def _with_margin(erased: PixelSet, drawn: NDArray, canvas: Canvas) -> PixelSet:
+    """Extend an erasure over the empty elements beside it, which may hide finer pixels."""
+    if canvas.step == 1:
+        return erased
+    from scipy.ndimage import binary_dilation
+
+    mask = erased.sample(*canvas.centres)
+    grown = binary_dilation(mask, np.ones((3, 3), bool), mask=drawn == 0)
+    return PixelSet.crop(grown, canvas.origin, canvas.step) or erased

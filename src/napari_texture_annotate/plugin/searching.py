@@ -1,0 +1,58 @@
+"""Rerunning the search on every change."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from ..parallel import Progress
+from .overlays import Overlay
+from .session import Session
+
+if TYPE_CHECKING:
+    from ..project.result import Result
+
+SEARCH = "search"
+"""The key of the job that the user is waiting for."""
+
+
+class Searching:
+    """One job finds the result and computes the layers in view, so a stroke waits only once."""
+
+    def __init__(self, session: Session, overlays: Iterable[Overlay]) -> None:
+        self._session, self._overlays = session, list(overlays)
+        session.edited.connect(self.start)
+        for overlay in self._overlays:
+            overlay.outdated.connect(self._start_soon)
+
+    def _start_soon(self) -> None:
+        self._session.jobs.soon(self.start)
+
+    def start(self) -> None:
+        session = self._session
+        project, state, known = session.project, session.state, session.result
+        if not (state.images and (state.examples or state.memories or state.finished)):
+            session.jobs.cancel(SEARCH)
+            if known is not None:
+                session.answer(None)
+            return
+        draws = [draw for overlay in self._overlays if (draw := overlay.plan())]
+
+        def work(progress: Progress) -> tuple[Result, list[Callable[[], None]]]:
+            result = known
+            if result is None or result.state is not state:
+                result = project.propagate(progress, state=state)
+            updates = []
+            for draw in draws:
+                progress("Labelling", 0, 0)
+                updates.append(draw(result))
+            return result, updates
+
+        session.jobs.start(SEARCH, work, self._finish, activity="Searching")
+
+    def _finish(self, answer: tuple[Result, list[Callable[[], None]]]) -> None:
+        result, updates = answer
+        for update in updates:
+            update()
+        if result is not self._session.result:
+            self._session.answer(result)

@@ -1,0 +1,92 @@
+"""What the mouse does on the image."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import numpy as np
+from napari.layers import Labels, Layer
+from psygnal import Signal
+
+from .brush import Brush
+from .session import Session
+from .shapes import ShapeExamples
+
+Tool = Literal["brush", "patch", "shape", "erase", "why"]
+
+CLICK_SLACK = 4
+"""How many screen pixels the mouse may move during a click."""
+
+
+class Tools:
+    """The tool is read off napari's active layer and its mode, so napari's own keys work too."""
+
+    changed = Signal()
+
+    def __init__(self, session: Session, brush: Brush, shapes: ShapeExamples) -> None:
+        self._session, self._brush, self._shapes = session, brush, shapes
+        self._asking = False
+        self._brush_size = 0
+        brush.made.connect(self._watch_brush)
+        shapes.made.connect(self._watch)
+        session.viewer.layers.selection.events.active.connect(self._on_change)
+
+    @property
+    def current(self) -> Tool | None:
+        layer = self._session.viewer.layers.selection.active
+        if layer is not None and layer is self._shapes.layer:
+            return "shape"
+        if layer is None or layer is not self._brush.layer:
+            return None
+        if layer.mode == "pan_zoom":
+            return "why" if self._asking else None
+        if layer.mode == "paint":
+            return "patch" if self._brush.whole_patches else "brush"
+        return "erase" if layer.mode == "erase" else None
+
+    def take(self, tool: Tool) -> None:
+        examples = self._shapes if tool == "shape" else self._brush
+        if examples.layer is None:
+            examples.restore()
+        if (layer := examples.layer) is None:
+            self._session.say("Open an image first.")
+        else:
+            self._session.viewer.layers.selection.active = layer
+            layer.visible = True
+            self._asking = tool == "why"
+            if isinstance(layer, Labels):
+                self._mark_patches(layer, tool == "patch")
+            modes = {"shape": "add_polygon_lasso", "erase": "erase", "why": "pan_zoom"}
+            layer.mode = modes.get(tool, "paint")
+        self.changed.emit()
+
+    def resume(self) -> None:
+        """Go back to marking examples, with the tool in hand if it does that."""
+        if self._session.image and self.current not in ("brush", "patch", "shape"):
+            self.take("patch" if self._brush.whole_patches else "brush")
+
+    def _mark_patches(self, layer: Labels, whole: bool) -> None:
+        if whole != self._brush.whole_patches:
+            self._brush.whole_patches = whole
+            self._brush_size, layer.brush_size = layer.brush_size, 1 if whole else self._brush_size
+
+    def _watch_brush(self, layer: Labels) -> None:
+        self._brush.whole_patches = False
+        layer.mouse_drag_callbacks.append(self._on_drag)
+        self._watch(layer)
+
+    def _watch(self, layer: Layer) -> None:
+        layer.events.mode.connect(self._on_change)
+        self.changed.emit()
+
+    def _on_change(self) -> None:
+        self.changed.emit()
+
+    def _on_drag(self, layer: Labels, event: Any) -> Iterator[None]:
+        start = np.array(event.pos)
+        yield
+        while event.type == "mouse_move":
+            yield
+        if self.current == "why" and np.abs(event.pos - start).max() <= CLICK_SLACK:
+            self._session.pick_at(event.position)

@@ -1,0 +1,1 @@
+"""The docks, and the parts that they are made of."""

@@ -1,0 +1,160 @@
+"""The main dock: images, labels, tools, and the way to all other docks."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from magicgui import widgets
+from napari import Viewer
+from npe2 import plugin_manager
+
+from ...folders import APP
+from ...project.place import Place
+from ...texture.settings import Spread
+from ..tools import Tool
+from ..workspace import workspace_for
+from .images_panel import ImagesPanel
+from .labels_panel import LabelsPanel
+from .parts import Choice, Policy, WhenSeen, button, row, switch, text, tip, toggle
+from .status import Status
+
+TOOLS: dict[Tool, tuple[str, str]] = {
+    "brush": ("Brush", "Paint examples. [ and ] change the brush's size"),
+    "patch": ("Patch", "Click to make a whole patch an example"),
+    "shape": ("Shape", "Draw around an example. R for a rectangle, E an ellipse, P a polygon"),
+    "erase": ("Erase", "Rub out painted examples (E)"),
+}
+SPREADS: dict[Spread, tuple[str, str]] = {
+    "covers": (
+        "Covers",
+        "Label only the patches that cluster with the examples, as the paper does",
+    ),
+    "similar": ("Similar", "Label all that looks like an example, and leave the rest"),
+    "everything": ("Everything", "Give every pixel the label that fits it best"),
+}
+CAPTION_WIDTH = 46
+
+
+class MainDock(widgets.Container):
+    def __init__(self, napari_viewer: Viewer) -> None:
+        self._workspace = workspace = workspace_for(napari_viewer)
+        self._session = session = workspace.session
+        self._suggested = 0
+        self.images = ImagesPanel(workspace)
+        self.label_list = LabelsPanel(workspace)
+        self.tools = Choice(TOOLS, workspace.tools.take)
+        self.negative = toggle("Not", self._set_negative, "Mark what is not this label (N)")
+        self.undo = button("↶", session.undo, "Undo (Ctrl+Z)", width=26)
+        self.redo = button("↷", session.redo, "Redo (Ctrl+Shift+Z)", width=26)
+        self.spread = Choice(SPREADS, self._set_spread)
+        results = workspace.results
+        self.views = {
+            "grid": switch("Grid", workspace.grid, "The grid of patches"),
+            "patches": switch("Patches", results.patches, "One label a patch"),
+            "mask": switch("Mask", results.mask, "This label's own pixels, overlaps included"),
+            "confidence": switch("Confidence", results.confidence, "The chance that it is right"),
+        }
+        self.suggest = button(
+            "Look here next", self._suggest, "Go to where one more example would teach most"
+        )
+        self.advice = text()
+        self.status = Status(session)
+        self.docks = self._dock_buttons()
+        super().__init__(
+            labels=False,
+            widgets=[
+                self.images,
+                self.label_list,
+                row(*self.tools.buttons.values(), self.negative, self.undo, self.redo),
+                row(_caption("Spread"), *self.spread.buttons.values()),
+                row(_caption("Show"), *self.views.values()),
+                self.suggest,
+                self.advice,
+                self.status,
+                row(*self.docks.values()),
+            ],
+        )
+        self.margins = (6, 4, 6, 6)
+        self.native.setSizePolicy(Policy.Preferred, Policy.Expanding)
+        self.native.layout().setStretch(0, 3)
+        self.native.layout().setStretch(1, 1)
+        self._estimate = WhenSeen(self, session, self._advise)
+        for signal in session.edited, session.chosen, session.answered, workspace.tools.changed:
+            signal.connect(self._refresh)
+        for signal in session.answered, session.listed:
+            signal.connect(self._estimate.outdate)
+        self._refresh()
+
+    def _dock_buttons(self) -> dict[str, widgets.PushButton]:
+        _, *others = plugin_manager.get_manifest(APP).contributions.widgets or ()
+        names = [widget.display_name for widget in others]
+        return {name: button(name, partial(self._open_dock, name)) for name in names}
+
+    def _open_dock(self, name: str) -> None:
+        window = self._session.viewer.window  # type: ignore[attr-defined]
+        dock, _ = window.add_plugin_dock_widget(APP, name, tabify=True)
+        dock.show()
+        dock.raise_()
+
+    def _refresh(self) -> None:
+        session = self._session
+        self.tools.show(self._workspace.tools.current)
+        self.spread.show(session.state.settings.spread)
+        self.negative.native.setChecked(session.negative)
+        self.undo.enabled, self.redo.enabled = session.project.can_undo, session.project.can_redo
+        self.suggest.enabled = session.result is not None
+
+    def _set_negative(self, negative: bool) -> None:
+        self._session.choose(negative=negative)
+        self._workspace.tools.resume()
+
+    def _set_spread(self, spread: Spread) -> None:
+        with self._session.edit() as project:
+            project.configure(spread=spread)
+
+    def _advise(self) -> None:
+        session, result = self._session, self._session.result
+        self._suggested = 0
+        if result is not None:
+            session.jobs.start(
+                "accuracy", lambda _: result.accuracy(), self._show_accuracy, quiet=True
+            )
+        elif not session.state.images:
+            self.advice.value = "Add images, or drop some on the canvas."
+        else:
+            self.advice.value = "Paint a dab on something that you want labelled."
+
+    def _show_accuracy(self, accuracy: float | None) -> None:
+        if accuracy is None:
+            self.advice.value = "Add a label for what differs, and correct what is wrong."
+            self.advice.tooltip = ""
+        else:
+            self.advice.value = f"{accuracy:.0%} of the examples are right when left out."
+            self.advice.tooltip = tip(
+                "Each example is labelled from the others alone. Corrections lie in the hardest "
+                "places, so this is an estimate, and no measure of the whole image."
+            )
+
+    def _suggest(self) -> None:
+        """Go to the best place; pressed again with the same result, to the next best."""
+        if (result := self._session.result) is not None:
+            count = self._suggested = self._suggested + 1
+            self._session.jobs.start(
+                "suggest",
+                lambda progress: result.suggestions(count),
+                self._go_to_last,
+                activity="Looking for doubt",
+            )
+
+    def _go_to_last(self, places: list[Place]) -> None:
+        if not places:
+            self._session.say("There is nothing left to suggest.")
+            return
+        self._session.pick(places[-1], go=True)
+        self._workspace.tools.resume()
+
+
+def _caption(words: str) -> widgets.Label:
+    label = widgets.Label(value=words)
+    label.native.setFixedWidth(CAPTION_WIDTH)
+    return label

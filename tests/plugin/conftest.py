@@ -1,0 +1,43 @@
+"""Controller tests run on a ViewerModel; `window` is a real one, with real mouse events."""
+
+import pytest
+from napari.components import ViewerModel
+
+from napari_texture_annotate.plugin.launch import open_window
+from napari_texture_annotate.plugin.workspace import workspace_for
+
+
+def _stop(session):
+    session.jobs.cancel()
+    session.jobs.wait()
+
+
+@pytest.fixture
+def workspace(qapp):
+    workspace = workspace_for(ViewerModel())
+    yield workspace
+    workspace.session.viewer.layers.clear()
+    _stop(workspace.session)
+
+
+@pytest.fixture
+def session(workspace):
+    return workspace.session
+
+
+@pytest.fixture
+def messages(session):
+    """The warnings that the session has given."""
+    said = []
+    session.said.connect(lambda sentence, warning: warning and said.append(sentence))
+    return said
+
+
+@pytest.fixture
+def window(qtbot):
+    """The workspace of a real window, with the main dock open."""
+    workspace = open_window()
+    yield workspace
+    _stop(workspace.session)
+    workspace.session.viewer.close()
+    _stop(workspace.session)

@@ -1,0 +1,111 @@
+"""Images whose right labels are known, and a hand that works the mouse."""
+
+import numpy as np
+from qtpy import QtCore, QtGui, QtTest, QtWidgets
+from vispy.app.backends._qt import QtBaseCanvasBackend
+
+LEFT, RIGHT = (64, 30), (64, 160)
+"""A point in each half of `halves`."""
+
+
+def halves(seed=0, shape=(128, 192), flipped=False):
+    """Dark and smooth on the left, bright and noisy on the right."""
+    random = np.random.default_rng(seed)
+    image = random.normal(60, 3, shape)
+    right = image[..., shape[-1] // 2 :]
+    right[...] = random.normal(170, 30, right.shape)
+    image = image.clip(0, 255).astype(np.uint8)
+    return image[..., ::-1].copy() if flipped else image
+
+
+def add_image(workspace, data=None, **options):
+    layer = workspace.session.viewer.add_image(halves() if data is None else data, **options)
+    workspace.session.jobs.wait()
+    return layer
+
+
+def dab(workspace, point, value=None, *, wait=True):
+    """Paint at an element of the examples layer."""
+    if value is not None:
+        workspace.brush.layer.selected_label = value
+    workspace.brush.layer.paint(point, workspace.brush.layer.selected_label)
+    if wait:
+        workspace.session.jobs.wait()
+
+
+def teach_halves(workspace):
+    dab(workspace, LEFT, 1)
+    dab(workspace, RIGHT, 2)
+
+
+def examples_picture(project, name, plane=0):
+    """The project's examples as the examples layer should show them, pixel by pixel."""
+    image = project.images[name]
+    picture = np.zeros((image.height, image.width), int)
+    for example in project.examples:
+        if (example.image, example.plane, example.outline) == (name, plane, None):
+            ys, xs = np.nonzero(example.pixels.mask)
+            top, left = example.pixels.origin
+            picture[ys + top, xs + left] = -example.value if example.negative else example.value
+    return picture
+
+
+class Hand:
+    """Sends Qt's own mouse and key events to the canvas of a real window."""
+
+    def __init__(self, workspace):
+        self.session = workspace.session
+        self.dock = next(iter(self.session.viewer.window.dock_widgets.values()))
+        self.window = self.dock.native.window()
+        widgets = self.window.findChildren(QtWidgets.QWidget)
+        self.canvas = next(each for each in widgets if isinstance(each, QtBaseCanvasBackend))
+
+    def _send(self, kind, pixel, buttons):
+        camera = self.session.viewer.scene.camera
+        world = self.session.placement.flat.to_world(pixel)
+        y, x = (world - camera.center[-2:]) * camera.zoom
+        place = QtCore.QPointF(self.canvas.width() / 2 + x, self.canvas.height() / 2 + y)
+        moving = kind == QtCore.QEvent.Type.MouseMove
+        button = QtCore.Qt.MouseButton.NoButton if moving else QtCore.Qt.MouseButton.LeftButton
+        plain = QtCore.Qt.KeyboardModifier.NoModifier
+        event = QtGui.QMouseEvent(
+            kind, place, self.canvas.mapToGlobal(place), button, buttons, plain
+        )
+        QtWidgets.QApplication.sendEvent(self.canvas, event)
+
+    def hover(self, pixel):
+        QtTest.QTest.qWait(25)  # The canvas drops moves that follow each other too closely.
+        self._send(QtCore.QEvent.Type.MouseMove, pixel, QtCore.Qt.MouseButton.NoButton)
+        QtTest.QTest.qWait(25)
+
+    def press(self, first, *others):
+        """Put the button down on a pixel (y, x) of the image, and drag it through the others."""
+        self._send(QtCore.QEvent.Type.MouseButtonPress, first, QtCore.Qt.MouseButton.LeftButton)
+        for pixel in others:
+            QtTest.QTest.qWait(25)
+            self._send(QtCore.QEvent.Type.MouseMove, pixel, QtCore.Qt.MouseButton.LeftButton)
+        QtTest.QTest.qWait(25)
+
+    def release(self, pixel):
+        self._send(QtCore.QEvent.Type.MouseButtonRelease, pixel, QtCore.Qt.MouseButton.NoButton)
+
+    def stroke(self, *pixels):
+        self.press(*pixels)
+        self.release(pixels[-1])
+        self.session.jobs.wait()
+
+    def key(self, keys):
+        """Type a key, such as "Ctrl+Z"."""
+        combination = QtGui.QKeySequence(keys)[0]
+        QtTest.QTest.keyClick(self.canvas, combination.key(), combination.keyboardModifiers())
+        self.session.jobs.wait()
+
+    def click(self, button):
+        QtTest.QTest.mouseClick(button.native, QtCore.Qt.MouseButton.LeftButton)
+        self.settle()
+
+    def settle(self):
+        """Wait for the panels too, which refresh once they have been painted."""
+        for _ in range(2):
+            QtTest.QTest.qWait(30)
+            self.session.jobs.wait()

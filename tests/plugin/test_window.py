@@ -1,0 +1,266 @@
+"""End to end, in a real window, with Qt's own mouse and key events."""
+
+import gc
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from npe2 import PluginManifest
+from plugin.scenes import LEFT, RIGHT, Hand, add_image, halves
+from qtpy import QtCore, QtTest
+
+from napari_texture_annotate.folders import APP
+from napari_texture_annotate.plugin.widgets.labels_panel import ALL, HERE, MARKS, MODELS, NAME
+from napari_texture_annotate.samples import demo_project
+
+MANIFEST = Path(__file__).parents[2] / "napari.yaml"
+
+
+@pytest.fixture
+def hand(window):
+    add_image(window, halves(1, flipped=True), name="b")
+    add_image(window, name="a")
+    hand = Hand(window)
+    hand.settle()
+    return hand
+
+
+def teach(hand):
+    hand.stroke(LEFT, (90, 40))
+    hand.click(hand.dock.label_list.add)
+    hand.stroke(RIGHT, (30, 150))
+    hand.settle()
+
+
+def open_dock(hand, name):
+    hand.click(hand.dock.docks[name])
+    return hand.session.viewer.window.dock_widgets[f"{name} (Texture Annotate)"]
+
+
+def test_the_main_job(window, hand):
+    session, dock, table = hand.session, hand.dock, hand.dock.label_list.table.native
+    hand.stroke(LEFT)
+    assert window.results.labels.layer.data[20, 20] == 1, "one click gives a result"
+    teach(hand)
+    assert window.results.labels.layer.data[20, [20, 170]].tolist() == [1, 2]
+    assert [table.item(row, MARKS).text() for row in range(2)] == ["2", "1"]
+    for column in HERE, ALL:
+        assert int(table.item(0, column).text().rstrip("%")) == pytest.approx(50, abs=10)
+    assert table.item(0, MODELS).text() == session.result.explain("label 1").summary != ""
+
+    canvas = session.viewer.screenshot(flash=False).astype(int)
+    left, right = canvas[len(canvas) // 2 - 60, [canvas.shape[1] // 3, -canvas.shape[1] // 3]]
+    assert left[0] > left[2] + 30, "orange"
+    assert right[2] > right[0] + 30, "blue"
+    thumbnail = dock.images.thumbnails.thumbnail("b").shown.toImage()
+    assert thumbnail.pixelColor(85, 10).red() > thumbnail.pixelColor(85, 10).blue() + 30
+
+    hand.key("PgDown")
+    assert session.image.name == "b"
+    assert window.results.labels.layer.data[20, [20, 170]].tolist() == [2, 1]
+    hand.click(dock.suggest)
+    assert session.place == session.result.suggestions(1)[0]
+    assert (session.image.name, window.tools.current) == (session.place.image, "brush")
+
+
+def test_a_drag_is_one_example_and_keys_negate_and_undo(window, hand):
+    session = hand.session
+    hand.stroke((20, 20), (60, 20), (60, 60))
+    assert window.brush.layer.data[[20, 40, 60, 60], [20, 20, 20, 50]].all()
+    hand.key("N")
+    assert hand.dock.negative.native.isChecked()
+    hand.stroke(RIGHT)
+    assert [each.negative for each in session.project.examples] == [False, True]
+    hand.key("Ctrl+Z")
+    assert (len(session.project.examples), window.brush.layer.data[RIGHT]) == (1, 0)
+    hand.key("Ctrl+Shift+Z")
+    assert (len(session.project.examples), window.brush.layer.data[RIGHT]) == (2, -1)
+    hand.click(hand.dock.tools.buttons["erase"])
+    window.brush.layer.brush_size = 20
+    hand.stroke(RIGHT)
+    assert len(session.project.examples) == 1
+
+
+def test_one_history_runs_through_both_kinds_of_example(window, hand):
+    def examples():
+        return [(each.outline and each.outline.kind) for each in hand.session.project.examples]
+
+    hand.click(hand.dock.tools.buttons["patch"])
+    hand.stroke(LEFT)
+    assert hand.session.project.examples[0].pixels.area == 32 * 32
+    hand.click(hand.dock.tools.buttons["shape"])
+    hand.key("R")
+    hand.stroke((10, 10), (20, 30), (40, 60))
+    assert examples() == [None, "rectangle"]
+    assert hand.session.project.examples[1].pixels.area == pytest.approx(30 * 50, rel=0.1)
+    hand.key("S")
+    hand.stroke((25, 35), (35, 35), (45, 35))
+    assert hand.session.project.examples[1].pixels.origin[0] == pytest.approx(30, abs=2)
+    for left in [None, "rectangle"], [None], []:
+        hand.key("Ctrl+Z")
+        assert examples() == left
+        assert window.shapes.layer.nshapes == left.count("rectangle")
+    assert not window.brush.layer.data.any()
+
+
+def test_a_half_drawn_polygon_does_not_count(window):
+    add_image(window, halves(shape=(3, 128, 192)))
+    hand = Hand(window)
+    hand.click(hand.dock.tools.buttons["shape"])
+    hand.key("P")
+
+    def outline():
+        for corner in (10, 10), (10, 60), (60, 60), (60, 10):
+            hand.hover(corner)
+            hand.stroke(corner)
+
+    outline()
+    assert not hand.session.project.examples
+    hand.key("Right")
+    assert (hand.session.project.examples, window.shapes.layer.nshapes) == ((), 0)
+    outline()
+    hand.key("Return")
+    assert [each.plane for each in hand.session.project.examples] == [2]
+
+
+def test_labels_are_renamed_and_deleted_and_names_stay_text(hand):
+    teach(hand)
+    project, panel = hand.session.project, hand.dock.label_list
+    panel.table.native.item(0, NAME).setText("<b>x</b>")
+    assert list(project.labels) == ["<b>x</b>", "label 2"]
+    panel.table.native.item(1, NAME).setText("<b>x</b>")
+    assert panel.table.native.item(1, NAME).text() == "label 2"
+    message = hand.dock.status.message
+    assert message.value == "The project already has a label named '<b>x</b>'."
+    assert message.visible
+    assert message.native.textFormat() == QtCore.Qt.TextFormat.PlainText
+    hand.click(panel.delete)
+    assert [each.value for each in project.examples] == [1]
+    hand.click(hand.dock.undo)
+    assert [each.value for each in project.examples] == [1, 2]
+
+
+def test_a_pixel_and_a_label_are_explained(window, hand):
+    teach(hand)
+    dock, result = open_dock(hand, "Explain"), hand.session.result
+    hand.click(dock.ask)
+    hand.stroke((110, 120))
+    hand.settle()
+    place = hand.session.place
+    assert (place.y, place.x) == pytest.approx((110, 120), abs=1)
+    assert len(hand.session.project.examples) == 2, "asking paints nothing"
+    reason, explanation = result.why("a", place[2:]), result.explain("label 2")
+    assert (dock.reason.value, dock.terms.values) == (reason.sentence, reason.terms)
+    assert dock.nearest.places == [place for _, place in reason.nearest]
+    assert dock.shares.values == explanation.shares
+    assert len(dock.cover_choice.choices) == len(explanation.covers)
+    assert dock.patches.places == list(explanation.covers[0].patches)
+
+    first = dock.patches.view.visualItemRect(dock.patches.view.item(0)).center()
+    QtTest.QTest.mouseClick(
+        dock.patches.view.viewport(), QtCore.Qt.MouseButton.LeftButton, pos=first
+    )
+    assert hand.session.place == dock.patches.places[0]
+
+
+def test_settings_reach_the_project_and_follow_undo(window):
+    add_image(window, np.stack([halves(), halves(1), halves(2)]), channel_axis=0)
+    hand = Hand(window)
+    project = hand.session.project
+    hand.click(hand.dock.spread.buttons["everything"])
+    dock = open_dock(hand, "Settings")
+    dock.patch_size.value, dock.resolution.value = 16, 2
+    hand.click(dock.society.buttons["paper"])
+    dock.models["TSW"].native.click()
+    dock.channels[1].native.click()
+    hand.settle()
+    settings = project.settings
+    assert (settings.spread, settings.patch_size, settings.downsample) == ("everything", 16, 2)
+    assert set(settings.models) == {"HIST-D", "HIST-EE", "HIST-I", "EV", "MSAR"}
+    assert hand.session.image.chosen == (0, 2)
+    hand.key("Ctrl+Z")
+    hand.key("Ctrl+Z")
+    hand.settle()
+    assert dock.models["TSW"].value
+    assert all(box.value for box in dock.channels)
+
+
+def test_long_work_shows_progress_and_can_be_cancelled(hand, qtbot):
+    def endless(progress):
+        while True:
+            progress("Counting", 3, 7)
+            QtCore.QThread.msleep(5)
+
+    status = hand.dock.status
+    hand.session.jobs.start("endless", endless)
+    qtbot.waitUntil(status.bar.isVisible)
+    assert status.bar.text() == "Counting 3 of 7"
+    hand.click(status.cancel)
+    assert not status.bar.isVisible()
+
+
+def test_closing_the_dock_in_mid_run_loses_nothing_and_doubles_nothing(window, hand):
+    session, main = hand.session, hand.session.viewer.window
+    hand.press(LEFT)
+    hand.release(LEFT)
+    main.remove_dock_widget(hand.dock.native)
+    hand.dock = None
+    gc.collect()
+    session.jobs.wait()
+    main.add_plugin_dock_widget(APP, "Annotate")
+    hand, answers = Hand(window), []
+    session.answered.connect(lambda: answers.append(session.result))
+    hand.stroke((20, 20))
+    hand.settle()
+    assert (len(session.project.examples), len(answers)) == (2, 1)
+    assert hand.dock.label_list.table.native.item(0, MARKS).text() == "2"
+
+
+CLOSE_IN_MID_RUN = """
+from napari_texture_annotate.plugin.launch import open_window
+from napari_texture_annotate.samples import demo_project
+from qtpy.QtCore import QTimer
+import napari
+
+session = open_window().session
+session.open(demo_project())
+
+def endless(progress):
+    while True:
+        progress("", 0, 0)
+
+session.jobs.start("endless", endless)
+QTimer.singleShot(100, session.viewer.close)
+napari.run()
+"""
+
+
+def test_closing_the_viewer_in_mid_run_exits_cleanly():
+    run = subprocess.run([sys.executable, "-c", CLOSE_IN_MID_RUN], capture_output=True, timeout=300)
+    assert (run.returncode, b"Traceback" in run.stderr) == (0, False), run.stderr
+
+
+def test_the_demo_labels_the_tissue_and_the_dock_fits_a_laptop(window):
+    window.session.open(demo_project())
+    hand = Hand(window)
+    hand.settle()
+    assert window.results.labels.layer.data[[370, 170], [360, 100]].tolist() == [1, 1]
+    assert window.results.labels.layer.data[260, 290] == 2
+    needed = hand.dock.native.minimumSizeHint()
+    assert needed.width() <= 360
+    assert needed.height() <= 560
+
+
+def test_every_sample_and_dock_in_the_manifest_opens(window):
+    contributions = PluginManifest.from_file(MANIFEST).contributions
+    session, hand = window.session, Hand(window)
+    for sample in contributions.sample_data:
+        layers = session.viewer.open_sample(APP, sample.key)
+        hand.settle()
+        assert list(session.project.images) == [layer.name for layer in layers]
+        assert session.image.name == layers[0].name
+        session.viewer.layers.clear()
+    for widget in contributions.widgets[1:]:
+        assert open_dock(hand, widget.display_name).visible
