@@ -26,8 +26,8 @@ _PIXELS_PER_POINT = 2**18
 """Scattered points are fetched one by one if their box has more than this for each."""
 
 
-class LazyArray(NDArrayOperatorsMixin):
-    """Indexes like a NumPy array. Operators and methods such as `astype` act on all of it."""
+class LazyArray:
+    """Indexes like a NumPy array, and fetches only the box around what is asked for."""
 
     def __init__(self, shape: Shape, dtype: DTypeLike, fetch: Callable[[Index], NDArray]) -> None:
         self.shape, self.dtype, self._fetch = shape, np.dtype(dtype), fetch
@@ -36,27 +36,8 @@ class LazyArray(NDArrayOperatorsMixin):
     def __repr__(self) -> str:
         return f"{type(self).__name__}(shape={self.shape}, dtype={self.dtype})"
 
-    def __len__(self) -> int:
-        return self.shape[0]
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(np.asarray(self))
-
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray:
         return np.array(self[...], dtype, copy=copy or None)
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        if any(isinstance(each, LazyArray) for each in options.get("out", ())):
-            return NotImplemented
-        arrays = (np.asarray(each) if isinstance(each, LazyArray) else each for each in inputs)
-        return getattr(ufunc, method)(*arrays, **options)
-
-    def __getattr__(self, name: str) -> Any:
-        if name in ("T", "flat"):
-            return getattr(np.asarray(self), name)
-        if name.startswith("_") or not callable(getattr(np.ndarray, name, None)):
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        return lambda *args, **options: getattr(np.asarray(self), name)(*args, **options)
 
     def __getitem__(self, key: Any) -> Any:
         box: list[slice] = []
@@ -133,13 +114,35 @@ def by_planes(
     return stack.transpose(*range(len(leading)), *order).astype(dtype, copy=False)
 
 
-class PlaneArray(LazyArray):
-    """A lazy array of an image's shape less channels, such as its labels."""
+class PlaneArray(LazyArray, NDArrayOperatorsMixin):
+    """A lazy array of an image's shape less channels, such as its labels.
+
+    Operators, and methods such as `astype` and `copy`, compute all of it and give NumPy arrays.
+    """
 
     def __init__(self, image: Image, dtype: DTypeLike, compute: Compute, step: int = 1) -> None:
         self._image, self._compute, self._step = image, compute, step
         self._size = -(-image.height // step), -(-image.width // step)
         super().__init__(image.shape_at(self._size), dtype, self._box)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(np.asarray(self))
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if any(isinstance(each, LazyArray) for each in options.get("out", ())):
+            return NotImplemented
+        arrays = (np.asarray(each) if isinstance(each, LazyArray) else each for each in inputs)
+        return getattr(ufunc, method)(*arrays, **options)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("T", "flat"):
+            return getattr(np.asarray(self), name)
+        if name.startswith("_") or not callable(getattr(np.ndarray, name, None)):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return lambda *args, **options: getattr(np.asarray(self), name)(*args, **options)
 
     def plane(self, index: int, window: Window | None = None) -> NDArray:
         """Return one plane, counted flat over T and Z, or a window of it."""

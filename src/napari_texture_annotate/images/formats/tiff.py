@@ -107,8 +107,21 @@ def _check_whole(tiff: TiffFile, series: TiffPageSeries) -> None:
     end = max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False)), default=0)
     if series.dataoffset is not None:
         end = series.dataoffset + series.nbytes
-    if page.parent is tiff and end > tiff.filehandle.size:
+    if (page.parent is tiff and end > tiff.filehandle.size) or _chain_is_broken(tiff):
         raise InputError("the file is cut short")
+
+
+def _chain_is_broken(tiff: TiffFile) -> bool:
+    """Tell whether the last page found points to another, past the end of the file."""
+    # These dialects let the chain overflow in large files, and count their planes elsewhere.
+    if tiff.is_imagej or tiff.is_lsm or tiff.is_scanimage or not tiff.pages.next_page_offset:
+        return False
+    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    pointer = tiff.filehandle.read(tiff.tiff.offsetsize)
+    return (
+        int.from_bytes(pointer, "little" if tiff.byteorder == "<" else "big")
+        >= tiff.filehandle.size
+    )
 
 
 def _axes(series: TiffPageSeries, stored: Shape, shown: Shape) -> str:

@@ -28,6 +28,10 @@ class Reader:
         with self._open() as container:
             if not container.streams.video:
                 raise InputError("it holds no video")
+            reorders = container.streams.video[0].codec_context.has_b_frames
+            # Where the frames' times cannot be trusted, each search starts from the beginning.
+            names = container.format.name.split(",")
+            timed = "mp4" in names or "matroska" in names or ("avi" in names and not reorders)
             # A header's count of frames is often wrong or absent, so packets are listed instead.
             packets = [
                 (packet.pts, packet.is_keyframe)
@@ -36,7 +40,7 @@ class Reader:
             ]
         self._times: list[Any] = [time for time, _ in packets]
         self._keys = [0]
-        if None not in self._times:
+        if None not in self._times and timed:
             packets.sort()
             self._times.sort()
             self._keys += [number for number, (_, key) in enumerate(packets) if key and number]
