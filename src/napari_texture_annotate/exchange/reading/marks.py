@@ -117,7 +117,14 @@ def _labels(project: Annotating, counts: Mapping[Tag, int], source: str) -> dict
     def order(tag: Tag) -> tuple:
         # Those that bring a value claim it first. Of "sky" and "Sky", the commoner is kept.
         name = tag.name or ""
-        return tag.value is None, tag.value, folded(name), -counts[tag], name, tag.colour or ""
+        return (
+            tag.value is None,
+            tag.value,
+            folded(name),
+            -counts[tag],
+            name.swapcase(),
+            tag.colour or "",
+        )
 
     return {tag: _known(project, tag) or _added(project, tag) for tag in sorted(counts, key=order)}
 

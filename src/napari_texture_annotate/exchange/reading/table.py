@@ -7,9 +7,8 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...errors import InputError
 from ...images.files import reading
@@ -17,7 +16,7 @@ from ..filenames import folded
 from .text import read_text
 
 MAX_TABLE_BYTES = 2**26
-_HEADER_WITHIN = 100
+_HEADER_WITHIN, _LONGEST_HEADER = 100, 2**14
 _SEPARATORS = ",;\t| "
 # The headings of each column, the most telling first, in lower case and without punctuation.
 _HEADINGS = {
@@ -89,10 +88,10 @@ class Table:
 
 def read_table(path: Path) -> Table:
     with reading(path):
-        text = read_text(path, MAX_TABLE_BYTES)
-        separator, start, header = _find_header(text)
+        lines = io.StringIO(read_text(path, MAX_TABLE_BYTES), newline=None).readlines()
+        separator, start, header = _find_header(lines)
         columns = _columns(header)
-        records = [record for record in _records(text, separator) if record[0] > start]
+        records = list(_records(lines, start, separator))
     units = {key: _unit(header[at]) for key, at in columns.items()}
     table = Table(path, separator, units, [], [])
     for line, cells in records:
@@ -113,17 +112,28 @@ def read_table(path: Path) -> Table:
     return table
 
 
-def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+def _records(lines: list[str], start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield the cells of each row below line `start`, with the line on which it begins."""
+    # One more line, to see whether a quote that was never closed has swallowed it.
+    reader = _split([*lines[start:], "\n"], separator)
+    line = start + 1
     for cells in reader:
-        yield reader.line_num, [cell.strip() for cell in cells]
+        if cells and start + reader.line_num > len(lines):
+            raise InputError(f"a quote on line {line} is never closed")
+        yield line, [cell.strip() for cell in cells]
+        line = start + reader.line_num + 1
 
 
-def _find_header(text: str) -> tuple[str, int, list[str]]:
+def _split(lines: list[str], separator: str) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _find_header(lines: list[str]) -> tuple[str, int, list[str]]:
     """Return the separator, line and cells of the row that names most columns, and coordinates."""
     found = []
     for separator in _SEPARATORS:
-        for line, cells in islice(_records(text[: 2**16], separator), _HEADER_WITHIN):
+        for line, text in enumerate(lines[:_HEADER_WITHIN], 1):
+            cells = [cell.strip() for cell in next(_split([text[:_LONGEST_HEADER]], separator))]
             keys = {key for key in map(_column_key, cells) if key}
             if {"y", "x"} <= keys or {"axis-0", "axis-1"} <= keys:
                 # A title such as "points by image, y, x and label" also splits at spaces.
