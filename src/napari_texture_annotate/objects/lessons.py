@@ -4,24 +4,141 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
+from ..errors import unknown
 from ..images.pixel_set import PixelSet
+from .apprentice import Apprentice
+from .hierarchy import ObjectClass, SceneClass
+from .pixels import union
 
 
 @dataclass(frozen=True, eq=False)
 class Specimen:
-    """One taught object: the pixels of each of its perceptual areas."""
+    """One object of the class `kind` or, if `rejected`, something that only looks like one."""
 
     image: str
     plane: int
     kind: str
     areas: Mapping[str, PixelSet]
+    """The pixels of each perceptual area that it has."""
+    rejected: bool = False
+
+    @cached_property
+    def pixels(self) -> PixelSet:
+        return union(self.areas.values())
+
+    @property
+    def mark(self) -> Mark:
+        return Mark(self.image, self.plane, self.kind)
+
+
+@dataclass(frozen=True, order=True)
+class Mark:
+    """Something said of a whole plane, about the object or scene class `kind`."""
+
+    image: str
+    plane: int
+    kind: str
 
 
 @dataclass(frozen=True, eq=False)
 class Lessons:
+    classes: Mapping[str, ObjectClass] = field(default_factory=dict)
     specimens: tuple[Specimen, ...] = ()
-    classes: Mapping[str, str] = field(default_factory=dict)
+    complete: frozenset[Mark] = frozenset()
+    """Planes in which no untaught object of the class is left."""
+    scenes: Mapping[str, SceneClass] = field(default_factory=dict)
+    shown: frozenset[Mark] = frozenset()
+    """Planes that are examples of the scene."""
+    learned: Apprentice = field(default_factory=Apprentice)
+    """Classes that were learned elsewhere, and need no examples here."""
+
+    @classmethod
+    def given(cls, apprentice: Apprentice) -> Lessons:
+        """Return the lessons of a project that only applies a saved model."""
+        return cls(
+            classes={name: each.definition for name, each in apprentice.detectors.items()},
+            scenes={name: each.definition for name, each in apprentice.scenes.items()},
+            learned=apprentice,
+        )
+
+    def object_class(self, name: str) -> ObjectClass:
+        if name not in self.classes:
+            raise unknown("object class", name, self.classes)
+        return self.classes[name]
+
+    def scene(self, name: str) -> SceneClass:
+        if name not in self.scenes:
+            raise unknown("scene", name, self.scenes)
+        return self.scenes[name]
+
+    def on(self, mark: Mark) -> list[Specimen]:
+        """Return the specimens of one class in one plane."""
+        return self._by_plane.get(mark, [])
+
+    def lacking(self, kind: str) -> str | None:
+        """Say what an object class needs before it can detect, if anything."""
+        definition = self.object_class(kind)
+        taught = [each for each in self.specimens if each.kind == kind and not each.rejected]
+        if kind in self.learned.detectors:
+            return None
+        if not taught:
+            return f"Teach at least one {kind!r}: it has no examples yet."
+        for area in definition.areas:
+            if definition.part_of(area).required and not any(area in s.areas for s in taught):
+                return f"Teach a {kind!r} with its {area!r}: no example has one yet."
+        return None
+
+    def redefined(self, kind: str, new: ObjectClass) -> Lessons:
+        """Put `new` in the place of a class. Its specimens keep the areas that it still has."""
+
+        def renamed(name: str) -> str:
+            return new.name if name == kind else name
+
+        def carried(specimen: Specimen) -> Specimen:
+            areas = {name: each for name, each in specimen.areas.items() if name in new.areas}
+            return replace(specimen, kind=new.name, areas=areas)
+
+        specimens = [carried(each) if each.kind == kind else each for each in self.specimens]
+        # A plane that loses an example has an untaught object in it again.
+        opened = {each.mark for each in specimens if not each.areas}
+        return replace(
+            self,
+            classes={renamed(k): new if k == kind else each for k, each in self.classes.items()},
+            specimens=tuple(each for each in specimens if each.areas),
+            complete=frozenset(replace(m, kind=renamed(m.kind)) for m in self.complete) - opened,
+            scenes={
+                name: replace(scene, objects=tuple(map(renamed, scene.objects)))
+                for name, scene in self.scenes.items()
+            },
+        )
 
     def without_image(self, name: str) -> Lessons:
-        return replace(self, specimens=tuple(s for s in self.specimens if s.image != name))
+        return self._without("image", name)
+
+    def without_class(self, name: str) -> Lessons:
+        return replace(
+            self._without("kind", name),
+            classes={other: each for other, each in self.classes.items() if other != name},
+            scenes={other: each for other, each in self.scenes.items() if other != name},
+        )
+
+    def _without(self, attribute: str, name: str) -> Lessons:
+        def stays(each: Specimen | Mark) -> bool:
+            return getattr(each, attribute) != name
+
+        return replace(
+            self,
+            specimens=tuple(filter(stays, self.specimens)),
+            complete=frozenset(filter(stays, self.complete)),
+            shown=frozenset(filter(stays, self.shown)),
+        )
+
+    @cached_property
+    def _by_plane(self) -> dict[Mark, list[Specimen]]:
+        grouped: dict[Mark, list[Specimen]] = {}
+        # Sorted, so that what is learned does not depend on the order of teaching.
+        for each in sorted(self.specimens, key=lambda s: (s.pixels.origin, s.pixels.area)):
+            grouped.setdefault(each.mark, []).append(each)
+        return grouped

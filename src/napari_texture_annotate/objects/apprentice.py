@@ -1,0 +1,88 @@
+"""What was learned: immutable values of plain arrays, which detect without the taught images."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from numpy.typing import NDArray
+
+from .classifiers import Committee, Custom, Network, Vote
+from .hierarchy import ObjectClass, SceneClass, Segmentation
+from .neighbours import FuzzyNeighbours
+from .structure import Structure
+
+
+@dataclass(frozen=True)
+class Optics:
+    """How one class looks at any image."""
+
+    segmentation: Segmentation
+    pixel_size: tuple[float, float] | None = None
+    """Of the pixels that the segmentation's size counts, in micrometres."""
+    margin: int = 128
+    """The overlap of tiles, in working pixels, which is wide enough for an object."""
+
+
+@dataclass(frozen=True, eq=False)
+class Build:
+    """The size and form of the taught objects, in working pixels, which guide the grouping."""
+
+    forms: NDArray
+    """One row of `Bodies.forms` for each."""
+    edge: float
+    """The usual strength of their outlines."""
+    solid: bool
+    """Whether they have no holes."""
+    gap: float
+    """How far apart their pieces usually are; 0 if they are connected."""
+
+
+@dataclass(frozen=True, eq=False)
+class JointSearch:
+    """Groups the regions of all parts at once, and then redraws each group pixel by pixel."""
+
+    regions: Committee | Custom
+    errors: tuple[float, ...]
+    """For each part, the region classifier's error on images that were left out."""
+    build: Build
+    verdict: Vote
+    """What the taught objects and known mistakes add to the score of a group like them."""
+    edges: tuple[Network, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class PaperSearch:
+    """Groups the regions of each perceptual area apart, and then combines the groups."""
+
+    parts: Mapping[str, FuzzyNeighbours | Custom]
+    areas: Mapping[str, FuzzyNeighbours | Custom]
+    """Both classify regions: for a part, and for an area of a part that has several."""
+
+
+@dataclass(frozen=True, eq=False)
+class Detector:
+    definition: ObjectClass
+    optics: Optics
+    channels: int
+    search: JointSearch | PaperSearch
+    areas: Mapping[str, FuzzyNeighbours | Custom]
+    """By perceptual area. An optional one that no example has is missing."""
+    parts: Mapping[str, Structure]
+    whole: Structure
+    images: Vote | None = None
+    """The scene level's say on whether a whole image shows the class."""
+
+
+@dataclass(frozen=True, eq=False)
+class SceneDetector:
+    definition: SceneClass
+    structure: Structure
+
+
+@dataclass(frozen=True, eq=False)
+class Apprentice:
+    detectors: Mapping[str, Detector] = field(default_factory=dict)
+    scenes: Mapping[str, SceneDetector] = field(default_factory=dict)
+    lacking: Mapping[str, str] = field(default_factory=dict)
+    """By class that could not be learned: what to add."""

@@ -1,0 +1,174 @@
+"""Redrawing a group of regions pixel by pixel, by the colours of that very object.
+
+Stain and light vary from object to object, but each round measures its pixels against the colours
+that the last round gave its own areas and surroundings. A small network learns the rest.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from ..images.pixel_set import Window
+from ..texture.grid import grown
+from .classifiers import Network
+from .field import Field
+from .regions import Groups, blur, slopes
+
+ROUNDS = 3
+REACH = 10
+"""How far, in working pixels, one round may move an outline outwards."""
+_TRAINING_SKETCHES = 16
+_TRAINING_PIXELS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    """One candidate object in a `box` of a field."""
+
+    field: Field
+    box: Window
+    chances: NDArray
+    """(1 + areas, h, w): of the background, and of each perceptual area."""
+    room: NDArray[np.bool_]
+    """The valid pixels that are nearer to this candidate than to any other."""
+    solid: bool = False
+    connected: bool = False
+
+    def body(self, chances: NDArray | None = None) -> NDArray[np.bool_]:
+        body = ((self.chances if chances is None else chances)[0] < 0.5) & self.room
+        if self.connected and body.any():
+            pieces = ndimage.label(body)[0]
+            body = pieces == np.bincount(pieces[body]).argmax()
+        return ndimage.binary_fill_holes(body) & self.room if self.solid else body
+
+    def labels(self) -> NDArray[np.intp]:
+        """Return each pixel's area, counted from 1."""
+        return (self.chances[1:].argmax(axis=0) + 1) * self.body()
+
+    def redrawn(self, network: Network) -> Sketch:
+        if (measured := _measure(self)) is None:
+            return self
+        features, near = measured
+        chances = np.zeros_like(self.chances)
+        chances[0], chances[:, near] = 1, network.chances(features).T
+        return replace(self, chances=blur(chances, 1))
+
+
+def sketches(
+    field: Field, groups: Groups, chances: NDArray, valid: NDArray, solid: bool, connected: bool
+) -> list[Sketch]:
+    """Draw disjoint groups as pixels, from (regions, 1 + areas) of `chances`."""
+    if not groups.shape[0]:
+        return []
+    labels = field.regions.labels
+    owners = (np.arange(1, groups.shape[0] + 1) @ groups).astype(np.int32)[labels]
+    nearest = ndimage.distance_transform_edt(
+        owners == 0, return_distances=False, return_indices=True
+    )
+    rooms = owners[*nearest] * valid
+    shares = ((chances[:, 1:] + 1e-3) / (chances[:, 1:] + 1e-3).sum(axis=1, keepdims=True)).T
+    drawn = []
+    for number, box in enumerate(ndimage.find_objects(owners), 1):
+        box = grown(box, REACH + 4, labels.shape)
+        inside = owners[box] == number
+        maps = np.float32([~inside, *(shares[:, labels[box]] * inside)])
+        drawn.append(Sketch(field, box, blur(maps, 1.5), rooms[box] == number, solid, connected))
+    return drawn
+
+
+def learn_edges(pairs: Sequence[tuple[Sketch, NDArray]]) -> tuple[Network, ...]:
+    """Learn the rounds from sketches and their true labels, while each still gains something."""
+    random = np.random.default_rng(0)
+    chosen = [pairs[n * len(pairs) // _TRAINING_SKETCHES] for n in range(_TRAINING_SKETCHES)]
+    # Taught objects are sketched better than new ones will be, so spoiled copies join them.
+    pairs = [*dict(chosen).items(), *((_spoiled(s, random), truth) for s, truth in chosen)]
+    drafts, truths = [sketch for sketch, _ in pairs], [truth for _, truth in pairs]
+    networks: list[Network] = []
+    best = _agreement(drafts, truths)
+    for _ in range(ROUNDS):
+        rows, targets = [], []
+        for draft, truth in zip(drafts, truths, strict=True):
+            if measured := _measure(draft):
+                picks = random.integers(len(measured[0]), size=_TRAINING_PIXELS // len(drafts))
+                rows.append(measured[0][picks])
+                targets.append(truth[measured[1]][picks])
+        if not rows:
+            break
+        network = Network.fit(np.vstack(rows), np.hstack(targets), len(drafts[0].chances))
+        drafts = [draft.redrawn(network) for draft in drafts]
+        if (agreement := _agreement(drafts, truths)) < best + 0.002:
+            break
+        networks.append(network)
+        best = agreement
+    return tuple(networks)
+
+
+def _spoiled(sketch: Sketch, random: np.random.Generator) -> Sketch:
+    noise = blur(random.standard_normal(sketch.chances.shape, np.float32), 8) * 20
+    odds = (sketch.chances + 0.02) * np.exp(noise + random.normal(0, 0.5, (len(noise), 1, 1)))
+    return replace(sketch, chances=(odds / odds.sum(axis=0)).astype(np.float32))
+
+
+def _agreement(drafts: Sequence[Sketch], truths: Sequence[NDArray]) -> float:
+    drawn = np.hstack([draft.labels().ravel() for draft in drafts])
+    truth = np.hstack([each.ravel() for each in truths])
+    return float(np.mean((drawn == truth)[(drawn > 0) | (truth > 0)]))
+
+
+def _measure(sketch: Sketch) -> tuple[NDArray, NDArray[np.bool_]] | None:
+    """Return the features of the pixels in and near a sketch, and which those are."""
+    field, shares = sketch.field, sketch.chances[1:]
+    body = sketch.body(blur(sketch.chances[:1], 1.5))
+    if not body.any():
+        return None
+    distance = ndimage.distance_transform_edt
+    depth = np.where(body, distance(np.pad(body, 1))[1:-1, 1:-1] - 0.5, 0.5 - distance(~body))
+    near = (depth > -REACH) & sketch.room
+    colours, edges = blur(field.colours[:, *sketch.box], 0.7), field.edges[sketch.box]
+    weights = np.array([(near & (depth < -2)), *(body * shares**2)], np.float32)[:, near] + 1e-6
+    means, along, across = _colour_axes(colours, near, weights)
+    edges = edges / (edges[body].mean() + 1e-4)
+    along2, across2, edges2 = np.split(blur(np.r_[along, across, edges[None]], 2), [len(along), -1])
+    wide = blur(np.r_[np.float32([body]), shares, across], 5)
+    inward = slopes(wide[0])
+    length = np.hypot(*inward) + 0.01
+    down, right = slopes(np.r_[blur(along[:1], 1), edges2])
+    maps = [
+        *(np.tanh(depth / 2), depth / np.sqrt(body.sum() / np.pi)),
+        *(*shares, *wide, *along, *along2, *across, *np.tanh(4 * across), *across2),
+        *np.log(np.r_[edges[None], edges2] + 0.05),
+        *((down * inward[0] + right * inward[1]) / length),
+    ]
+    own = colours[:, near].T
+    local = np.array(maps, np.float32)[:, near].T
+    return np.hstack([local, (own - means[0]) * field.contrast, field.absolute(own)]), near
+
+
+def _colour_axes(
+    colours: NDArray, near: NDArray, weights: NDArray
+) -> tuple[NDArray, NDArray, NDArray]:
+    """Place each pixel between the colours of pairs of classes, from -0.5 at one to 0.5.
+
+    Returns the classes' mean colours, the places along the lines between them, and the places
+    across Fisher's boundaries between them.
+    """
+    values, weights = colours[:, near], weights / weights.sum(axis=1, keepdims=True)
+    means = weights @ values.T
+    offsets = values - means[:, :, None]
+    scatters = (offsets * weights[:, None]) @ offsets.transpose(0, 2, 1)
+    count = len(means)
+    pairs = [(0, n) for n in range(1, count)] + [(n, n + 1) for n in range(1, count - 1)]
+    along, across = [], []
+    for one, other in pairs:
+        step, scatter = means[other] - means[one], scatters[one] + scatters[other]
+        ridge = (0.02 * np.trace(scatter) + 1e-5) * np.eye(len(step))
+        middle = (means[one] + means[other]) / 2
+        for places, axis in (along, step), (across, np.linalg.solve(scatter + ridge, step)):
+            axis = np.float32(axis / (axis @ step + 1e-5))
+            places.append(np.clip(np.tensordot(axis, colours, 1) - axis @ middle, -1.5, 1.5))
+    return means, np.array(along), np.array(across)

@@ -1,0 +1,209 @@
+"""The default search: learning it, and proposing candidates with it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage, sparse
+
+from ..errors import InputError
+from ..parallel import Progress, spread
+from .apprentice import Build, JointSearch
+from .bodies import SIZE_RANGE, STRONG, Bodies, areas_of
+from .classifiers import Committee, Custom, Scaling, Vote, some
+from .edges import Sketch, learn_edges, sketches
+from .field import Field
+from .hierarchy import ObjectClass
+from .material import UNKNOWN, Sheet, region_targets
+from .regions import Groups
+
+_FOLDS = 3
+_ROWS = 3000
+"""The most regions of one perceptual area to learn from; twice as many of the background."""
+
+
+def propose(
+    definition: ObjectClass, search: JointSearch, field: Field, valid: NDArray
+) -> list[tuple[Sketch, float]]:
+    """Return the candidates that look like an object as a whole, each with its score."""
+    chances = _chances(definition, search.regions, field, valid)
+    for _, part in sorted(zip(search.errors, definition.parts, strict=True), key=lambda e: e[0]):
+        columns = [definition.areas.index(area) + 1 for area in part.areas]
+        if part.required and not (chances[:, columns].sum(axis=1) > 1 - STRONG).any():
+            return []
+    bodies, build = Bodies(field, chances), search.build
+    groups = bodies.find(build)
+    scores = _prior(bodies, groups, build) + search.verdict(_profile(bodies, groups))
+    drafts = sketches(field, groups, chances, valid, build.solid, not build.gap)
+    return [
+        (reduce(Sketch.redrawn, search.edges, draft), float(min(score, 1)))
+        for draft, score in zip(drafts, scores, strict=True)
+        if score >= 0.5
+    ]
+
+
+def learn(definition: ObjectClass, sheets: list[Sheet], progress: Progress) -> JointSearch:
+    targets = region_targets(sheets)
+    if not any((each == 0).any() for each in targets):
+        raise InputError(
+            f"Nothing around the examples of {definition.name!r} looks unlike them: teach one "
+            "that has background beside it, or mark an image complete."
+        )
+    classifier, chances = _learn_regions(definition, sheets, targets, progress)
+    bodies = [Bodies(sheet.field, each) for sheet, each in zip(sheets, chances, strict=True)]
+    build = _learn_build(sheets, bodies)
+    found = spread(lambda each: each.find(build), bodies, progress, "Trying the examples")
+    profiles, errors, pairs = [], [], []
+    for sheet, each, groups in zip(sheets, bodies, found, strict=True):
+        groups, specimen, known = _matched(sheet, groups)
+        right = np.r_[sheet.right, False][specimen]
+        profiles.append(_profile(each, groups)[known])
+        errors.append((right - _prior(each, groups, build))[known])
+        if right.any():
+            drafts = sketches(
+                sheet.field, groups, each.chances, sheet.valid, build.solid, not build.gap
+            )
+            pairs += [
+                (draft, (sheet.areas * (sheet.owners == number + 1))[draft.box])
+                for draft, number, wanted in zip(drafts, specimen, right, strict=True)
+                if wanted
+            ]
+    progress("Learning outlines", 0, 1)
+    return JointSearch(
+        classifier,
+        _part_errors(definition, np.vstack(chances), np.hstack(targets)),
+        build,
+        _learn_verdict(np.vstack(profiles), np.hstack(errors), bodies),
+        learn_edges(pairs),
+    )
+
+
+def _features(definition: ObjectClass, field: Field) -> NDArray:
+    if definition.place:
+        return np.c_[field.appearance, field.place(field.regions.centre)]
+    return field.appearance
+
+
+def _chances(
+    definition: ObjectClass, classifier: Committee | Custom, field: Field, valid: NDArray
+) -> NDArray:
+    chances = classifier.chances(_features(definition, field))
+    if not valid.all():
+        chances[field.regions.means([valid])[:, 0] <= 0.5] = np.eye(chances.shape[1])[0]
+    return chances
+
+
+def _learn_regions(
+    definition: ObjectClass, sheets: list[Sheet], targets: list[NDArray], progress: Progress
+) -> tuple[Committee | Custom, list[NDArray]]:
+    """Return the region classifier, and its chances on each sheet as if that were not taught."""
+    features = np.vstack([_features(definition, sheet.field) for sheet in sheets])
+    wanted, classes = np.hstack(targets), len(definition.areas) + 1
+    near = np.hstack([sheet.surroundings for sheet in sheets])
+    # Folds take turns at the sheets with objects, so that each fold has some.
+    turns = np.argsort(np.argsort([not s.right.any() for s in sheets], kind="stable")) % _FOLDS
+    folds = np.repeat(turns, [len(each) for each in targets])
+
+    def fit(left_out: int) -> Committee | Custom:
+        kept = folds != left_out
+        rows = [some(np.flatnonzero(kept & (wanted == n)), _ROWS) for n in range(1, classes)]
+        # However much background there is, it must not drown a few objects.
+        room = min(2 * sum(map(len, rows)), _ROWS)
+        rows += [some(np.flatnonzero(kept & (wanted == 0) & (near == n)), room) for n in (0, 1)]
+        chosen = np.hstack(rows)
+        if name := definition.classifiers.get("region"):
+            return Custom(name, features[chosen], wanted[chosen], classes)
+        return Committee.fit(features[chosen], wanted[chosen], classes)
+
+    spare = [n for n in range(_FOLDS) if set(wanted[folds != n]) >= set(wanted) - {UNKNOWN}]
+    spare = spare if sum(sheet.right.any() for sheet in sheets) >= 2 * _FOLDS else []
+    whole, *partial = spread(fit, [-1, *spare], progress, "Learning regions")
+    by_fold = dict(zip(spare, partial, strict=True))
+    return whole, [
+        _chances(definition, by_fold.get(turn, whole), sheet.field, sheet.valid)
+        for sheet, turn in zip(sheets, turns, strict=True)
+    ]
+
+
+def _part_errors(definition: ObjectClass, chances: NDArray, targets: NDArray) -> tuple[float, ...]:
+    errors = []
+    for part in definition.parts:
+        columns = [definition.areas.index(area) + 1 for area in part.areas]
+        truth, said = np.isin(targets, columns), np.isin(chances.argmax(axis=1), columns)
+        wrong = (truth != said) & (targets != UNKNOWN)
+        errors.append(float(wrong.sum() / max(truth.sum(), 1)))
+    return tuple(errors)
+
+
+def _learn_build(sheets: list[Sheet], bodies: list[Bodies]) -> Build:
+    forms, edges, holes, gaps = [], [], [], []
+    for sheet, each in zip(sheets, bodies, strict=True):
+        numbers = np.flatnonzero(sheet.right)
+        forms.append(each.forms(sheet.groups[numbers]))
+        edges += list(each.outline_strength(sheet.groups[numbers]))
+        boxes = ndimage.find_objects(sheet.owners, len(sheet.specimens))
+        for number in (n for n in numbers if boxes[n]):
+            mask = sheet.owners[boxes[number]] == number + 1
+            holes.append(1 - mask.sum() / ndimage.binary_fill_holes(mask).sum())
+            gaps.append(_gap(mask))
+    solid = bool(np.median(holes) < 0.02)
+    return Build(
+        some(np.vstack(forms), 200), float(np.median(edges)), solid, float(np.median(gaps))
+    )
+
+
+def _gap(mask: NDArray) -> float:
+    """Return how far the furthest sizeable piece of a mask lies from the rest."""
+    pieces = ndimage.label(mask, np.ones((3, 3)))[0]
+    sizeable = np.flatnonzero(np.bincount(pieces[mask]) > mask.sum() / 20)
+    if len(sizeable) < 2:
+        return 0.0
+    away = ndimage.distance_transform_edt
+    return max(float(away(pieces != n)[mask & (pieces != n)].min()) for n in sizeable)
+
+
+def _matched(sheet: Sheet, found: Groups) -> tuple[Groups, NDArray, NDArray[np.bool_]]:
+    """Pair groups with specimens. A specimen that no group matches stands for itself.
+
+    Returns disjoint groups, each one's specimen or -1, and whether it is known to be right or wrong.
+    """
+    sizes, own = found @ sheet.field.regions.area, sheet.overlaps.sum(axis=1)
+    shared = (found @ sheet.overlaps.T).toarray()
+    matches = shared > 0.5 * (sizes[:, None] + own - shared)
+    specimen = np.where(matches.any(axis=1), matches @ np.arange(len(own)), -1)
+    missed = np.flatnonzero(~matches.any(axis=0))
+    taken = sheet.groups[missed].sum(axis=0) > 0
+    rest = found.multiply(~taken).tocsr()
+    rest.eliminate_zeros()
+    left = np.flatnonzero(np.diff(rest.indptr))
+    # A piece of a taught object is not right, but it looks too much like one to be called wrong.
+    stray = (found @ (sheet.shares[:, 0] * sheet.field.regions.area) > 0.9 * sizes) & sheet.complete
+    known = np.r_[(stray | (specimen >= 0))[left], np.ones(len(missed), bool)]
+    groups = sparse.vstack([rest[left], sheet.groups[missed]], format="csr")
+    return groups, np.r_[specimen[left], missed], known
+
+
+def _prior(bodies: Bodies, groups: Groups, build: Build) -> NDArray:
+    """Score groups by their regions' membership, less as their size leaves the examples' range."""
+    sizes, area = np.log(areas_of(build)), np.log(groups @ bodies.regions.area)
+    beyond = np.maximum(sizes.min() - area, area - sizes.max()).clip(0) / np.log(SIZE_RANGE)
+    return bodies.evidence(groups) * np.maximum(1 - beyond**2 / 2, 0)
+
+
+def _profile(bodies: Bodies, groups: Groups) -> NDArray:
+    """Describe groups for the verdict: their mean appearance, then their evidence and form."""
+    weighted = groups.multiply(bodies.regions.area).tocsr()
+    looks = weighted @ bodies.field.appearance / weighted.sum(axis=1)[:, None]
+    return np.c_[looks, bodies.evidence(groups) / 0.3, bodies.forms(groups)]
+
+
+def _learn_verdict(profiles: NDArray, errors: NDArray, bodies: list[Bodies]) -> Vote:
+    # A few objects say little of how much each feature varies, but all regions together do.
+    looks = Scaling.fit(np.vstack([some(each.field.appearance, 200) for each in bodies]))
+    count = profiles.shape[1] - len(looks.mean)
+    form = np.full(count, np.sqrt(count / profiles.shape[1]) / 2)
+    scaling = Scaling(profiles.mean(axis=0), np.r_[looks.spread / 2, form])
+    return Vote.fit(profiles, errors, 0.05, scaling)

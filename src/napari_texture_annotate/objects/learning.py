@@ -1,0 +1,137 @@
+"""From the lessons of one class to its detector."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+
+import numpy as np
+from cachetools import LRUCache, cached
+from cachetools.keys import hashkey
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from ..errors import InputError
+from ..parallel import Progress, serial_blas, spread
+from ..texture.grid import grown
+from . import joint, paper
+from .apprentice import Detector, JointSearch, PaperSearch
+from .classifiers import Custom, some
+from .detecting import area_features
+from .detection import part_pixels
+from .features import PaperFeatures
+from .hierarchy import ObjectClass
+from .lessons import Specimen
+from .material import Sheet, TaughtPlane, region_targets, sheets_of
+from .neighbours import FuzzyNeighbours
+from .regions import groups_of
+from .structure import Structure
+from .suggesting import optics_for
+
+LENIENCE = {"paper": 1.5, "default": 4.0}
+"""By default other levels turn most things down, so the area level need only stop the foreign."""
+_MAX_SHEETS = 200
+
+
+@cached(
+    LRUCache(32),
+    key=lambda definition, planes, progress: hashkey(definition, planes),
+    condition=threading.Condition(),
+)
+def learn(definition: ObjectClass, planes: tuple[TaughtPlane, ...], progress: Progress) -> Detector:
+    """Learn all levels of a class. Its lessons must not be `lacking`."""
+    specimens = [each for plane in planes for each in plane.specimens if not each.rejected]
+    optics = optics_for(definition, planes, planes[0].image)
+    with serial_blas():
+        laid = spread(
+            lambda plane: _prepared(sheets_of(definition, optics, plane)),
+            _bounded(planes),
+            progress,
+            "Cutting the examples into regions",
+        )
+        sheets = [sheet for each in laid for sheet in each]
+        if not any(sheet.right.any() and (sheet.targets > 0).any() for sheet in sheets):
+            raise InputError(
+                f"The examples of {definition.name!r} hold no valid pixel at the size of its "
+                "regions: choose smaller regions, or teach another."
+            )
+        search: JointSearch | PaperSearch
+        if definition.method == "paper":
+            search = paper.learn(definition, sheets)
+        else:
+            search = joint.learn(definition, sheets, progress)
+        areas = _learn_areas(definition, sheets)
+    return Detector(
+        definition,
+        optics,
+        planes[0].image.channels,
+        search,
+        areas,
+        *_learn_structures(definition, specimens, list(areas)),
+    )
+
+
+def _bounded(planes: tuple[TaughtPlane, ...]) -> list[TaughtPlane]:
+    """Keep the cost of learning level, however many planes were marked."""
+    with_specimens = np.array([bool(plane.specimens) for plane in planes])
+    chosen = [some(np.flatnonzero(with_specimens == n), _MAX_SHEETS // 2) for n in (True, False)]
+    return [planes[n] for n in np.sort(np.hstack(chosen))]
+
+
+def _prepared(sheets: list[Sheet]) -> list[Sheet]:
+    """Compute the features here, on all cores."""
+    for sheet in sheets:
+        _ = sheet.field.appearance, sheet.surroundings
+    return sheets
+
+
+def _learn_areas(
+    definition: ObjectClass, sheets: list[Sheet]
+) -> dict[str, FuzzyNeighbours | Custom]:
+    taught: list[dict[str, NDArray]] = []
+    background = []
+    for sheet, targets in zip(sheets, region_targets(sheets), strict=True):
+        field, boxes = sheet.field, ndimage.find_objects(sheet.owners, len(sheet.specimens))
+        for number in (n for n in np.flatnonzero(sheet.right) if boxes[n]):
+            box = grown(boxes[number], 1, sheet.owners.shape)
+            labels = (sheet.areas * (sheet.owners == number + 1))[box]
+            taught.append(area_features(definition, field, box, labels))
+        background.append(_background_areas(definition, sheet, targets))
+    classifiers: dict[str, FuzzyNeighbours | Custom] = {}
+    for area in definition.areas:
+        positives = np.array([each[area] for each in taught if area in each])
+        others = [row for each in taught for name, row in each.items() if name != area]
+        negatives = np.vstack([*background, *others])
+        if len(positives) and (name := definition.classifiers.get("area")):
+            classifiers[area] = Custom.binary(name, positives, negatives)
+        elif len(positives):
+            allowed, lenience = paper.tolerances_in(sheets), LENIENCE[definition.method]
+            classifiers[area] = FuzzyNeighbours.fit(positives, negatives, allowed, lenience)
+        elif definition.part_of(area).required:
+            raise InputError(f"Every {area!r} is too small for the regions: choose smaller ones.")
+    return classifiers
+
+
+def _background_areas(definition: ObjectClass, sheet: Sheet, targets: NDArray) -> NDArray:
+    """Return the features of patches of background, which are about as large as objects."""
+    regions = sheet.field.regions
+    rows, columns = (regions.centre // 48).astype(int).T
+    patches = groups_of(regions.connect((rows * 1000 + columns + 1) * (targets == 0)))
+    patches = patches[np.argsort(-(patches @ regions.area), kind="stable")[:20]]
+    measure = PaperFeatures(sheet.field, regions)
+    return measure(patches, place=definition.place, oriented=bool(definition.oriented))
+
+
+def _learn_structures(
+    definition: ObjectClass, specimens: Sequence[Specimen], areas: list[str]
+) -> tuple[dict[str, Structure], Structure]:
+    examples = [specimens[n].areas for n in some(np.arange(len(specimens)), 100)]
+    oriented, custom = definition.oriented, definition.classifiers
+    parts = {}
+    for part in definition.parts:
+        names = [area for area in part.areas if area in areas]
+        graphs = [[each.get(area) for area in names] for each in examples]
+        parts[part.name] = Structure.fit(names, graphs, oriented, custom.get("part"))
+    names = [part.name for part in definition.parts]
+    graphs = [[part_pixels(definition, each, name) for name in names] for each in examples]
+    return parts, Structure.fit(names, graphs, oriented, custom.get("object"))

@@ -1,0 +1,184 @@
+"""The user's lessons laid over fields: which regions are taught, which background, which unknown."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from dataclasses import field as dataclass_field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from ..images import Image
+from ..images.pixel_set import PixelSet
+from .apprentice import Optics
+from .classifiers import Scaling, distances, some
+from .features import local_count
+from .field import Field, Tile, field_of, tile_at, tiles_of
+from .hierarchy import ObjectClass
+from .lessons import Lessons, Specimen
+from .pixels import centre
+from .regions import Groups
+
+UNKNOWN = -1
+_COMPLETE_TILES = 4
+"""Of a large plane that is marked complete, this many tiles join those with specimens."""
+_SURROUNDINGS = 3
+"""How many regions deep the surroundings of a specimen are."""
+
+
+@dataclass(frozen=True)
+class TaughtPlane:
+    """All that is known of one class in one plane. It compares by content, to key caches."""
+
+    image: Image = dataclass_field(compare=False)
+    content: Hashable
+    plane: int
+    specimens: tuple[Specimen, ...]
+    complete: bool
+    region: PixelSet | None
+
+
+def taught_planes(
+    lessons: Lessons, kind: str, images: Mapping[str, Image], regions: Mapping[str, PixelSet]
+) -> tuple[TaughtPlane, ...]:
+    marks = {each.mark for each in lessons.specimens}
+    return tuple(
+        TaughtPlane(
+            images[mark.image],
+            (images[mark.image].version or images[mark.image], images[mark.image].pixel_size),
+            mark.plane,
+            tuple(lessons.on(mark)),
+            mark in lessons.complete,
+            regions.get(mark.image),
+        )
+        for mark in sorted(marks | lessons.complete)
+        if mark.kind == kind
+    )
+
+
+def sheets_of(definition: ObjectClass, optics: Optics, taught: TaughtPlane) -> list[Sheet]:
+    image, plane = taught.image, taught.plane
+    homes = {each: tile_at(optics, image, plane, centre(each.pixels)) for each in taught.specimens}
+    tiles = list(homes.values())
+    if taught.complete:
+        every = tiles_of(optics, image, plane, taught.region and taught.region.bounds)
+        tiles += [every[n] for n in some(np.arange(len(every)), _COMPLETE_TILES)]
+    return [Sheet(definition, taught, tile, homes) for tile in dict.fromkeys(tiles)]
+
+
+class Sheet:
+    """One field with the specimens that lie in it."""
+
+    def __init__(
+        self,
+        definition: ObjectClass,
+        taught: TaughtPlane,
+        tile: Tile,
+        homes: Mapping[Specimen, Tile],
+    ) -> None:
+        self.tile, self.complete = tile, taught.complete
+        self.field: Field = field_of(tile)
+        self.valid = self.field.valid
+        self.areas = np.zeros(self.valid.shape, np.uint8)
+        """Each pixel's perceptual area, counted from 1, in any taught object."""
+        self.owners = np.zeros(self.valid.shape, np.int32)
+        """Each pixel's place in `specimens`, counted from 1."""
+        self.specimens: list[Specimen] = []
+        self._classes = len(definition.areas) + 1
+        for specimen, home in homes.items():
+            if not (mask := tile.sample(specimen.pixels) & self.valid).any():
+                continue
+            for name, pixels in () if specimen.rejected else specimen.areas.items():
+                self.areas[tile.sample(pixels)] = definition.areas.index(name) + 1
+            if home == tile:
+                self.specimens.append(specimen)
+                self.owners[mask] = len(self.specimens)
+        if taught.region:
+            self.valid = self.valid & (tile.sample(taught.region) | (self.owners > 0))
+
+    @cached_property
+    def right(self) -> NDArray[np.bool_]:
+        """For each specimen: whether it is an object, and not a rejected one."""
+        return np.array([not each.rejected for each in self.specimens], bool)
+
+    @cached_property
+    def shares(self) -> NDArray:
+        """(regions, 1 + areas): the share of each region's pixels."""
+        return self.field.regions.means([self.areas == n for n in range(self._classes)])
+
+    @cached_property
+    def overlaps(self) -> sparse.csr_array:
+        """(specimens, regions): the pixels that they share."""
+        owned, regions = self.owners > 0, self.field.regions
+        places = self.owners[owned] - 1, regions.labels[owned]
+        return sparse.csr_array(
+            (np.ones(owned.sum()), places), (len(self.specimens), regions.count)
+        )
+
+    @cached_property
+    def groups(self) -> Groups:
+        """For each specimen, the regions that it mostly fills, or else fills best."""
+        shares = self.overlaps.multiply(1 / self.field.regions.area).tocoo()
+        best = shares.max(axis=1).toarray() if shares.nnz else np.empty(0)
+        keep = (shares.data > 0.5) | (shares.data == best[shares.row])
+        return sparse.csr_array(
+            (np.ones(keep.sum()), (shares.row[keep], shares.col[keep])), shares.shape
+        )
+
+    @cached_property
+    def usable(self) -> NDArray[np.bool_]:
+        return self.field.regions.means([self.valid])[:, 0] > 0.5
+
+    @cached_property
+    def targets(self) -> NDArray:
+        """For each region: its area, 0 for background, or `UNKNOWN`."""
+        taught = (self.shares[:, 0] < 0.5) | (self.right @ self.groups > 0)
+        rest = 0 if self.complete else UNKNOWN
+        targets = np.where(taught, self.shares[:, 1:].argmax(axis=1) + 1, rest)
+        # An area too thin to fill any region still needs some.
+        for area in np.setdiff1d(np.flatnonzero(self.shares.any(axis=0)), [0, *targets]):
+            targets[self.shares[:, area] >= 0.7 * self.shares[:, area].max()] = area
+        return np.where(self.usable, targets, UNKNOWN)
+
+    @cached_property
+    def surroundings(self) -> NDArray[np.bool_]:
+        """The regions around taught objects, and those of rejected ones."""
+        near = self.targets > 0
+        for _ in range(_SURROUNDINGS):
+            near = near | (self.field.regions.borders @ near > 0)
+        return (near | (~self.right @ self.groups > 0)) & (self.targets <= 0) & self.usable
+
+
+def region_targets(sheets: list[Sheet]) -> list[NDArray]:
+    """Return each sheet's `targets`, with background found where the plane is not complete.
+
+    An untaught region may belong to an untaught object, even right beside a taught one. So it is
+    background only if it looks like the surroundings of taught objects and unlike those objects.
+    """
+    looks = [sheet.field.appearance[:, : local_count(sheet.field)] for sheet in sheets]
+    inside, outside = (
+        some(np.vstack([rows[chosen] for rows, chosen in zip(looks, choices, strict=True)]), 500)
+        for choices in ([s.targets > 0 for s in sheets], [s.surroundings for s in sheets])
+    )
+    if all(sheet.complete for sheet in sheets) or not len(outside):
+        return [sheet.targets for sheet in sheets]
+    scaling = Scaling.fit(known := np.vstack([inside, outside]))
+    known, count = scaling(known), min(round(len(known) ** 0.5), len(outside))
+    weights = np.r_[np.full(len(inside), 1 / len(inside)), np.full(len(outside), 1 / len(outside))]
+
+    def neighbours(rows: NDArray) -> tuple[NDArray, NDArray]:
+        apart = distances(rows, known)
+        nearest = np.argpartition(apart, count - 1, axis=1)[:, :count]
+        share = (weights[nearest] * (nearest < len(inside))).sum(1) / weights[nearest].sum(1)
+        return share, apart[:, len(inside) :].min(axis=1)
+
+    spacing = np.quantile(np.sort(distances(known, known), axis=1)[:, count - 1], 0.8)
+    targets = []
+    for sheet, rows in zip(sheets, looks, strict=True):
+        share, distance = neighbours(scaling(rows))
+        background = (share < 0.3) & (sheet.surroundings | (distance < spacing)) & sheet.usable
+        targets.append(np.where((sheet.targets == UNKNOWN) & background, 0, sheet.targets))
+    return targets
