@@ -1,3 +1,4 @@
+import os
 import shutil
 import struct
 import zlib
@@ -204,3 +205,19 @@ def test_folders_are_listed_in_natural_order(tmp_path):
     assert find_images([folder, folder / "a2.png"]) == [folder / name for name in wanted]
     with pytest.raises(InputError, match="no file or folder"):
         find_images([folder / "gone"])
+
+
+def test_any_changed_chunk_changes_the_version(tmp_path):
+    array = zarr.create_array(tmp_path / "a.zarr", shape=(64, 64), chunks=(8, 8), dtype="u1")
+    array[:] = 1
+    for file in (tmp_path / "a.zarr").rglob("*"):
+        os.utime(file, (1, 1))
+    before = open_image(tmp_path / "a.zarr").version
+    array[0, 0] = 2
+    assert open_image(tmp_path / "a.zarr").version != before
+
+
+def test_a_link_keeps_its_own_name(tmp_path):
+    Pillow.fromarray(noise(8, 8)).save(tmp_path / "3f2a", "PNG")
+    (tmp_path / "a.png").symlink_to(tmp_path / "3f2a")
+    assert open_image(tmp_path / "a.png").name == "a.png"

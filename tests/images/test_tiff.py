@@ -228,3 +228,10 @@ def test_a_truncated_file_is_an_error_and_never_zeros_or_fewer_planes(path, opti
     path.write_bytes(path.read_bytes()[: int(path.stat().st_size * kept)])
     with pytest.raises(InputError, match=r"Cannot read .*08"):
         planes(open_image(path))
+
+
+def test_planes_written_one_by_one_are_a_stack(path):
+    array = noise(4, 20, 30)
+    for plane in array:
+        tifffile.imwrite(path, plane, append=True)
+    np.testing.assert_array_equal(planes(open_image(path))[:, 0], array)

@@ -36,9 +36,9 @@ def load(tmp_path):
         PLAIN.replace("\n", ",,\r\n,,,,\r\n\r\n"),
         PLAIN.replace("image,y,x,label", " File Name ,Y (px),X [pixels],CLASS"),
         PLAIN.replace("a.png,40", "C:\\data\\A.PNG,40").replace("a.png,50", "a,50"),
-        PLAIN.replace("3,sky", "3, Sky") + "a.png,500,3,sky\n",
+        PLAIN.replace("3,sky", "3, Sky.") + "a.png,500,3,sky\n",
         'Points by image, y and x: "day 1\n\n' + PLAIN,
-        "sep=,\n" + PLAIN + "image,y,x,label\n# checked, twice\nThe end\n",
+        "sep=,\n" + PLAIN + "image,y,x,label\n# checked, twice\nTotal,100.5,113,\nThe end\n",
         "label,x,note,y,image\nsky,3,,50,a.png\nGefäß,90,hm,40,a.png\nsky,20,,10.5,a.png",
     ],
 )
@@ -126,3 +126,7 @@ def test_the_limit_on_size_is_named(project, load, monkeypatch):
     monkeypatch.setattr(table, "MAX_TABLE_BYTES", 10)
     with pytest.raises(InputError, match="limit for its kind is 10"):
         load(project, PLAIN)
+
+
+def test_utf_8_is_never_mistaken_for_windows_text(project, load):
+    assert "outside" in load(project, PLAIN + "a.png,\u22123.0,1,sky\n").summary

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from .formats import Reader, open_reader
 from .header import Header, Index
-from .identity import WHOLE_FILE, Stamp, digest, fingerprint_of, stamp_of
+from .identity import WHOLE_FILE, Stamp, digest, fingerprint_of, last_change, located, stamp_of
 
 _SMALL_PLANE = 2**25
 """Bytes up to which a plane is decoded whole, even if its windows could be read alone."""
@@ -37,16 +38,20 @@ class FileSource:
 
     @classmethod
     def open(cls, path: str | PathLike, *, indices: bool = False) -> FileSource:
-        path = Path(path).expanduser().resolve()
+        path = located(path)
         with reading(path):
             stamp = stamp_of(path)
             header = open_reader(path, indices).header
             return cls(path, header, fingerprint_of(path), stamp, indices)
 
-    @property
+    @cached_property
     def version(self) -> str | None:
-        sampled = self.stamp.size > WHOLE_FILE or self.path.is_dir()
-        return digest(self.fingerprint, repr((self.indices, sampled and self.stamp.modified)))
+        # An edit may fall between the fingerprint's samples, so times count too.
+        change: object = self.stamp.modified if self.stamp.size > WHOLE_FILE else 0
+        if self.path.is_dir():
+            with reading(self.path):
+                change = last_change(self.path)
+        return None if change is None else digest(self.fingerprint, repr((self.indices, change)))
 
     def read(self, level: int, index: Index) -> NDArray:
         shape, axes = self.header.shapes[level], self.header.axes
@@ -71,7 +76,8 @@ def reading(path: Path) -> Iterator[None]:
     except MemoryError:
         raise
     except Exception as error:
-        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        cause = str(error) if isinstance(error, InputError) else getattr(error, "strerror", None)
+        cause = cause or f"it seems damaged ({str(error) or type(error).__name__})"
         raise InputError(f"Cannot read {path}: {cause.rstrip('.')}.") from error
 
 

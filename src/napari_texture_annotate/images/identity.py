@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ WHOLE_FILE = 2**20
 _SAMPLES, _SAMPLE_BYTES = 32, 4096
 _ZARR_METADATA = ("zarr.json", ".zattrs", ".zarray")
 _ZARR_CHUNKS = 8
+_MOST_FILES = 20_000
 
 
 class Stamp(NamedTuple):
@@ -47,6 +49,19 @@ def stamp_of(path: Path) -> Stamp:
 
 def fingerprint_of(path: Path) -> str:
     return digest(*(part for file in _telling_files(path) for part in _sample(file)))
+
+
+def last_change(folder: Path) -> tuple[int, int] | None:
+    """Return the count of a store's files and their latest time; None if they are too many."""
+    files = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    times = [file.stat().st_mtime_ns for file in islice(files, _MOST_FILES)]
+    return (len(times), max(times, default=0)) if len(times) < _MOST_FILES else None
+
+
+def located(path: str | os.PathLike) -> Path:
+    """Return the absolute path, through real folders. A file that is a link keeps its own name."""
+    path = Path(path).expanduser()
+    return path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name
 
 
 def _sample(path: Path) -> list[bytes]:

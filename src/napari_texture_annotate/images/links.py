@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from .files import FileSource
 from .header import Header
-from .identity import Stamp, fingerprint_of, stamp_of
+from .identity import Stamp, fingerprint_of, located, stamp_of
 from .image import Image
 from .limits import MAX_STORED_LAZY
 from .sources import ArraySource, ChannelSource, MissingSource, Source
@@ -121,7 +121,7 @@ class Finder:
             with suppress(OSError):
                 if self._fingerprint(other) == lost.fingerprint:
                     return FileSource(
-                        other.resolve(), lost.header, lost.fingerprint, stamp_of(other)
+                        located(other), lost.header, lost.fingerprint, stamp_of(other)
                     )
         return None
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .image import Image
 
 
-@runtime_checkable
+@runtime_checkable  # Stored states are checked against their annotations, which reach this.
 class Source(Protocol):
     @property
     def header(self) -> Header: ...

@@ -89,7 +89,8 @@ class Saving(History):
         if target is None:
             raise InputError("The project has not been saved before, so it needs a path.")
         state = self.state
-        if any(image.path == target for image in state.images.values()):
+        files = (image.path.resolve() for image in state.images.values() if image.path)
+        if target.exists() and not is_project(target) and target in files:
             raise InputError(f"{target} is one of the project's images: save under another name.")
         images = tuple(store(image, target.parent) for image in state.images.values())
         with writing(target), _lock(target):

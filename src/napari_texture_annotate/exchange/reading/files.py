@@ -10,19 +10,20 @@ from pathlib import Path
 from natsort import natsorted
 
 from ...errors import InputError
-from ...images import Image
+from ...images import Image, find_images
 from ...images.formats import SUFFIXES, is_zarr
 from ...project.annotating import Annotating
 from ...project.state import State
 from .figures import figure_marks
 from .geojson import geojson_figures
-from .label_files import label_marks, match_label_files, open_label_file
+from .label_files import label_marks, open_label_file
 from .marks import Imported, Mark, Skipped, Tag, add_marks
-from .matching import Matcher
+from .matching import Matcher, pair_files
 from .point_tables import table_figures
 
 _GEOJSON = (".geojson", ".json")
-_NO_IMAGE = "named after no image"
+_NEGATIVES = ".negatives."
+"""In the names of exported negative examples."""
 
 
 def import_examples(
@@ -54,17 +55,13 @@ def import_examples(
     if not path.exists():
         raise InputError(f"There is no file or folder {path}.")
     tag = Tag.of(label) if label else None
-    found: Iterator[Mark | Skipped]
     if path.is_dir() and not is_zarr(path):
         found = _folder(state, path, tag, plane)
+    elif path.is_dir() or path.suffix.lower() in (*SUFFIXES, *_GEOJSON):
+        found = _file(state, path, _image_for(state, path, image), tag, plane)
     else:
-        target = partial(_image_for, state, path, image)
-        if path.is_dir() or path.suffix.lower() in SUFFIXES:
-            found = label_marks(open_label_file(path), target(), plane)
-        elif path.suffix.lower() in _GEOJSON:
-            found = figure_marks(state, geojson_figures(path, target(), tag, plane))
-        else:
-            found = figure_marks(state, table_figures(path, state.images, target, tag, plane))
+        default = partial(_image_for, state, path, image)
+        found = figure_marks(state, table_figures(path, state.images, default, tag, plane))
     return add_marks(project, found, path.name or str(path))
 
 
@@ -79,17 +76,24 @@ def _image_for(state: State, path: Path, name: str | None) -> Image:
 def _folder(
     state: State, folder: Path, label: Tag | None, plane: int | None
 ) -> Iterator[Mark | Skipped]:
-    matched, unmatched = match_label_files(state.images, [folder], prefer="examples")
-    for name, files in matched.items():
-        for file in files:
-            yield from label_marks(open_label_file(file), state.images[name], plane)
-    yield from (Skipped(_NO_IMAGE, file.name) for file in unmatched)
-    matcher = Matcher(state.images)
-    for file in natsorted(folder.rglob("[!.]*.geojson")):
-        image = matcher.annotated_by(file)
-        if image is None:
-            yield Skipped(_NO_IMAGE, file.name)
-        elif image.name in matched:
-            yield Skipped("for an image that has a label image too", file.name)
-        else:
-            yield from figure_marks(state, geojson_figures(file, image, label, plane))
+    files = [*natsorted(folder.rglob("[!.]*.geojson")), *find_images(folder)]
+    negatives = [file for file in files if _NEGATIVES in file.name]
+    others = [file for file in files if _NEGATIVES not in file.name]
+    for group, prefer in (others, "examples"), (negatives, "negatives"):
+        paired, unmatched = pair_files(state.images, group, prefer)
+        for name, found in paired.items():
+            for file in found:
+                yield from _file(state, file, state.images[name], label, plane)
+        yield from (Skipped("named after no image", file.name) for file in unmatched)
+
+
+def _file(
+    state: State, path: Path, image: Image, label: Tag | None, plane: int | None
+) -> Iterator[Mark | Skipped]:
+    found: Iterator[Mark | Skipped]
+    if path.suffix.lower() in _GEOJSON:
+        found = figure_marks(state, geojson_figures(path, image, label, plane))
+    else:
+        found = label_marks(open_label_file(path), image, plane)
+    for each in found:
+        yield each._replace(negative=_NEGATIVES in path.name) if isinstance(each, Mark) else each

@@ -87,9 +87,9 @@ def _tag(properties: dict) -> Tag | None:
         return Tag.of(stated)
     # Derived classes have "names", and QuPath before 0.4 packed the colour into one number.
     name = stated.get("name") or ": ".join(stated["names"])
-    colour = f"#{bytes(stated['color'][:3]).hex()}" if "color" in stated else None
+    colour = f"#{bytes(map(int, stated['color'][:3])).hex()}" if "color" in stated else None
     if "colorRGB" in stated:
-        colour = f"#{stated['colorRGB'] & 0xFFFFFF:06x}"
+        colour = f"#{int(stated['colorRGB']) & 0xFFFFFF:06x}"
     measurements = properties.get("measurements")
     value = measurements.get("Label value") if isinstance(measurements, dict) else None
     return Tag(str(name), int(value) if value else None, colour)

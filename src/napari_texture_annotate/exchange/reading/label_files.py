@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -24,12 +22,11 @@ from ...project.state import Label
 from ..legend import LEGEND_KEY, legend_from_json
 from .figures import plane_at
 from .marks import Mark, Tag
-from .matching import Matcher
+from .matching import PLANE_TAG, pair_files
 
 _TILE = 4096
 _EXACT_PIXELS = 2**27
 """Larger planes of labels are read at a coarser step."""
-_PLANE_TAG = re.compile(r"(\.t(?P<T>\d+)|\.z(?P<Z>\d+))+$")
 
 
 @dataclass(frozen=True)
@@ -69,32 +66,9 @@ def match_label_files(
 ) -> tuple[dict[str, list[Path]], list[Path]]:
     """Pair label files, given alone or in folders, with images by name.
 
-    Returns the files of each image, of which there are several only for a file a plane such as
-    "a.z0.png", and the files that match no image. Of an export's "a.labels.png" and
-    "a.examples.png", `prefer` names the one to take.
+    The answer is that of `pair_files`.
     """
-    matcher, own = Matcher(images), {image.path for image in images.values()}
-    files = [file for file in find_images(paths) if file.resolve() not in own]
-    rivals: dict[tuple[str, str], list[Path]] = defaultdict(list)
-    unmatched = []
-    for file in files:
-        tag = _PLANE_TAG.search(file.stem)
-        image, plane = matcher.annotated_by(file), ""
-        if image is None and tag:
-            image, plane = matcher.annotated_by(file.with_stem(file.stem[: tag.start()])), tag[0]
-        if image is None and len(files) == len(images) == 1:
-            (image,) = images.values()
-        if image is None:
-            unmatched.append(file)
-        else:
-            rivals[image.name, plane].append(file)
-    matched: dict[str, list[Path]] = defaultdict(list)
-    for (name, _), found in rivals.items():
-        chosen = [file for file in found if f".{prefer}." in file.name] or found
-        if len(chosen) > 1:
-            raise InputError(f"Both {chosen[0]} and {chosen[1]} match image {name!r}: give one.")
-        matched[name] += chosen
-    return dict(matched), unmatched
+    return pair_files(images, find_images(paths), prefer)
 
 
 def label_marks(labels: LabelFile, image: Image, plane: int | None = None) -> Iterator[Mark]:
@@ -117,7 +91,7 @@ def label_marks(labels: LabelFile, image: Image, plane: int | None = None) -> It
 def _target_plane(own: Image, index: int, image: Image, plane: int | None) -> int:
     position: dict[str, float] = {"plane": index}
     if own.planes != image.planes:
-        tag = _PLANE_TAG.search(own.path.stem) if own.path else None
+        tag = PLANE_TAG.search(own.path.stem) if own.path else None
         named = {axis: int(at) for axis, at in tag.groupdict().items() if at} if tag else {}
         position = {**named} if plane is None else {"plane": plane}
     elif own.plane_axes == image.plane_axes[::-1] != image.plane_axes:

@@ -108,7 +108,7 @@ def _first(places: list[str]) -> str:
 
 def _labels(project: Annotating, counts: Mapping[Tag, int], source: str) -> dict[Tag, Label]:
     """Find or add each tag's label, in an order that does not depend on the file's."""
-    kinds = {tag._replace(name=tag.name and folded(tag.name)) for tag in counts}
+    kinds = {tag._replace(name=tag.name and _spelled(tag.name)) for tag in counts}
     if len(kinds) > MAX_LABELS:
         raise InputError(
             f"{source} has {len(kinds):,} different labels; the limit is {MAX_LABELS}."
@@ -120,13 +120,18 @@ def _labels(project: Annotating, counts: Mapping[Tag, int], source: str) -> dict
         return (
             tag.value is None,
             tag.value,
-            folded(name),
+            _spelled(name),
             -counts[tag],
             name.swapcase(),
             tag.colour or "",
         )
 
     return {tag: _known(project, tag) or _added(project, tag) for tag in sorted(counts, key=order)}
+
+
+def _spelled(name: str) -> str:
+    """Return a key that is equal for the ways in which one name gets typed."""
+    return " ".join(folded(name).split()).rstrip(".")
 
 
 def _known(project: Annotating, tag: Tag) -> Label | None:
@@ -136,7 +141,7 @@ def _known(project: Annotating, tag: Tag) -> Label | None:
         return project.labels.get(str(tag.value or tag.colour)) or next(alike, None)
     # A legend that gives "a" and "A" values of their own means two labels.
     alike = (
-        n for n in labels if folded(n.name) == folded(tag.name) and tag.value in (None, n.value)
+        n for n in labels if _spelled(n.name) == _spelled(tag.name) and tag.value in (None, n.value)
     )
     return project.labels.get(tag.name) or next(alike, None)
 

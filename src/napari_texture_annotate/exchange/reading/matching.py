@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
-from pathlib import PurePath, PureWindowsPath
+from collections.abc import Iterable, Mapping
+from pathlib import Path, PurePath, PureWindowsPath
 
 from ...errors import InputError
 from ...images import Image
 from ...images.formats import SUFFIXES
+from ...images.identity import located
 from ...images.links import shared_tail
 from ..filenames import folded, image_stem
 
@@ -18,9 +19,10 @@ _SUFFIX = re.compile(
 )
 _ROLES = (
     "labels?|lbl|masks?|seg|segmentation|gt|truth|groundtruth|anno|annotations?|scribbles?"
-    "|examples?|points|shapes"
+    "|examples?|negatives|points|shapes"
 )
 _ROLE = re.compile(rf"[-_. ]+({_ROLES})(?![^-_. ])|^({_ROLES})[-_. ]+")
+PLANE_TAG = re.compile(r"(\.t(?P<T>\d+)|\.z(?P<Z>\d+))+$")
 
 
 class Matcher:
@@ -58,6 +60,49 @@ class Matcher:
                 f"{text!r} could mean image {first} or {second}: add the folder or the suffix."
             )
         return ranked[0] if ranked else None
+
+
+def pair_files(
+    images: Mapping[str, Image], files: Iterable[Path], prefer: str
+) -> tuple[dict[str, list[Path]], list[Path]]:
+    """Return the files of each image, and those that match no image.
+
+    An image has several only if each is for a plane, such as "a.z0.png". Of an export's
+    "a.labels.png" and "a.examples.png", `prefer` names the one to take.
+    """
+    matcher, own = Matcher(images), {image.path for image in images.values()}
+    files = [file for file in files if located(file) not in own]
+    rivals: dict[str, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
+    unmatched = []
+    for file in files:
+        image, plane = matcher.annotated_by(file), ""
+        if image is None and (tag := PLANE_TAG.search(file.stem)):
+            image, plane = matcher.annotated_by(file.with_stem(file.stem[: tag.start()])), tag[0]
+        if image is None and len(files) == len(images) == 1:
+            (image,) = images.values()
+        if image is None:
+            unmatched.append(file)
+        else:
+            rivals[image.name][plane].append(file)
+    paired = {
+        name: [
+            _one(found, name, prefer)
+            for plane, found in planes.items()
+            if not plane or "" not in planes
+        ]
+        for name, planes in rivals.items()
+    }
+    return paired, unmatched
+
+
+def _one(rivals: list[Path], image: str, prefer: str) -> Path:
+    for kind in prefer, "labels":
+        exports = [file for file in rivals if f".{kind}." in file.name]
+        if len({file.parent for file in exports}) == 1:
+            return exports[-1]  # One export in several formats.
+    if len(rivals) > 1:
+        raise InputError(f"Both {rivals[0]} and {rivals[1]} match image {image!r}: give one.")
+    return rivals[0]
 
 
 def _key(name: str) -> str:

@@ -55,7 +55,7 @@ def table_figures(
 
     largest = max(max(image.height, image.width) for image in images.values())
     figures = (_napari_figures if napari else _points)(table, about, plane, largest)
-    return [*figures, *(Skipped("with one cell or a #", f"line {n}") for n in table.remarks)]
+    return [*figures, *(Skipped("line(s) of remarks", f"line {n}") for n in table.remarks)]
 
 
 About = Callable[[Row], tuple[Image, Tag]]
@@ -90,9 +90,11 @@ def _napari_figures(
     table: Table, about: About, plane: int | None, largest: int
 ) -> Iterator[Figure]:
     axes = sorted(column for column in table.units if column.startswith("axis-"))
-    shapes = "shape" in table.units
-    if shapes and "index" not in table.units:
-        raise InputError(f"{table.path.name} has no index column to tell its shapes apart.")
+    shapes = "shape" in table.units or "vertex" in table.units
+    if shapes and not {"index", "shape"} <= table.units.keys():
+        raise InputError(
+            f"{table.path.name} needs the columns index and shape-type for its shapes."
+        )
     groups: dict[str | int, list[tuple[Row, dict[str, float]]]] = {}
     for row, values in zip(table.rows, table.numbers(axes, largest), strict=True):
         groups.setdefault(row.cells["index"] if shapes else row.line, []).append((row, values))

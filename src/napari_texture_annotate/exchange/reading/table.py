@@ -30,8 +30,10 @@ _HEADINGS = {
     "negative": "negative",
     "shape": "shapetype",
     "index": "index",
+    "vertex": "vertexindex",
     **{f"axis-{number}": f"axis{number}" for number in range(5)},
 }
+_TOTALS = ("total", "sum", "mean", "average")
 _UNIT = re.compile(r"[\s_(\[]+(px|pixels?|[μunm]m|microns?)[)\]]?$")
 _GROUPED = r"[+-]?[1-9]\d{0,2}(%s\d{3})+"
 _DOUBTFUL = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -51,7 +53,7 @@ class Table:
     """For each known column, the unit of length in its heading; None for pixels."""
     rows: list[Row]
     remarks: list[int]
-    """Lines among the rows that hold one cell of text."""
+    """Lines among the rows that hold a comment, a total or one cell of text."""
 
     def error(self, row: Row, problem: str) -> InputError:
         return InputError(f"Line {row.line} of {self.path.name} {problem}.")
@@ -99,9 +101,7 @@ def read_table(path: Path) -> Table:
         row = Row(line, {key: cells[at] if at < len(cells) else "" for key, at in columns.items()})
         if not filled or list(map(folded, filled)) == [folded(cell) for cell in header if cell]:
             continue
-        if len(filled) == 1 or (
-            filled[0].startswith("#") and not row.cells.get("y", "")[:1].isdigit()
-        ):
+        if _is_remark(row, filled):
             table.remarks.append(line)
         elif any(cells[len(header) :]):
             raise table.error(
@@ -110,6 +110,13 @@ def read_table(path: Path) -> Table:
         else:
             table.rows.append(row)
     return table
+
+
+def _is_remark(row: Row, filled: list[str]) -> bool:
+    first, y = folded(filled[0]), row.cells.get("y", row.cells.get("axis-0", ""))
+    comment = first.startswith("#") and not y[:1].isdigit()
+    total = first.rstrip(":") in _TOTALS and not row.cells.get("label")
+    return len(filled) == 1 or comment or total
 
 
 def _records(lines: list[str], start: int, separator: str) -> Iterator[tuple[int, list[str]]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,7 @@ _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.APERIO_JP2000_YCBC)
 
 class Reader:
     def __init__(self, path: Path, indices: bool) -> None:
-        with TiffFile(path) as tiff:
+        with _open(path) as tiff:
             if not tiff.series:
                 raise InputError("it holds no image, or is cut short")
             # The first of the largest, since slides also hold thumbnails and pictures of labels.
@@ -58,7 +59,8 @@ class Reader:
             (EXTRASAMPLE.UNASSALPHA,),
         ]
         # tifffile tags any four planes as RGBA unless told otherwise, so its tag proves little.
-        alpha &= series.kind != "shaped" or (stored.dtype == np.uint8 and self._samples_axis == -1)
+        if series.kind == "shaped" and samples == 4:
+            alpha &= stored.dtype == np.uint8 and self._samples_axis == -1
         self.header = Header(
             shapes,
             axes,
@@ -94,6 +96,17 @@ class Reader:
             shape[-1] = self._palette.shape[1]
         shape[self._samples_axis] -= self._inks
         return tuple(shape)
+
+
+def _open(path: Path) -> TiffFile:
+    with ExitStack() as stack:
+        tiff = stack.enter_context(TiffFile(path))
+        layouts = [(each.kind, each.shape, each.dtype) for each in tiff.series]
+        if len(layouts) > 1 and len(set(layouts)) == 1 and tiff.is_shaped:
+            # A stack that tifffile wrote plane by plane, each as an image of its own.
+            return TiffFile(path, is_shaped=False)
+        stack.pop_all()
+        return tiff
 
 
 def _check_whole(tiff: TiffFile, series: TiffPageSeries) -> None:
