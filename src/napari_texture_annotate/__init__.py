@@ -7,16 +7,30 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .errors import InputError
+    from .objects.classifiers import register_classifier
+    from .objects.hierarchy import Part, Segmentation
     from .project.model import Model
     from .project.project import Project
     from .project.result import Result
     from .texture.models.base import TextureModel
 
-__all__ = ["InputError", "Model", "Project", "Result", "TextureModel"]
+__all__ = [
+    "InputError",
+    "Model",
+    "Part",
+    "Project",
+    "Result",
+    "Segmentation",
+    "TextureModel",
+    "register_classifier",
+]
 
 _HOMES = {
     "InputError": ".errors",
     "Model": ".project.model",
+    "Part": ".objects.hierarchy",
+    "Segmentation": ".objects.hierarchy",
+    "register_classifier": ".objects.classifiers",
     "Project": ".project.project",
     "Result": ".project.result",
     "TextureModel": ".texture.models.base",

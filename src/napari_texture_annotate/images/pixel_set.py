@@ -58,15 +58,14 @@ class PixelSet:
             and other_columns.start < columns.stop
         )
 
-    def locate(self, ys: NDArray, xs: NDArray) -> tuple[Window, NDArray[np.bool_]]:
-        """Find the set on the grid of ascending pixel coordinates `ys` by `xs`.
+    def span(self, ys: NDArray, xs: NDArray) -> Window:
+        """Return the part of the grid of ascending pixel coordinates `ys` by `xs` in the box."""
+        (rows, columns), y, x = self.bounds, ys.searchsorted, xs.searchsorted
+        return slice(y(rows.start), y(rows.stop)), slice(x(columns.start), x(columns.stop))
 
-        Returns the part of that grid inside the bounding box, and the mask on that part.
-        """
-        rows, columns = (
-            slice(*axis.searchsorted((bound.start, bound.stop)))
-            for axis, bound in zip((ys, xs), self.bounds, strict=True)
-        )
+    def locate(self, ys: NDArray, xs: NDArray) -> tuple[Window, NDArray[np.bool_]]:
+        """Return `span`, and the mask on that part of the grid."""
+        rows, columns = self.span(ys, xs)
         mask = self.mask.take((ys[rows] - self.origin[0]) // self.step, axis=0)
         return (rows, columns), mask.take((xs[columns] - self.origin[1]) // self.step, axis=1)
 

@@ -132,7 +132,17 @@ class Annotating(Collection):
         ]
         if not new:
             raise InputError(f"The example holds no pixel of image {image!r}.")
-        self._edit(examples=(*self.examples, *new))
+        self.add_examples(new)
+
+    def add_examples(self, examples: Iterable[Example]) -> None:
+        """Add many ready-made examples in one step."""
+        examples, values = tuple(examples), {label.value for label in self.labels.values()}
+        for example in examples:
+            check_plane(self.state.image(example.image), example.plane)
+            if example.value not in values:
+                raise InputError(f"No label has the value {example.value}.")
+        if examples:
+            self._edit(examples=self.examples + examples)
 
     def erase(
         self,
@@ -142,12 +152,17 @@ class Annotating(Collection):
         origin: tuple[int, int] | None = None,
         plane: int | None = None,
         step: int = 1,
+        labels: Iterable[str] | None = None,
     ) -> None:
-        """Take the pixels of a mask out of all examples that are not shapes."""
+        """Take a mask's pixels out of the examples that are not shapes, of all `labels` or some."""
+        values = {
+            self.state.label(name).value for name in (self.labels if labels is None else labels)
+        }
         erased = _by_plane(self.state.image(image), mask, origin, plane, step)
 
         def remains(example: Example) -> list[Example]:
-            if example.image != image or example.plane not in erased or example.outline:
+            here = example.image == image and example.plane in erased
+            if not here or example.value not in values or example.outline:
                 return [example]
             pieces = example.pixels.without(erased[example.plane])
             return [example if p is example.pixels else replace(example, pixels=p) for p in pieces]

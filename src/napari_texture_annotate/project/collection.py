@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from itertools import count
+from itertools import chain, count
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
-from ..images import Image, open_image
+from ..images import Image, match_channels, open_image
 from ..images.pixel_set import PixelSet
 from .history import History
 from .state import State
@@ -73,15 +73,22 @@ class Collection(History):
 
     def add_images(self, sources: Iterable[Any]) -> list[Image]:
         """Add many images, or none if one is bad. Repeated names get a number."""
-        images, added = dict(self.images), {}
-        for image in map(open_image, sources):
-            check_channels(image, next(iter(images.values()), image))
-            if image.name in images:
-                numbered = (f"{image.name} ({number})" for number in count(2))
-                image = open_image(image, name=next(n for n in numbered if n not in images))
-            images[image.name] = added[image.name] = image
+        new, first = list(map(open_image, sources)), next(iter(self.images.values()), None)
+        rgb = any(image.rgb for image in ([first, *new] if first else new))
+        added: dict[str, Image] = {}
+        reference = first and match_channels(first, rgb=rgb)
+        if first and reference is not first:
+            added = {name: match_channels(image, rgb=rgb) for name, image in self.images.items()}
+        for image in new:
+            image = match_channels(image, rgb=rgb)
+            names = chain([image.name], (f"{image.name} ({number})" for number in count(2)))
+            name = next(name for name in names if name not in self.images and name not in added)
+            added[name] = image if name == image.name else open_image(image, name=name)
+        for image in added.values():
+            reference = reference or image
+            check_channels(image, reference)
         self._rewrite(lambda state: _joined(state, added))
-        return list(added.values())
+        return list(added.values())[len(added) - len(new) :]
 
     def replace_images(self, images: Iterable[Image]) -> None:
         """Swap images for new readings under the same names, keeping their examples.
@@ -145,10 +152,9 @@ def check_channels(image: Image, reference: Image) -> None:
 
 def _joined(state: State, added: Mapping[str, Image]) -> State:
     """Add images to a state, unless it is an earlier one whose own images they clash with."""
-    first = next(iter(state.images.values()), None)
-    fitting = {
-        name: image
-        for name, image in added.items()
-        if name not in state.images and (first is None or image.channels == first.channels)
-    }
-    return replace(state, images={**state.images, **fitting})
+    images = dict(state.images)
+    for name, image in added.items():
+        if name not in images or images[name].source is image.source:
+            images[name] = image
+    ends = (next(iter(images.values())), next(reversed(images.values()))) if images else ()
+    return state if len({image.channels for image in ends}) > 1 else replace(state, images=images)

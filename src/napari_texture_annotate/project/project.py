@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,13 +17,15 @@ from ..texture.models import model_names
 from ..texture.settings import Settings, Spread
 from .annotating import Annotating
 from .categorising import Categorising
-from .collection import check_plane
-from .engine import Engine
-from .model import Model
-from .result import Result
+from .collection import check_plane, without
 from .saving import Saving
 from .state import Label, State
 from .teaching import Teaching
+
+if TYPE_CHECKING:
+    from .engine import Engine
+    from .model import Model
+    from .result import Result
 
 
 class Project(Annotating, Teaching, Categorising, Saving):
@@ -54,7 +57,12 @@ class Project(Annotating, Teaching, Categorising, Saving):
         self, models: str | Sequence[str] = "default", spread: Spread = "similar", **settings: Any
     ) -> None:
         super().__init__(State(Settings(model_names(models), spread, **settings)))
-        self._engine = Engine()
+
+    @cached_property
+    def _engine(self) -> Engine:
+        from .engine import Engine  # it loads numba, which a dock should not wait for to open
+
+        return Engine()
 
     @property
     def settings(self) -> Settings:
@@ -67,9 +75,15 @@ class Project(Annotating, Teaching, Categorising, Saving):
         if (new := replace(self.settings, **settings)) != self.settings:
             self._edit(settings=new)
 
-    def index(self, progress: Progress = silent, *, state: State | None = None) -> None:
-        """Describe all images now. Otherwise each is described when it is first needed."""
-        self._engine.index(state or self.state, progress)
+    def index(
+        self,
+        progress: Progress = silent,
+        *,
+        images: Iterable[str] | None = None,
+        state: State | None = None,
+    ) -> None:
+        """Describe all images now, or some. Otherwise each is described when first needed."""
+        self._engine.index(state or self.state, progress, images)
 
     def propagate(self, progress: Progress = silent, *, state: State | None = None) -> Result:
         """Learn from the examples. Labels are then computed where they are asked for.
@@ -109,10 +123,18 @@ class Project(Annotating, Teaching, Categorising, Saving):
 
     def bring_label(self, model: Model | str | PathLike, name: str) -> Label:
         """Bring a label from a saved model. It labels at once, and new examples add to it."""
+        from .model import Model
+
         model = model if isinstance(model, Model) else Model.load(model)
         theirs, memory = model.remembered(name)
         if first := next(iter(self.images.values()), None):
             model.check_channels(first)
+        others = without(self.state.memories, self.labels[name].value if name in self.labels else 0)
+        if any(other.scales != memory.scales for other in others.values()):
+            raise InputError(
+                f"Label {name!r} was learned at another resolution or range of values than the "
+                "labels brought before it."
+            )
         with self.step():
             if name not in self.labels:
                 free = all(label.value != theirs.value for label in self.labels.values())

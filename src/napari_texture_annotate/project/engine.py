@@ -1,0 +1,145 @@
+"""From a state to its result, computing again only what the last edit changed."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import math
+import threading
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+from ..errors import InputError
+from ..parallel import Progress, serial_blas, silent, stream
+from ..texture.cache import Shelf
+from ..texture.evidence import Stroke, gather, tiles_of
+from ..texture.grid import TILE, Plane, Tile
+from ..texture.index import Index
+from ..texture.labeller import Labeller
+from ..texture.models import model_named
+from ..texture.resolution import Resolution, resolution
+from ..texture.scaling import Scaling
+from ..texture.survey import Survey, shortlist, survey
+from . import archive
+from .explaining import Learned, Sample
+from .labelling import Labelling
+from .result import Result
+from .state import Example, State
+
+SHELF_PIXELS = 4 * TILE**2
+"""A smaller collection is described again about as quickly as it is read back from disk."""
+SURVEY_KIND = "survey 1"
+
+
+@dataclass(frozen=True, eq=False)
+class _Setup:
+    """What follows from the images and settings alone."""
+
+    state: State
+    resolution: Resolution
+    planes: list[Plane]
+    strokes: WeakKeyDictionary[Example, tuple[Stroke, list[Tile]]]
+
+
+class Engine:
+    def __init__(self) -> None:
+        self._index = Index()
+        self._setup: _Setup | None = None
+        self._survey: tuple[object, Survey] | None = None
+        self._result: Result | None = None
+        self._surveying = threading.Lock()
+
+    @serial_blas()
+    def index(self, state: State, progress: Progress, names: Iterable[str] | None = None) -> None:
+        if not state.images:
+            return
+        setup = self._set_up(state)
+        recipe = self._sample(setup, progress).survey.society.recipe
+        images = state.images.values() if names is None else [state.image(name) for name in names]
+
+        def tiles() -> Iterator[Tile]:
+            for image in images:
+                region = state.regions.get(image.name)
+                for index in range(image.planes):
+                    plane = setup.resolution.plane(image, index)
+                    yield from plane.tiles(region and plane.working_window(region.bounds))
+
+        total = sum(1 for _ in tiles())
+        for done, _ in enumerate(stream(lambda tile: self._index.features(tile, recipe), tiles())):
+            progress("Describing images", done + 1, total)
+
+    @serial_blas()
+    def result(self, state: State, progress: Progress) -> Result:
+        if (last := self._result) and last.state is state:
+            return last
+        setup, learned = self._set_up(state), None
+        sample = functools.partial(self._sample, setup)
+        if state.images and (state.examples or state.memories):
+            society = sample(progress).survey.society
+            strokes = (self._stroke(setup, example) for example in state.examples)
+            if evidence := gather(self._index, society, strokes, state.memories, progress):
+                overlapping = {label.value for label in state.labels.values() if label.overlaps}
+                labeller, fitting = Labeller.learn(
+                    society, evidence, overlapping, state.settings.spread
+                )
+                learned = Learned(labeller, evidence, fitting)
+        labelling = Labelling(state, setup.resolution, self._index, learned and learned.labeller)
+        result = self._result = Result(labelling, learned, sample if state.images else None)
+        return result
+
+    def _set_up(self, state: State) -> _Setup:
+        last = self._setup
+        if last and all(
+            getattr(last.state, part) is getattr(state, part)
+            for part in ("images", "settings", "memories")
+        ):
+            return last
+        chosen = resolution(state.settings, state.images)
+        if memory := next(iter(state.memories.values()), None):
+            chosen = Resolution(memory.pixel_size or chosen.pixel_size, memory.downsample)
+        planes = shortlist([chosen.plane(image) for image in state.images.values()])
+        slow = any(model_named(name).prepare for name in state.settings.models)
+        large = sum(math.prod(plane.size) for plane in planes) > SHELF_PIXELS
+        if slow or large or len(planes) < len(state.images):
+            self._index.shelf = self._index.shelf or Shelf()
+        setup = self._setup = _Setup(state, chosen, planes, WeakKeyDictionary())
+        return setup
+
+    @staticmethod
+    def _stroke(setup: _Setup, example: Example) -> tuple[Stroke, list[Tile]]:
+        if example not in setup.strokes:
+            plane = setup.resolution.plane(setup.state.images[example.image], example.plane)
+            stroke = Stroke(plane, example.value, example.negative, example.pixels)
+            setup.strokes[example] = stroke, tiles_of(stroke)
+        return setup.strokes[example]
+
+    @serial_blas()
+    def _sample(self, setup: _Setup, progress: Progress = silent) -> Sample:
+        settings = setup.state.settings
+        memory = next(iter(setup.state.memories.values()), None)
+        scaling = memory and Scaling(memory.low, memory.span)
+        models = [(name, model_named(name).revision) for name in settings.models]
+        planes = [(plane.content, plane.index, plane.size) for plane in setup.planes]
+        key = (SURVEY_KIND, planes, models, settings.patch_size, settings.weights, scaling)
+        shelf = self._index.shelf if all(plane.image.version for plane in setup.planes) else None
+        with self._surveying:
+            if self._survey is None or self._survey[0] != key:
+                found = shelf and _read_survey(shelf, key)
+                if not found:
+                    found = survey(self._index, setup.planes, settings, scaling, progress)
+                    if shelf:
+                        shelf.keep(
+                            key,
+                            functools.partial(
+                                archive.write, kind=SURVEY_KIND, value=found, durable=False
+                            ),
+                        )
+                self._survey = key, found
+            return Sample(self._survey[1], setup.planes)
+
+
+def _read_survey(shelf: Shelf, key: object) -> Survey | None:
+    with contextlib.suppress(InputError):
+        return archive.read(shelf.path(key), SURVEY_KIND, Survey)
+    return None

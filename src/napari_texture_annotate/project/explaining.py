@@ -1,0 +1,237 @@
+"""True accounts of why a label is where it is."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..texture.evidence import Evidence
+from ..texture.grid import CELL, Plane, Tile
+from ..texture.labeller import Labeller
+from ..texture.survey import Survey
+from ..texture.vote import Fitting
+from ..texture.windows import by_tile
+from .labelling import Labelling
+from .place import Place
+from .state import Label
+
+SHOWN_PATCHES = 24
+NEAREST = 3
+
+Kind = Literal["example", "covered", "voted", "finished", "unlike", "outside"]
+
+
+@dataclass(frozen=True)
+class Cover:
+    """A node of a model's tree that holds positive examples and no negative one."""
+
+    model: str
+    size: int
+    """In patches of the surveyed sample. A size of one is an example's own patch."""
+    patches: tuple[Place, ...]
+    """Some of them."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    label: str
+    models: tuple[str, ...]
+    """Those of the hypothesis, the widest first; or the vote's leaders if it has lone patches only."""
+    covers: tuple[Cover, ...]
+    shares: Mapping[str, float]
+    """How much of the variation in the label's score each model brings, the largest first."""
+
+    @property
+    def summary(self) -> str:
+        return " + ".join(self.models)
+
+
+@dataclass(frozen=True)
+class Reason:
+    label: str | None
+    kind: Kind
+    score: float
+    terms: Mapping[str, float]
+    """They sum to the score, which is that of `label`, or of the nearest miss if there is none."""
+    confidence: float
+    covered_by: tuple[str, ...]
+    nearest: tuple[tuple[str, Place], ...]
+    """The most alike examples, with their labels."""
+
+    @property
+    def sentence(self) -> str:
+        leader = max(self.terms, key=lambda name: self.terms[name], default="")
+        return {
+            "example": f"Marked by you as {self.label}." if self.label else "Ruled out by you.",
+            "covered": f"{self.label}: in a cover of {' and '.join(self.covered_by)}.",
+            "voted": f"{self.label}: by vote, most of all by {leader}.",
+            "finished": f"{self.label or 'Unlabelled'}: this image is finished.",
+            "unlike": "Unlabelled: not enough like any example.",
+            "outside": "Outside the image or its region.",
+        }[self.kind]
+
+
+@dataclass(frozen=True, eq=False)
+class Learned:
+    """A labeller, with the working that a saved model does not keep."""
+
+    labeller: Labeller
+    evidence: Evidence
+    fitting: Fitting
+
+    @cached_property
+    def verdicts(self) -> tuple[NDArray, NDArray]:
+        """For each mark that others could vouch for: its best point, and by how much they agree."""
+        return self.fitting.verdicts(self.evidence.basis, self.labeller.values)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    survey: Survey
+    planes: Sequence[Plane]
+
+
+class Explainer:
+    def __init__(
+        self, labelling: Labelling, learned: Learned | None, sample: Callable[[], Sample] | None
+    ) -> None:
+        self._labelling, self._learned, self._sample = labelling, learned, sample
+        self._painter = labelling.painter
+        self._names = {label.value: name for name, label in labelling.state.labels.items()}
+
+    def explain(self, label: Label) -> Explanation:
+        labeller = self._painter and self._painter.labeller
+        if not labeller or label.value not in labeller.values:
+            return Explanation(label.name, (), (), {})
+        position = labeller.values.index(label.value)
+        covers = (*self._covers(labeller, position), *self._lone_covers(labeller, position))
+        shares = dict(sorted(self._shares[position].items(), key=lambda item: -item[1]))
+        reach: Counter[str] = Counter()
+        for cover in covers:
+            reach[cover.model] += cover.size if cover.size > 1 else 0
+        widest = [model for model, size in reach.most_common() if size]
+        models = widest or list(shares)[:2] or list(reach)
+        return Explanation(label.name, tuple(models), covers, shares)
+
+    def why(self, plane: Plane, y: int, x: int) -> Reason:
+        labelling, painter, grid = self._labelling, self._painter, (np.array([y]), np.array([x]))
+        value = int(labelling.labels(plane, *grid)[0, 0])
+        score, terms, covered_by, nearest = 0.0, dict[str, float](), list[str](), ()
+        inside = labelling.valid(plane, *grid)[0, 0]
+        if painter and inside:
+            values = painter.labeller.values
+            ys, xs = plane.to_working(*grid)
+            tile = plane.tile_at(ys[0], xs[0])
+            scores = painter.scores(tile, ys, xs)[0, 0, 1:]
+            position = values.index(value) if value in values else int(scores.argmax())
+            if painter.labeller.spread != "covers":
+                score, terms = float(scores[position]), painter.terms(tile, ys[0], xs[0], position)
+            strength, tree = painter.reach(tile)
+            patch = tile.elements(painter.society.recipe.patch_size, ys, xs)[0]
+            if strength[position, patch]:
+                covered_by = [[*painter.society.trees, "its own patch"][tree[position, patch]]]
+            nearest = self._nearest(tile, ys, xs)
+        marks = [e for e in labelling.examples(plane) if e.pixels.sample(*grid)[0, 0]]
+        kind: Kind = "unlike" if not value else "covered" if covered_by else "voted"
+        if any(not mark.negative or not value for mark in marks):
+            kind = "example"
+        if labelling.finished(plane) is not None:
+            kind = "finished"
+        confidence = float(labelling.confidence(plane, *grid)[0, 0])
+        kind = kind if inside else "outside"
+        return Reason(
+            self._names.get(value), kind, score, terms, confidence, tuple(covered_by), nearest
+        )
+
+    def patch_models(self, plane: Plane, labels: NDArray) -> NDArray[np.uint8]:
+        """Given each patch's label, return 1 + the index of the model that did most for it."""
+        if not (painter := self._painter):
+            return np.zeros(labels.shape, np.uint8)
+        society, vote, size = (
+            painter.society,
+            painter.labeller.vote,
+            painter.society.recipe.patch_size,
+        )
+        numbers = {name: number for number, name in enumerate(society.names, 1)}
+        positions = np.searchsorted(painter.labeller.values, labels).clip(
+            0, len(painter.labeller.values) - 1
+        )
+        # A model's term counts by how much more it gives the label than it gives the others.
+        others = vote.coefficients.sum(axis=1, keepdims=True) - vote.coefficients
+        contrast = vote.coefficients - others / max(vote.coefficients.shape[1] - 1, 1)
+
+        def leaders(tile: Tile, ys: NDArray, xs: NDArray) -> NDArray:
+            label, ys = positions[np.ix_(ys // size, xs // size)].ravel(), ys[:, None]
+            trees = painter.reach(tile)[1][label, tile.elements(size, ys, xs)]
+            found = np.array([*(numbers[name] for name in society.trees), 0])[trees]
+            if painter.labeller.spread != "covers":
+                points = society.points(
+                    society.describe(painter.index, tile), tile.elements(CELL, ys, xs)
+                )
+                terms = [
+                    (kernel * contrast[:, label]).sum(axis=0)
+                    for _, kernel in society.kernels(vote.points, points)
+                ]
+                voted = np.array([numbers[m.name] for m in society.members])[
+                    np.argmax(terms, axis=0)
+                ]
+                found = np.where(found, found, voted)
+            return found.reshape(len(ys), len(xs))
+
+        ys, xs = (np.minimum(np.arange(0, side, size) + size // 2, side - 1) for side in plane.size)
+        return by_tile(plane, ys, xs, np.uint8, leaders) * (labels > 0)
+
+    def _covers(self, labeller: Labeller, position: int) -> list[Cover]:
+        sample, trees = self._sample and self._sample(), list(labeller.society.trees.items())
+        covers = []
+        for index, node in labeller.hypotheses[position].covers.tolist():
+            name, tree = trees[index]
+            patches: tuple[Place, ...] = ()
+            if sample:
+                above = tree.ancestors[sample.survey.patch_leaves[index], node // len(tree.vectors)]
+                places = sample.survey.patch_places[above == node]
+                shown = places[:: -(-len(places) // SHOWN_PATCHES)]
+                patches = tuple(Place.at(sample.planes, row) for row in shown)
+            covers.append(Cover(name, int(tree.sizes[node]), patches))
+        return covers
+
+    def _lone_covers(self, labeller: Labeller, position: int) -> list[Cover]:
+        # A lone patch is a leaf of every tree, and a tie goes to the first.
+        model, lone = next(iter(labeller.society.trees)), labeller.hypotheses[position].lone
+        if not self._learned:
+            return [Cover(model, 1, ())] * len(lone)
+        evidence = self._learned.evidence
+        places = evidence.patches.places[evidence.patches.identities.searchsorted(lone)]
+        return [Cover(model, 1, (Place.at(evidence.planes, row),)) for row in places]
+
+    @cached_property
+    def _shares(self) -> list[dict[str, float]]:
+        assert self._painter
+        labeller = self._painter.labeller
+        if labeller.spread == "covers":
+            return [{} for _ in labeller.values]
+        return labeller.shares(
+            self._sample().survey.cells if self._sample else labeller.vote.points
+        )
+
+    def _nearest(self, tile: Tile, ys: NDArray, xs: NDArray) -> tuple[tuple[str, Place], ...]:
+        if not self._learned:
+            return ()
+        society, evidence = self._learned.labeller.society, self._learned.evidence
+        basis, described = evidence.basis, society.describe(self._labelling.index, tile)
+        alike = society.likeness(
+            society.points(described, tile.elements(CELL, ys, xs)), basis.points
+        )[0]
+        order = np.argsort(-alike)
+        order = order[~basis.negative[order] & (basis.places[order, 0] >= 0)]
+        best_of_marks = order[np.sort(np.unique(basis.marks[order], return_index=True)[1])]
+        return tuple(
+            (self._names[basis.values[row]], Place.at(evidence.planes, basis.places[row]))
+            for row in best_of_marks[:NEAREST]
+        )

@@ -1,0 +1,202 @@
+"""The labels of an image's own pixels: what was learned, under what the user has fixed."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ..images.pixel_set import PixelSet
+from ..parallel import Progress, serial_blas, stream
+from ..texture.compiled import kernel
+from ..texture.grid import TILE, Plane
+from ..texture.index import Index
+from ..texture.labeller import Labeller
+from ..texture.painter import Painter
+from ..texture.resolution import Resolution
+from ..texture.windows import by_tile
+from .state import Example, Label, State
+
+
+class Labelling:
+    """Methods take a plane and ascending image coordinates, and answer on the grid `ys` by `xs`."""
+
+    def __init__(
+        self, state: State, resolution: Resolution, index: Index, labeller: Labeller | None
+    ) -> None:
+        self.state, self.resolution, self.index = state, resolution, index
+        self.painter = labeller and Painter(index, labeller)
+        self.dtype = np.min_scalar_type(
+            max((each.value for each in state.labels.values()), default=0)
+        )
+
+    def plane(self, name: str, index: int = 0) -> Plane:
+        return self.resolution.plane(self.state.image(name), index)
+
+    def labels(self, plane: Plane, ys: NDArray, xs: NDArray) -> NDArray:
+        if (finished := self.finished(plane)) is not None:
+            out = finished.take(ys, axis=0).take(xs, axis=1).astype(self.dtype, copy=False)
+        else:
+            out = self._learned(plane, ys, xs, self.dtype, lambda p, *grid: p.labels(*grid))
+            self._pin(out, plane, ys, xs)
+        return self._limited(out, plane, ys, xs)
+
+    def mask(self, label: Label, plane: Plane, ys: NDArray, xs: NDArray) -> NDArray[np.bool_]:
+        if self.finished(plane) is not None:
+            return self.labels(plane, ys, xs) == label.value
+        out = self._learned(plane, ys, xs, bool, lambda p, *grid: p.mask(label.value, *grid))
+        rivals = {o.value for o in self.state.labels.values() if not (o.overlaps or label.overlaps)}
+        for value, (part, positive, negative) in self._marked(plane, ys, xs).items():
+            if value in rivals and value != label.value:
+                out[part][positive] = False
+        if own := self._marked(plane, ys, xs).get(label.value):
+            part, positive, negative = own
+            out[part] = (out[part] | positive) & ~negative
+        return self._limited(out, plane, ys, xs)
+
+    def confidence(self, plane: Plane, ys: NDArray, xs: NDArray) -> NDArray[np.float32]:
+        labelled = self.labels(plane, ys, xs) > 0
+        if self.finished(plane) is not None:
+            return labelled.astype(np.float32)
+        out = self._learned(plane, ys, xs, np.float32, lambda p, *grid: p.confidence(*grid))
+        for part, positive, _ in self._marked(plane, ys, xs).values():
+            out[part][positive] = 1
+        return out * labelled
+
+    def valid(self, plane: Plane, ys: NDArray, xs: NDArray) -> NDArray[np.bool_]:
+        return self._limited(np.ones((len(ys), len(xs)), bool), plane, ys, xs)
+
+    def areas(self, plane: Plane, progress: Progress) -> dict[int, int]:
+        """Count pixels exactly, looking only once at each run of them over which nothing changes."""
+        sets = [example.pixels for example in self.examples(plane)]
+        sets += [region] if (region := self.state.regions.get(plane.image.name)) else []
+        blocks = []
+        for axis, size in enumerate((plane.image.height, plane.image.width)):
+            starts = np.arange(size)
+            if plane.size[axis] < size and self.finished(plane) is None:
+                working = plane.to_working(starts, starts)[axis]
+                changes = [
+                    np.flatnonzero(np.diff(working, prepend=-1)),
+                    *(_edges(s, axis) for s in sets),
+                ]
+                starts = np.unique(np.concatenate(changes).clip(0, size - 1))
+            runs = np.diff(starts, append=size)
+            blocks.append(
+                [
+                    (starts[at : at + TILE], runs[at : at + TILE])
+                    for at in range(0, len(starts), TILE)
+                ]
+            )
+        values = [0, *(label.value for label in self.state.labels.values())]
+
+        def count(block: tuple) -> NDArray:
+            (ys, heights), (xs, widths) = block
+            labels, valid = self.labels(plane, ys, xs), self.valid(plane, ys, xs)
+            return _weighted_counts(labels, valid, heights, widths, max(values) + 1)[values]
+
+        total = np.zeros(len(values), np.int64)
+        for done, counts in enumerate(stream(count, product(*blocks))):
+            total += counts
+            progress("Measuring areas", done + 1, len(blocks[0]) * len(blocks[1]))
+        return dict(zip(values, total.tolist(), strict=True))
+
+    def finished(self, plane: Plane) -> NDArray | None:
+        return self.state.finished.get((plane.image.name, plane.index))
+
+    def examples(self, plane: Plane) -> list[Example]:
+        return self._examples.get((plane.image.name, plane.index), [])
+
+    @cached_property
+    def _examples(self) -> dict[tuple[str, int], list[Example]]:
+        by_plane = defaultdict(list)
+        for example in self.state.examples:
+            by_plane[example.image, example.plane].append(example)
+        return by_plane
+
+    @serial_blas()
+    def _learned(
+        self, plane: Plane, ys: NDArray, xs: NDArray, dtype: DTypeLike, ask: Callable[..., NDArray]
+    ) -> NDArray:
+        """Ask the painter once for each working pixel that is wanted and may be in the region."""
+        part = (slice(0, len(ys)), slice(0, len(xs)))
+        if region := self.state.regions.get(plane.image.name):
+            part = region.span(ys, xs)
+        rows, columns = plane.to_working(ys[part[0]], xs[part[1]])
+        if self.painter is None or not len(rows) or not len(columns):
+            return np.zeros((len(ys), len(xs)), dtype)
+        found = _once_each(rows, columns, lambda *grid: ask(self.painter, plane, *grid))
+        if found.shape == (len(ys), len(xs)):
+            return found.astype(dtype, copy=False)
+        out = np.zeros((len(ys), len(xs)), dtype)
+        out[part] = found
+        return out
+
+    def _pin(self, out: NDArray, plane: Plane, ys: NDArray, xs: NDArray) -> None:
+        """Give the user's own pixels their label: a negative wins, and then the lower value."""
+        marked = self._marked(plane, ys, xs)
+        for value, (part, _, negative) in marked.items():
+            np.copyto(out[part], 0, where=negative & (out[part] == value))
+        for value, (part, positive, _) in sorted(marked.items(), reverse=True):
+            np.copyto(out[part], value, where=positive)
+
+    def _marked(self, plane: Plane, ys: NDArray, xs: NDArray) -> dict[int, tuple]:
+        """By label value: a part of the grid, and its positive and negative pixels there."""
+        window = (slice(ys[0], ys[-1] + 1), slice(xs[0], xs[-1] + 1))
+        located = defaultdict(list)
+        for example in self.examples(plane):
+            if example.pixels.meets(window):
+                located[example.value].append((example.negative, *example.pixels.locate(ys, xs)))
+        marked = {}
+        for value, found in located.items():
+            top, left = (min(part[axis].start for _, part, _ in found) for axis in range(2))
+            bottom, right = (max(part[axis].stop for _, part, _ in found) for axis in range(2))
+            signs = np.zeros((2, bottom - top, right - left), bool)
+            for negative, (rows, columns), mask in found:
+                signs[
+                    int(negative),
+                    rows.start - top : rows.stop - top,
+                    columns.start - left : columns.stop - left,
+                ] |= mask
+            marked[value] = (slice(top, bottom), slice(left, right)), signs[0] > signs[1], signs[1]
+        return marked
+
+    def _limited(self, out: NDArray, plane: Plane, ys: NDArray, xs: NDArray) -> NDArray:
+        """Clear, in place, what is outside the region or is no valid pixel."""
+        if region := self.state.regions.get(plane.image.name):
+            out *= region.sample(ys, xs)
+        if plane.image.dtype.kind == "f" or plane.image.header.alpha:
+            out *= _once_each(
+                *plane.to_working(ys, xs),
+                lambda *grid: by_tile(plane, *grid, bool, self.index.valid),
+            )
+        return out
+
+
+def _once_each(ys: NDArray, xs: NDArray, compute: Callable[[NDArray, NDArray], NDArray]) -> NDArray:
+    """Compute a grid whose rows and columns may repeat, as they do when labels are enlarged."""
+    (rows, row_of), (columns, column_of) = (
+        np.unique(axis, return_inverse=True) for axis in (ys, xs)
+    )
+    found = compute(rows, columns)
+    found = found if len(columns) == len(xs) else found.take(column_of, axis=1)
+    return found if len(rows) == len(ys) else found.take(row_of, axis=0)
+
+
+def _edges(pixels: PixelSet, axis: int) -> NDArray:
+    return pixels.origin[axis] + np.arange(pixels.mask.shape[axis] + 1) * pixels.step
+
+
+@kernel
+def _weighted_counts(
+    labels: NDArray, valid: NDArray, heights: NDArray, widths: NDArray, size: int
+) -> NDArray:
+    # Neighbours mostly share a label, and adding to one counter again and again would stall.
+    counts = np.zeros((4, size), np.int64)
+    for y in range(len(heights)):
+        for x in range(len(widths)):
+            counts[x & 3, labels[y, x]] += valid[y, x] * heights[y] * widths[x]
+    return counts[0] + counts[1] + counts[2] + counts[3]

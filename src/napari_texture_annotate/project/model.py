@@ -1,0 +1,144 @@
+"""A frozen copy of what a project has learned, which labels new images without the old ones."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError, unknown
+from ..images import Image, PlaneArray, match_channels, open_image
+from ..objects.apprentice import Apprentice
+from ..objects.lessons import Lessons
+from ..texture.index import Index
+from ..texture.labeller import Labeller
+from ..texture.memory import Memory
+from ..texture.resolution import Resolution
+from ..texture.settings import Settings
+from . import archive
+from .explaining import Learned
+from .finding import Finder
+from .labelling import Labelling
+from .result import Result
+from .state import Label, State
+
+KIND = "model"
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """It gives the project's labels everywhere but on example pixels, which only the project pins.
+
+    A `source` is anything that `Project.add_image` takes, and `reading` overrides its metadata.
+    """
+
+    settings: Settings
+    label_table: Mapping[str, Label]
+    channels: int
+    rgb: bool
+    resolution: Resolution
+    labeller: Labeller | None
+    memories: Mapping[str, Memory]
+    """By label: its examples, for `Project.bring_label`."""
+    objects: Apprentice
+
+    @classmethod
+    def freeze(cls, labelling: Labelling, learned: Learned | None) -> Model:
+        state = labelling.state
+        labeller, objects = labelling.painter and labelling.painter.labeller, Finder(state)
+        if not labeller and not objects.kinds:
+            raise InputError("There is nothing to save yet: mark at least one example.")
+        first = next(iter(state.images.values()))
+        memories = {
+            name: _memory(learned, label, labelling.resolution)
+            for name, label in state.labels.items()
+            if learned and label.value in learned.labeller.values
+        }
+        settings = replace(state.settings, weights=None)  # a folder means nothing elsewhere
+        if labeller:
+            society = replace(
+                labeller.society, recipe=replace(labeller.society.recipe, weights=None)
+            )
+            labeller = replace(labeller, society=society)
+        apprentice = objects.apprentice()
+        return cls(
+            settings,
+            state.labels,
+            first.channels,
+            first.rgb,
+            labelling.resolution,
+            labeller,
+            memories,
+            apprentice,
+        )
+
+    @classmethod
+    def load(cls, path: str | PathLike, *, weights: str | PathLike | None = None) -> Model:
+        """Read a saved model. `weights` is a folder to use for DINOv2 in place of the model hub."""
+        model = archive.read(path, KIND, cls)
+        if weights is None or model.labeller is None:
+            return model
+        society = model.labeller.society
+        society = replace(society, recipe=replace(society.recipe, weights=str(weights)))
+        return replace(model, labeller=replace(model.labeller, society=society))
+
+    def save(self, path: str | PathLike) -> None:
+        archive.write(path, KIND, self)
+
+    def apply(self, source: Any, **reading: Any) -> Result:
+        """Return the result for a collection of this one image."""
+        image = match_channels(open_image(source, **reading), rgb=self.rgb)
+        self.check_channels(image)
+        state = State(
+            self.settings,
+            {image.name: image},
+            self.label_table,
+            objects=Lessons.given(self.objects),
+        )
+        return Result(Labelling(state, self.resolution, Index(), self.labeller))
+
+    def labels(self, source: Any, **reading: Any) -> PlaneArray:
+        result = self.apply(source, **reading)
+        return result.labels(*result.state.images)
+
+    def mask(self, source: Any, label: str, **reading: Any) -> PlaneArray:
+        result = self.apply(source, **reading)
+        return result.mask(next(iter(result.state.images)), label)
+
+    def confidence(self, source: Any, **reading: Any) -> PlaneArray:
+        result = self.apply(source, **reading)
+        return result.confidence(*result.state.images)
+
+    def check_channels(self, image: Image) -> None:
+        if image.channels != self.channels:
+            raise InputError(
+                f"Image {image.name!r} is read as {image.header.axes} with {image.channels} "
+                f"channel(s), but the model was taught on images with {self.channels} (CYX): if "
+                "its axes are misread, give them."
+            )
+
+    def remembered(self, name: str) -> tuple[Label, Memory]:
+        if name not in self.memories:
+            raise unknown("label with examples", name, self.memories)
+        return self.label_table[name], self.memories[name]
+
+
+def _memory(learned: Learned, label: Label, resolution: Resolution) -> Memory:
+    """Keep a label's positives, and as negatives all that it was told apart from."""
+    basis, recipe = learned.evidence.basis, learned.labeller.society.recipe
+    targets: NDArray = learned.fitting.targets[:, learned.labeller.values.index(label.value)]
+    rows = np.flatnonzero(~np.isnan(targets))
+    return Memory(
+        {name: vectors[rows] for name, vectors in basis.features.items()},
+        dict(recipe.revisions),
+        basis.marks[rows],
+        targets[rows] < 1,
+        recipe.scaling.low,
+        recipe.scaling.span,
+        resolution.pixel_size,
+        resolution.downsample,
+    )

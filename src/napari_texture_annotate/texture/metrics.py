@@ -1,0 +1,96 @@
+"""Distances between feature vectors, each learned from a sample of the collection.
+
+Every distance is Euclidean after a linear map, so one compiled loop serves all models. A metric
+takes the `sample`, (count, features), and the vectors that lie `beside` each of those in its image.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .compiled import Floats
+
+TINY = 1e-4
+"""Features that vary less than this are taken for constant, and are not magnified."""
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """x -> matrix @ (x - centre). A 1D `matrix` is a diagonal one."""
+
+    centre: NDArray
+    matrix: NDArray
+
+    def __call__(self, vectors: Floats) -> Floats:
+        """Map (features, count) to (dimensions, count)."""
+        centred = vectors - self.centre[:, None].astype(np.float32)
+        matrix = self.matrix.astype(np.float32)
+        return (
+            np.multiply(centred, matrix[:, None], out=centred)
+            if matrix.ndim == 1
+            else matrix @ centred
+        )
+
+    def normalised(self, sample: NDArray) -> Projection:
+        """Rescale so that the sample's total variance is one, like every other model's."""
+        spread = np.sqrt(self(sample.T.astype(np.float32)).var(axis=1, dtype=np.float64).sum())
+        return Projection(self.centre, self.matrix / max(spread, TINY))
+
+
+Metric = Callable[[NDArray, NDArray], Projection]
+
+
+def euclidean(sample: NDArray, beside: NDArray) -> Projection:
+    return Projection(sample.mean(axis=0), np.ones(sample.shape[1]))
+
+
+def standardised(sample: NDArray, beside: NDArray) -> Projection:
+    """Each feature counts in units of its own spread."""
+    return Projection(sample.mean(axis=0), 1 / np.maximum(sample.std(axis=0), TINY))
+
+
+def mahalanobis(sample: NDArray, beside: NDArray) -> Projection:
+    """Features count in units of how they vary within a texture, as neighbours show it."""
+    units = standardised(sample, beside)
+    within = covariance((sample - beside) * units.matrix) / 2
+    return Projection(units.centre, _whitening(within, 0.05) * units.matrix)
+
+
+def principal(count: int) -> Metric:
+    """Keep the `count` directions in which the collection varies most."""
+
+    def metric(sample: NDArray, beside: NDArray) -> Projection:
+        return Projection(sample.mean(axis=0), principal_axes(sample, count))
+
+    return metric
+
+
+def slowest(count: int) -> Metric:
+    """Keep the `count` directions that vary most between regions and least within them."""
+
+    def metric(sample: NDArray, beside: NDArray) -> Projection:
+        within = mahalanobis(sample, beside)
+        axes = principal_axes((sample - within.centre) @ within.matrix.T, count)
+        return Projection(within.centre, axes @ within.matrix)
+
+    return metric
+
+
+def covariance(deviations: NDArray) -> NDArray:
+    return deviations.T @ deviations / len(deviations)
+
+
+def principal_axes(sample: NDArray, count: int) -> NDArray:
+    """Return as rows the leading eigenvectors of the sample's covariance, the largest first."""
+    axes = np.linalg.eigh(covariance(sample - sample.mean(axis=0))).eigenvectors.T[::-1][:count]
+    # An eigenvector's sign is arbitrary; fixing it keeps quantised values the same everywhere.
+    return axes * np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[:, None]
+
+
+def _whitening(matrix: NDArray, shrinkage: float) -> NDArray:
+    variances, axes = np.linalg.eigh(matrix)
+    return (axes / np.sqrt(variances + max(shrinkage * variances.mean(), TINY))).T

@@ -1,0 +1,192 @@
+"""The texture models as fitted to a collection: their distances, their trees, and their kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .compiled import Floats
+from .detail import Guide
+from .distances import add_gathered, likeness
+from .grid import CELL, Tile
+from .index import Features, Index, Recipe
+from .metrics import Projection
+from .models.base import PIXEL
+from .trees import Tree
+
+Points = dict[str, Floats]
+"""Some places, as each model sees them: by model, (places, dimensions)."""
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    name: str
+    step: int
+    weight: float
+    """The weights of all members, and of the pixel's own colour, sum to one."""
+    projection: Projection
+
+
+@dataclass(frozen=True, eq=False)
+class Described:
+    """A tile in the society's terms, where every distance is Euclidean."""
+
+    tile: Tile
+    vectors: dict[str, Floats]
+    """By model: (dimensions, elements of its grid)."""
+    elements: dict[int, NDArray[np.uint32]]
+    """By step: the element of that grid under each cell."""
+    affinity: Floats
+    """(dimensions, rows, columns): cells that are close in this belong to one region."""
+
+
+@dataclass(frozen=True, eq=False)
+class Patches:
+    """A tile's patches, row by row."""
+
+    identities: NDArray[np.uint64]
+    leaves: NDArray[np.int32]
+    """(trees, patches): the leaf that each attaches to."""
+
+
+@dataclass(frozen=True, eq=False)
+class Society:
+    recipe: Recipe
+    guide: Guide
+    members: tuple[Member, ...]
+    pixel_weight: float
+    trees: Mapping[str, Tree]
+    affinity: Mapping[str, NDArray]
+    """By model: the columns that it adds to the map from cells' vectors to their affinity."""
+    kinship: float
+    """How alike two places in one texture tend at least to be, judging by neighbours."""
+
+    def describe(self, index: Index, tile: Tile) -> Described:
+        def project() -> Described:
+            raw = index.features(tile, self.recipe).vectors
+            vectors = {
+                m.name: np.ascontiguousarray(m.projection(raw[m.name])) for m in self.members
+            }
+            centres = tile.centres(CELL)
+            elements = {
+                m.step: tile.elements(m.step, *centres).astype(np.uint32) for m in self.members
+            }
+            affinity = np.zeros((1, len(centres[0]) * centres[1].size), np.float32)
+            for member in self.members:
+                if member.name in self.affinity:
+                    part = self.affinity[member.name].astype(np.float32) @ vectors[member.name]
+                    affinity = affinity + part.take(elements[member.step], axis=1)
+            return Described(tile, vectors, elements, affinity.reshape(-1, *tile.shape(CELL)))
+
+        return index.derived.get((self, tile), project)
+
+    def patches(self, index: Index, tile: Tile) -> Patches:
+        def attach() -> Patches:
+            vectors, centres = (
+                self.describe(index, tile).vectors,
+                tile.centres(self.recipe.patch_size),
+            )
+            leaves = [
+                self.trees[m.name].attach(
+                    vectors[m.name].take(tile.elements(m.step, *centres), axis=1)
+                )
+                for m in self.members
+                if m.name in self.trees
+            ]
+            identities = patch_identities(tile, self.recipe, index.features(tile, self.recipe))
+            return Patches(identities, np.array(leaves, np.int32).reshape(-1, len(identities)))
+
+        return index.derived.get((self, tile, Patches), attach)
+
+    def points(self, described: Described, cells: NDArray) -> Points:
+        """Pick some of a tile's cells, by flat index."""
+        return {
+            m.name: described.vectors[m.name].T[described.elements[m.step][cells]]
+            for m in self.members
+        }
+
+    def likeness_of_cells(self, described: Described, points: Points) -> Floats:
+        """Return the members' weighted kernels, summed, as (points, cells)."""
+        count = len(next(iter(points.values())))
+        total = np.zeros((count, described.affinity[0].size), np.float32)
+        for step, elements in described.elements.items():
+            members = [m for m in self.members if m.step == step]
+            width = described.vectors[members[0].name].shape[1]
+            part = total if step == CELL else np.zeros((count, width), np.float32)
+            for member in members:
+                likeness(described.vectors[member.name], points[member.name], member.weight, part)
+            if part is not total:
+                add_gathered(part, elements, total)
+        return total
+
+    def likeness(self, first: Points, second: Points) -> Floats:
+        """Return the members' weighted kernels, summed, as (first, second)."""
+        total = np.zeros((count_of(first), count_of(second)), np.float32)
+        for m in self.members:
+            likeness(np.ascontiguousarray(second[m.name].T), first[m.name], m.weight, total)
+        return total
+
+    def kernels(self, first: Points, second: Points) -> Iterator[tuple[str, Floats]]:
+        """Yield each member's name and its own part of `likeness`."""
+        for m in self.members:
+            part = np.zeros((count_of(first), count_of(second)), np.float32)
+            likeness(np.ascontiguousarray(second[m.name].T), first[m.name], m.weight, part)
+            yield m.name, part
+
+    def likeness_of_pixels(self, points: Points, components: Floats) -> Floats:
+        """Return the weighted kernel of the pixel's own colour, for (3, count) `components`."""
+        out = np.zeros((count_of(points), components.shape[1]), np.float32)
+        scale = np.float32(3**-0.5)
+        many = np.ascontiguousarray(components * scale)
+        likeness(many, points[PIXEL.name] * scale, self.pixel_weight, out)
+        return out
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(name for name, _ in self.recipe.revisions)
+
+
+def count_of(points: Points) -> int:
+    return len(next(iter(points.values())))
+
+
+def chosen(points: Points, rows: NDArray | slice) -> Points:
+    return {name: vectors[rows] for name, vectors in points.items()}
+
+
+def joined(parts: list[Points]) -> Points:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def scramble(numbers: NDArray) -> NDArray[np.uint64]:
+    """Hash integers (the finaliser of SplitMix64), for choices that look random but repeat."""
+    bits = np.asarray(numbers).astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
+        bits = (bits ^ bits >> np.uint64(shift)) * np.uint64(factor)
+    return bits ^ bits >> np.uint64(31)
+
+
+def content_hash(vectors: Floats) -> NDArray[np.uint64]:
+    """Hash each row of (count, features)."""
+    bits = np.ascontiguousarray(vectors).view(np.uint32)
+    return scramble(bits @ (scramble(np.arange(bits.shape[1])) | np.uint64(1)))
+
+
+def tree_models(recipe: Recipe) -> list[str]:
+    """The models of patches, or all models if there is none of those."""
+    return [m.name for m in recipe.models if m.step is None] or [m.name for m in recipe.models]
+
+
+def patch_identities(tile: Tile, recipe: Recipe, features: Features) -> NDArray[np.uint64]:
+    """Identify patches by content and position: a saved model knows them again without names."""
+    ys, xs = tile.centres(recipe.patch_size)
+    identities = scramble((ys // recipe.patch_size << 32) + xs // recipe.patch_size).ravel()
+    for model in recipe.models:
+        if model.name in tree_models(recipe):
+            vectors = features.vectors[model.name].T[tile.elements(recipe.step(model), ys, xs)]
+            identities = scramble(identities ^ content_hash(vectors))
+    return identities

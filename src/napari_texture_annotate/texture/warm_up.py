@@ -1,0 +1,44 @@
+"""Compiling the kernels ahead of the first click. numba keeps them on disk from then on."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..images import open_image
+from ..images.pixel_set import PixelSet
+from ..parallel import Progress, serial_blas, silent
+from .evidence import Stroke, gather
+from .grid import Plane
+from .index import Index
+from .labeller import Labeller
+from .models import model_names
+from .painter import Painter
+from .settings import Settings
+from .survey import survey
+
+ACTIVITY = "Compiling, which is slow only the first time"
+STEPS = 4
+
+
+@serial_blas()
+def warm_up(progress: Progress = silent) -> None:
+    """Label a tiny image from start to end."""
+    progress(ACTIVITY, 0, STEPS)
+    pixels = np.random.default_rng(0).integers(256, size=(96, 96, 3), dtype=np.uint8)
+    plane, index = Plane(open_image(pixels, axes="YXC"), 0, (96, 96)), Index()
+    society = survey(
+        index,
+        [plane],
+        Settings(model_names("default")),
+        None,
+        lambda *_: progress(ACTIVITY, 1, STEPS),
+    ).society
+    progress(ACTIVITY, 2, STEPS)
+    stroke = Stroke(plane, 1, False, PixelSet(np.ones((96, 96), bool)))
+    evidence = gather(index, society, [(stroke, list(plane.tiles()))], {}, silent)
+    assert evidence
+    painter = Painter(index, Labeller.learn(society, evidence, (), "similar")[0])
+    progress(ACTIVITY, 3, STEPS)
+    painter.labels(plane, np.arange(96), np.arange(96))
+    painter.confidence(plane, np.arange(96), np.arange(96))
+    progress(ACTIVITY, STEPS, STEPS)
