@@ -208,3 +208,22 @@ def test_giants_are_linked_or_named_and_never_computed(tmp_path):
     assert (again.missing, again.images["on disk"].path) == (("computed",), tmp_path / "a.zarr")
     again.replace_images([project.images["computed"]])
     assert not again.missing
+
+
+def test_taught_objects_are_kept(project):
+    project.define_object("cell", parts=["nucleus", "rim"])
+    project.add_object("b.tif", "cell", parts={"nucleus": pixels(1) > 200, "rim": pixels(1) < 50})
+    project.mark_complete("b.tif", "cell")
+    project.save()
+    again = Project.open(project.path)
+    assert again.object_classes == project.object_classes
+    (specimen,) = again.specimens
+    assert specimen.areas["rim"].area == (pixels(1) < 50).sum()
+
+
+def test_a_reopened_project_gives_the_same_labels(project):
+    again = Project.open(project.path)
+    for name in NAMES:
+        np.testing.assert_array_equal(
+            again.propagate().labels(name), project.propagate().labels(name)
+        )
