@@ -21,6 +21,7 @@ from ..folders import APP
 from ..images import Image, find_images, open_image
 from ..images.identity import digest
 from ..parallel import Progress, silent
+from ..project.finding import Finder
 from ..project.model import Model
 from .filenames import image_stem, safe_name
 from .ledger import Ledger, Receipt, without_outputs
@@ -93,6 +94,7 @@ def export(
     jobs = [_Job(image.name, image.path, partial(_of_result, result, image)) for image in chosen]
     inputs = [image.path for image in state.images.values() if image.path]
     with Ledger.open(Path(folder), _state_digest(state), inputs) as ledger:
+        Finder(state).apprentice(progress)  # Here, where learning can show its progress.
         sources = {f"image {job.name}": job for job in jobs}
         _run(ledger, sources, outputs, outcome, overwrite, progress)
         tables = _write_tables(ledger, state.labels.values(), outcome)
@@ -141,6 +143,20 @@ def apply_model(
         _run(ledger, sources, outputs, outcome, overwrite, progress, scheduler)
         _write_tables(ledger, model.label_table.values(), outcome)
     return outcome
+
+
+def save_summaries(
+    folder: str | PathLike,
+    writers: Mapping[str, Callable[[Path], object]],
+    maker: str,
+    *,
+    overwrite: bool = False,
+) -> list[Path]:
+    """Add files such as "scores.csv" to an output folder, under the same rules as `export`."""
+    with Ledger.open(Path(folder), maker, ()) as ledger:
+        if not overwrite:
+            ledger.check_maker(writers)
+        return [p for name, w in writers.items() for p in _publish_summary(ledger, name, w)]
 
 
 _Opened = tuple[Image, Callable[[], "Result"]]

@@ -12,6 +12,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from ..errors import InputError
 from ..parallel import Progress, silent
 from ..project.state import Label
 from .legend import rgb
@@ -20,6 +21,8 @@ from .raster import Raster, Tile, plane_position
 
 def write_geojson(path: Path, raster: Raster, progress: Progress = silent) -> None:
     """Write one annotation for each connected region of each plane, holes included."""
+    if not raster.legend:
+        raise InputError("GeoJSON holds labels with values up to 65,535: use OME-TIFF or OME-Zarr.")
     labels = {label.value: label for label in raster.legend}
     features = (
         _feature(polygon, labels[value], plane_position(raster.image, plane))

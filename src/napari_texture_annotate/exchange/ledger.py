@@ -12,11 +12,12 @@ import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 from filelock import FileLock, Timeout
 
 from ..errors import InputError
@@ -153,7 +154,7 @@ class Ledger:
             receipt = self._succeed(old, receipt)
         # The receipt goes first, so that no kill can leave a file of ours unaccounted for.
         with (self.folder / _LEDGER).open("a", encoding="ascii") as ledger:
-            ledger.write("\n" + json.dumps(asdict(receipt)))
+            ledger.write("\n" + json.dumps(vars(receipt), default=np.generic.item))
         self.receipts[source] = receipt
         self._written |= {(source, *file) for file in files.items()}
         return [move_over(each, self.folder / name) for name, each in moves.items()]

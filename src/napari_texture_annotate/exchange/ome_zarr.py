@@ -60,4 +60,6 @@ def _metadata(raster: Raster, axes: str) -> dict[str, Any]:
             "colors": [{"label-value": n.value, "rgba": [*rgb(n), 255]} for n in raster.legend],
             "properties": [{"label-value": n.value, "name": n.name} for n in raster.legend],
         }
+    elif raster.dtype.kind in "iu":
+        metadata["image-label"] = {}
     return metadata

@@ -13,6 +13,8 @@ from ..project.state import Label
 from .legend import palette
 
 if TYPE_CHECKING:
+    import PIL.Image
+
     from ..project.result import Result
 
 Picture = NDArray[np.uint8]
@@ -78,3 +80,22 @@ def overlay(result: Result, name: str, plane: int = 0, side: int = 512) -> tuple
     step = max(max(image.height, image.width) // side, 1)
     labels = result.labels(name).every(step).plane(plane)
     return picture, tint(picture, labels, result.state.labels.values())
+
+
+def contact_sheet(result: Result, side: int = 320) -> PIL.Image.Image:
+    """Return a few images in a row, with their labels in a row below, and a key to the colours."""
+    from PIL import Image, ImageDraw
+
+    pairs = [overlay(result, name, side=side) for name in result.state.images]
+    gap = side // 32
+    lefts = np.cumsum([gap, *(plain.shape[1] + gap for plain, _ in pairs)]).tolist()
+    sheet = Image.new("RGB", (lefts[-1], 2 * side + 6 * gap), "white")
+    for left, pair in zip(lefts, pairs, strict=False):
+        for row, picture in enumerate(pair):
+            sheet.paste(Image.fromarray(picture), (left, gap + row * (side + gap)))
+    pen, x, y = ImageDraw.Draw(sheet), float(gap), 2 * side + 3 * gap
+    for label in result.state.labels.values():
+        pen.rectangle((x, y, x + 2 * gap, y + 2 * gap), label.colour)
+        pen.text((x + 3 * gap, y + gap), label.name, "black", anchor="lm", font_size=2 * gap)
+        x += 6 * gap + pen.textlength(label.name, font_size=2 * gap)
+    return sheet

@@ -33,7 +33,7 @@ def write_png(path: Path, raster: Raster, progress: Progress = silent) -> None:
             f"Image {image.name!r} has more than {LARGEST_PNG:,} pixels, the limit for PNG: "
             "use OME-TIFF or OME-Zarr."
         )
-    if raster.dtype not in (np.uint8, np.uint16):
+    if not raster.legend:
         raise InputError("A PNG holds whole numbers up to 65,535: use OME-TIFF or OME-Zarr.")
     options = _options(raster)
     for index, plane in enumerate(raster.planes(progress)):

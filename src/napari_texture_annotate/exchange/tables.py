@@ -45,7 +45,8 @@ def area_table(
     `area_um2` is NaN where the pixel size is unknown.
     """
     names = list(result.state.images if images is None else images)
-    parts = spread(lambda name: area_rows(result, name), names, progress, "Measuring areas")
+    inner = progress if len(names) == 1 else silent
+    parts = spread(lambda name: area_rows(result, name, inner), names, progress, "Measuring areas")
     return area_frame([row for part in parts for row in part])
 
 
@@ -61,8 +62,7 @@ def area_rows(result: Result, name: str, progress: Progress = silent) -> list[Ro
     image, rows = state.image(name), []
     names = {label.value: label.name for label in state.labels.values()} | {0: UNLABELLED}
     for plane in range(image.planes):
-        progress(f"Measuring {name}", plane, image.planes)
-        areas, position = result.areas(name, plane), plane_position(image, plane)
+        areas, position = result.areas(name, plane, progress), plane_position(image, plane)
         total = int(sum(areas.values()))
         place = (name, state.group(name), plane, position.get("T", 0), position.get("Z", 0))
         for value, label in names.items():

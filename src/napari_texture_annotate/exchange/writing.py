@@ -17,7 +17,9 @@ from numpy.typing import NDArray
 from ..errors import InputError, unknown
 from ..images import PlaneArray
 from ..parallel import Progress, silent
+from ..project.finding import Finder
 from .filenames import distinct_names
+from .objects import object_labels, object_rows, part_labels, part_legend
 from .raster import Raster
 from .tables import Row, area_rows
 
@@ -99,7 +101,10 @@ def example_raster(state: State, name: str, *, negative: bool = False) -> Raster
 
 def table_rows(result: Result, name: str, progress: Progress) -> dict[str, list[Row]]:
     """Return an image's part of each table of an output folder."""
-    return {AREAS: area_rows(result, name, progress)}
+    tables = {AREAS: area_rows(result, name, progress)} if result.state.labels else {}
+    if (finder := Finder(result.state)).kinds:
+        tables["objects.csv"] = object_rows(finder, name)
+    return tables
 
 
 @dataclass(frozen=True)
@@ -129,7 +134,7 @@ class Outputs:
     def write(self, result: Result, name: str, folder: Path, progress: Progress) -> None:
         """Fill an empty folder with files such as "labels.ome.tif" and "mask-sky.png"."""
         for kind, raster in self._rasters(result, name):
-            # PNG and GeoJSON hold labels only.
+            # PNG and GeoJSON need a legend, which confidence and numbered objects lack.
             formats = [f for f in self.formats if raster.legend or f.startswith("ome")]
             for ending in {FORMATS[each] for each in formats or ["ome-tiff"]}:
                 path = folder / (kind + ending)
@@ -137,6 +142,12 @@ class Outputs:
 
     def _rasters(self, result: Result, name: str) -> Iterator[tuple[str, Raster]]:
         state = result.state
+        if (finder := Finder(state)).kinds:
+            image, parts = state.image(name), tuple(part_legend(finder))
+            yield "objects", Raster(object_labels(finder, name), image)
+            yield "parts", Raster(part_labels(finder, name), image, parts)
+        if not state.labels:
+            return
         yield "labels", label_raster(result, name)
         if self.masks:
             for label, safe in zip(state.labels, distinct_names(state.labels), strict=True):

@@ -1,0 +1,202 @@
+"""The commands' signatures and help. Their work is done by `Project` and `exchange`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+from . import options
+from .console import conclude, plain_errors, working
+from .display import has_window, require_window
+
+DEMO_FOLDER = Path("texture-annotate-demo")
+
+
+def demo(
+    out: Annotated[
+        Path | None,
+        Option("--out", "-o", metavar="DIR", help="Write labels and a picture, with no window."),
+    ] = None,
+) -> None:
+    """Try it on bundled images.
+
+    Without a display, it writes into ./texture-annotate-demo.
+    """
+    if out is None and has_window():
+        from ..plugin import launch
+
+        launch.demo()
+        return
+    out = out or DEMO_FOLDER
+    with working() as progress:
+        from . import work
+
+        outcome = work.demo(out, progress)
+    conclude(outcome, out)
+
+
+def open_window(
+    paths: Annotated[
+        list[Path] | None, Argument(metavar="PATH...", help="Images, folders or one project.")
+    ] = None,
+) -> None:
+    """Open images, folders or a project in napari."""
+    with plain_errors():
+        from ..images import find_images
+
+        find_images(paths or [])  # A mistyped path is better told here than in a window.
+        require_window()
+        from ..plugin import launch
+
+        launch.open_paths(paths or [])
+
+
+def label(
+    images: Annotated[list[Path], Argument(metavar="IMAGE...", help="Image files or folders.")],
+    examples: Annotated[
+        list[Path],
+        Option(
+            "--examples",
+            "-e",
+            metavar="FILE",
+            help="A table of points, QuPath GeoJSON, a label image, or a folder of them. "
+            "May be given several times.",
+        ),
+    ],
+    out: options.Out,
+    formats: options.Formats = None,
+    masks: options.Masks = False,
+    confidence: options.Confidence = False,
+    report: options.Report = False,
+    save_project: Annotated[
+        Path | None, Option(metavar="FILE", help="Also save a project, to go on in napari.")
+    ] = None,
+    save_model: options.SaveModel = None,
+    models: Annotated[
+        str, Option(metavar="NAMES", help="default, paper, deep, or a list such as MSAR,HIST-D.")
+    ] = "default",
+    spread: Annotated[
+        str, Option(metavar="HOW", help="How far labels go: covers, similar or everything.")
+    ] = "similar",
+    patch_size: Annotated[int | None, Option(metavar="PIXELS", help="A patch's side.")] = None,
+    downsample: Annotated[
+        float | None, Option(metavar="FACTOR", help="Work this many times coarser.")
+    ] = None,
+    weights: options.Weights = None,
+    axes: options.Axes = None,
+    pixel_size: options.PixelSize = None,
+    channels: options.Channels = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Label images from examples in a file."""
+    with working() as progress:
+        from . import work
+
+        project = work.new_project(
+            models, spread, patch_size=patch_size, downsample=downsample, weights=weights
+        )
+        work.check_destinations(save_project, save_model, overwrite=overwrite)
+        reading = options.reading(axes, pixel_size, channels)
+        unread = work.fill(project, images, examples, reading, progress)
+        outputs = work.outputs(formats, masks=masks, confidence=confidence)
+        outcome = work.export(project, out, outputs, report, overwrite, save_model, progress)
+        outcome.failed |= unread
+        if save_project:
+            project.save(save_project)
+    conclude(outcome, out)
+
+
+def apply(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A saved model, or a saved project.")],
+    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Image files or folders.")],
+    out: options.Out,
+    formats: options.Formats = None,
+    masks: options.Masks = False,
+    confidence: options.Confidence = False,
+    weights: options.Weights = None,
+    axes: options.Axes = None,
+    pixel_size: options.PixelSize = None,
+    channels: options.Channels = None,
+    scheduler: options.Scheduler = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Label new images with a saved model.
+
+    It goes on past a bad file. Run again, it does only what is missing or has changed.
+    """
+    with working() as progress:
+        from ..exchange import apply_model
+        from . import work
+
+        outcome = apply_model(
+            work.model_of(model, weights, progress),
+            inputs,
+            out,
+            work.outputs(formats, masks=masks, confidence=confidence),
+            scheduler=scheduler,
+            overwrite=overwrite,
+            progress=progress,
+            **options.reading(axes, pixel_size, channels),
+        )
+    conclude(outcome, out)
+
+
+def export(
+    project: options.ProjectFile,
+    out: options.Out,
+    formats: options.Formats = None,
+    masks: options.Masks = False,
+    confidence: options.Confidence = False,
+    examples: Annotated[bool, Option("--examples", help="Also write the examples alone.")] = False,
+    report: Annotated[bool, Option(help="Write report.html.")] = True,
+    save_model: options.SaveModel = None,
+    relink: options.Relink = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Write a project's labels, tables and report."""
+    with working() as progress:
+        from . import work
+
+        work.check_destinations(None, save_model, overwrite=overwrite)
+        outputs = work.outputs(formats, masks=masks, confidence=confidence, examples=examples)
+        opened = work.open_project(project, relink)
+        outcome = work.export(opened, out, outputs, report, overwrite, save_model, progress)
+    conclude(outcome, out)
+
+
+def index(project: options.ProjectFile, scheduler: options.Scheduler = None) -> None:
+    """Describe a project's images ahead of time.
+
+    The features go into the cache, from which the project then opens quickly.
+    """
+    with working() as progress:
+        from ..exchange import index_project
+
+        count = index_project(project, scheduler=scheduler, progress=progress)
+    echo(f"{count:,} image{'s' * (count != 1)} indexed.")
+
+
+def score(
+    project: options.ProjectFile,
+    truth: Annotated[
+        list[Path],
+        Argument(metavar="TRUTH...", help="Label images named like the images, or their folders."),
+    ],
+    out: Annotated[
+        Path | None,
+        Option("--out", "-o", metavar="DIR", help="Also write scores.csv and confusion.csv."),
+    ] = None,
+    background: Annotated[
+        bool, Option("--background", help="Take 0 in the truth for no label, not for unknown.")
+    ] = False,
+    relink: options.Relink = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Score a project's labels against ground truth."""
+    with working() as progress:
+        from . import work
+
+        scores = work.score(work.open_project(project, relink), truth, background, progress)
+        if out:
+            work.save_scores(scores, out, overwrite=overwrite)
+    echo(scores)

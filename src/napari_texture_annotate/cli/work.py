@@ -1,0 +1,145 @@
+"""What the commands do. Importing this is slow, so `commands` does it late."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from .. import exchange
+from ..errors import InputError
+from ..exchange.batch import find_inputs, save_summaries
+from ..images import Image, match_channels, open_image
+from ..images.identity import digest
+from ..parallel import Progress, spread
+from ..project import archive
+from ..project.collection import check_channels
+from ..project.model import Model
+from ..project.project import Project
+from ..project.saving import is_project
+from .console import complain
+from .options import Format, listed
+
+if TYPE_CHECKING:
+    from ..exchange import Outcome, Outputs, Scores
+
+
+def outputs(formats: list[Format] | None, **extras: bool) -> Outputs:
+    return exchange.Outputs(tuple(each.value for each in formats or [Format.OME_TIFF]), **extras)
+
+
+def new_project(models: str, spread: Any, **settings: Any) -> Project:
+    society = models if models in ("default", "paper", "deep") else listed(models)
+    given = {name: value for name, value in settings.items() if value is not None}
+    return Project(society, spread, **given)
+
+
+def open_project(path: Path, relink: Path | None) -> Project:
+    project = Project.open(path)
+    if relink:
+        complain(f"{len(project.relink(relink)):,} image(s) were found in {relink}.")
+    return project
+
+
+def model_of(path: Path, weights: str | None, progress: Progress) -> Model:
+    if not is_project(path):
+        return Model.load(path, weights=weights)
+    project = Project.open(path)
+    with TemporaryDirectory() as scratch:
+        # Saved and loaded, so that it is the very model that `--save-model` would give.
+        project.propagate(progress).save_model(saved := Path(scratch, "model"))
+        return Model.load(saved, weights=weights or project.settings.weights)
+
+
+def check_destinations(project: Path | None, model: Path | None, *, overwrite: bool) -> None:
+    """Refuse, before any work is done, to save over anything but a file of the same kind."""
+    if project and model and project.resolve() == model.resolve():
+        raise InputError("The project and the model need a file each.")
+    for kind, path in ("project", project), ("model", model):
+        if path and os.path.lexists(path):
+            if archive.kind_of(path) != kind:
+                raise InputError(f"{path} exists and is no {kind}: choose another name.")
+            if not overwrite:
+                raise InputError(f"{path} exists: choose another name, or add --overwrite.")
+
+
+def fill(
+    project: Project,
+    images: Sequence[Path],
+    examples: Sequence[Path],
+    reading: dict[str, Any],
+    progress: Progress,
+) -> dict[str, str]:
+    """Add the images that can be read, then the examples. Return a sentence for each other."""
+    paths, problems = find_inputs(images)
+    # Label images may lie among the images, which they are not.
+    marks = [path.resolve() for path in examples]
+    inputs = [path.resolve() for path in images]
+    marks = [mark for mark in marks if not (mark.is_dir() and mark in inputs)]
+    paths = [path for path in paths if not any(map(path.resolve().is_relative_to, marks))]
+
+    def read(path: Path) -> Image | None:
+        try:
+            image = open_image(path, **reading)
+            image.overview(image.planes - 1, 8)  # A truncated file may have a whole header.
+        except InputError as error:
+            problems[str(path)] = str(error)
+            return None
+        return image
+
+    opened = list(filter(None, spread(read, paths, progress, "Opening images")))
+    if not opened:
+        raise InputError(next(iter(problems.values()), "There are no images but earlier outputs."))
+    rgb = any(image.rgb for image in opened)
+    opened = [match_channels(image, rgb=rgb) for image in opened]
+    for image in opened:
+        try:
+            check_channels(image, opened[0])
+        except InputError as error:
+            problems[image.name] = str(error)
+    project.add_images(image for image in opened if image.channels == opened[0].channels)
+    for path in examples:
+        complain(exchange.import_examples(project, path).summary)
+    return problems
+
+
+def export(
+    project: Project,
+    folder: Path,
+    files: Outputs,
+    report: bool,
+    overwrite: bool,
+    model: Path | None,
+    progress: Progress,
+) -> Outcome:
+    result = project.propagate(progress)
+    outcome = exchange.export(
+        result, folder, files, report=report, overwrite=overwrite, progress=progress
+    )
+    if model:
+        result.save_model(model)
+    return outcome
+
+
+def score(project: Project, truth: list[Path], background: bool, progress: Progress) -> Scores:
+    result = project.propagate(progress)
+    return exchange.score(result, truth, background=background, progress=progress)
+
+
+def save_scores(scores: Scores, folder: Path, *, overwrite: bool) -> None:
+    writers = {name: partial(exchange.write_csv, table=t) for name, t in scores.tables.items()}
+    save_summaries(folder, writers, digest(str(scores)), overwrite=overwrite)
+
+
+def demo(folder: Path, progress: Progress) -> Outcome:
+    from ..exchange.pictures import contact_sheet
+    from ..samples import demo_project
+
+    result = demo_project().propagate(progress)
+    outcome = exchange.export(result, folder, report=True, progress=progress)
+    sheet = partial(contact_sheet(result).save, format="PNG")
+    outcome.summaries += save_summaries(folder, {"overview.png": sheet}, "demo")
+    return outcome

@@ -1,0 +1,1 @@
+"""Carrying a study from files to numbers: saving, importing, measuring and exporting."""

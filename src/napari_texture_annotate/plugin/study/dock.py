@@ -1,0 +1,76 @@
+"""The dock for the project's file, and for all that goes in and comes out."""
+
+from __future__ import annotations
+
+from magicgui import widgets
+from napari import Viewer
+from qtpy import QtWidgets
+
+from ...project.project import Project
+from ..widgets.parts import Policy, WhenSeen, button, hosting, row, text, tip
+from ..widgets.status import Status
+from ..workspace import workspace_for
+from . import dialogs
+from .export import ExportTab
+from .measure import MeasureTab
+from .prepare import PrepareTab
+
+
+class StudyDock(widgets.Container):
+    def __init__(self, napari_viewer: Viewer) -> None:
+        workspace = workspace_for(napari_viewer)
+        self._session = session = workspace.session
+        self._keeper = keeper = workspace.keeper
+        self.about = text()
+        self.new = button("New", lambda: keeper.replace(Project()), "Start an empty project")
+        self.open = button("Open…", keeper.choose, "Or drop a project on the canvas")
+        self.save = button("Save", keeper.save)
+        self.save_as = button("Save as…", keeper.save_as)
+        self.relink = button("", self._relink, "Choose the folder that they have moved to")
+        self.recover = button("Recover unsaved work…", keeper.offer_recovery)
+        self.prepare = PrepareTab(session)
+        self.measure = MeasureTab(session, keeper, workspace.finishing)
+        self.export = ExportTab(session, keeper)
+        self.tabs = QtWidgets.QTabWidget()
+        self.status = Status(session)
+        files = row(self.new, self.open, self.save, self.save_as)
+        super().__init__(
+            labels=False,
+            widgets=[files, self.about, self.relink, self.recover, hosting(self.tabs), self.status],
+        )
+        self.margins = (6, 4, 6, 6)
+        self.native.setSizePolicy(Policy.Preferred, Policy.Expanding)
+        layers = session.viewer.layers.events
+        followers = {
+            "Prepare": (self.prepare, [session.edited, layers.inserted, layers.removed]),
+            "Measure": (self.measure, [session.answered, session.listed]),
+            "Export": (self.export, [session.answered, session.edited]),
+        }
+        self._watchers = []
+        for title, (tab, signals) in followers.items():
+            tab.widget.margins = (4, 4, 4, 4)
+            self.tabs.addTab(tab.widget.native, title)
+            self._watchers.append(watcher := WhenSeen(tab.widget, session, tab.refresh))
+            for signal in session.moved, *signals:
+                signal.connect(watcher.outdate)
+        self._seen = WhenSeen(self, session, self._refresh)
+        for signal in session.edited, keeper.changed:
+            signal.connect(self._seen.outdate)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        project = self._session.project
+        name = project.path.name if project.path else "A new project"
+        saved = "saved" if project.path and not project.unsaved else "not saved yet"
+        self.about.value = (
+            f"{name}: {'autosaved, but not saved' if project.unsaved_work else saved}"
+        )
+        self.about.tooltip = tip(str(project.path)) if project.path else ""
+        missing = len(project.missing)
+        self.relink.text = f"Relink {missing:,} missing image{'s' * (missing > 1)}…"
+        self.relink.visible = bool(missing)
+        self.recover.visible = bool(self._keeper.leftovers)
+
+    def _relink(self) -> None:
+        if folder := dialogs.folder("Where the images are now"):
+            self._keeper.relink(folder)

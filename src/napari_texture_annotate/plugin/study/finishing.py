@@ -1,0 +1,148 @@
+"""The layer on which the user corrects a finished image by hand."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from napari.layers import Labels
+from numpy.typing import NDArray
+
+from ...errors import InputError
+from ...parallel import Progress
+from ...project.state import State
+from .. import keys
+from ..label_style import layer_style
+from ..session import Session
+from ..slot import INPUT, Slot
+from .answering import with_result
+
+LARGEST_FINISHED = 2**28
+"""Pixels in all planes together, since the project holds them in memory."""
+
+
+class Finishing:
+    """Keeps the layer and the project's finished plane equal, whichever of them changes."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._slot = Slot(session.viewer, Labels, INPUT, self._watch, name="Finished", opacity=0.4)
+        self._where: tuple[str, int] | None = None
+        self._shown: NDArray | None = None
+        self._touched = self._pressed = False
+        session.settling.connect(self._collect)
+        session.edited.connect(self._on_edited)
+        session.moved.connect(self._show)
+        session.chosen.connect(self._on_chosen)
+
+    @property
+    def layer(self) -> Labels | None:
+        return self._slot.layer
+
+    @property
+    def finished(self) -> bool:
+        """Whether the plane in view is."""
+        return self._shown is not None
+
+    def finish(self) -> None:
+        """Fix the labels of the image in view, and take up the brush on them."""
+        session, image = self._session, self._session.image
+        if self.finished:
+            self._take_brush()
+            return
+        if image is None:
+            session.warn("Open an image first.")
+            return
+
+        def work(result: Any, progress: Progress) -> NDArray:
+            if image.planes * image.height * image.width > LARGEST_FINISHED:
+                raise InputError(
+                    f"Image {image.name!r} has more than {LARGEST_FINISHED:,} pixels, the limit "
+                    "for finishing: correct it with examples, which always keep their label."
+                )
+            return np.asarray(result.labels(image.name))
+
+        def done(labels: NDArray) -> None:
+            with session.edit() as project:
+                project.finish(image.name, labels)
+            self._take_brush()
+
+        with_result(session, "finish", work, done, "Finishing")
+
+    def reopen(self) -> None:
+        """Let the image in view follow the examples again. Undo brings its corrections back."""
+        if image := self._session.image:
+            with self._session.edit() as project:
+                project.unfinish(image.name)
+
+    def _take_brush(self) -> None:
+        self._show()
+        if (layer := self.layer) is not None:
+            self._session.viewer.layers.selection.active = layer
+            layer.visible, layer.mode = True, "paint"
+            self._session.say("Correct the labels on the Finished layer. Reruns leave it alone.")
+
+    def _watch(self, layer: Labels) -> None:
+        layer.events.paint.connect(self._look_again)
+        layer.events.set_data.connect(self._look_again)
+        layer.mouse_drag_callbacks.append(self._on_drag)
+        keys.bind_undo(layer, self._session)
+
+    def _on_drag(self, layer: Labels, event: Any) -> Iterator[None]:
+        self._pressed = True
+        try:
+            yield
+            while event.type == "mouse_move":
+                yield
+        finally:
+            self._pressed = False
+            self._look_again()
+
+    def _look_again(self) -> None:
+        # Later, since some tools announce their change before they make it.
+        self._touched = True
+        if not self._pressed:
+            self._session.jobs.soon(self._collect)
+
+    def _collect(self) -> None:
+        layer, touched, self._touched = self.layer, self._touched, False
+        if layer is None or self._where is None or not touched:
+            return
+        if not np.array_equal(layer.data, self._shown):  # type: ignore[arg-type]
+            with self._session.edit() as project:
+                project.finish(self._where[0], layer.data, self._where[1])
+            self._show()  # A refused edit is taken back.
+
+    def _on_edited(self, before: State) -> None:
+        state = self._session.state
+        if state.finished is not before.finished or state.labels is not before.labels:
+            self._show()
+
+    def _show(self) -> None:
+        session = self._session
+        where = (session.image.name, session.plane) if session.image else None
+        self._shown = session.state.finished.get(where) if where else None
+        self._where = where if self.finished else None
+        if self._shown is None or session.placement is None:
+            self._slot.clear()
+            return
+        layer, labels = self.layer, session.state.labels.values()
+        if layer is None or not np.array_equal(layer.data, self._shown):
+            # A new layer, since the old one's own undo steps would corrupt other data.
+            selected = layer is not None and session.viewer.layers.selection.active is layer
+            tool = (layer.mode, layer.brush_size) if layer is not None else None
+            self._slot.clear()
+            data = self._shown.astype(np.uint16)
+            layer = self._slot.show(data, session.placement.flat.transform(), multiscale=False)
+            if selected and tool:
+                session.viewer.layers.selection.active = layer
+                layer.mode, layer.brush_size = tool
+        self._slot.show(
+            layer.data, session.placement.flat.transform(), multiscale=False, **layer_style(labels)
+        )
+        self._on_chosen()
+
+    def _on_chosen(self) -> None:
+        if (layer := self.layer) is not None:
+            layer.selected_label = self._session.value

@@ -1,0 +1,51 @@
+"""What napari calls to save any Labels layer with its names, colours and pixel size."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from napari.layers import Labels
+
+from ...errors import InputError
+from ...exchange import Raster, write_raster
+from ...images import Image, PlaneArray, open_image
+from ...project.annotating import MAX_LABEL_VALUE
+from ...project.state import Label
+from ..layer_images import Snapshot
+from .user_layers import value_names
+
+
+def write_labels(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
+    """Write in the format that `path` ends in."""
+    layer = Labels(data, **attributes)
+    image = _image(layer)
+    values = PlaneArray(image, image.dtype, lambda *place: image.read(*place).values[0])
+    raster, names = Raster(values, image), value_names(layer.features)
+    present = set(names).union(*(np.unique(tile.values).tolist() for tile in raster.tiles()))
+    if min(present) < 0:
+        raise InputError(
+            "Label files hold no values below 0: for negative examples, use Export in Study."
+        )
+    # Numbered objects may be too many for a legend, which they have little use for.
+    if max(present) <= MAX_LABEL_VALUE:
+        listed = sorted(present - {0}) or [1]
+        colours = (layer.colormap.map(np.array(listed))[:, :3] * 255).round().astype(np.uint8)
+        legend = (
+            Label(names.get(value, f"label {value}"), value, f"#{colour.tobytes().hex()}")
+            for value, colour in zip(listed, colours, strict=True)
+        )
+        raster = replace(raster, legend=tuple(legend))
+    return [str(each) for each in write_raster(path, raster)]
+
+
+def _image(layer: Labels) -> Image:
+    seen = Snapshot.of(layer)  # type: ignore[arg-type]
+    image = open_image(seen.levels[0], name=seen.name, axes=seen.axes, pixel_size=seen.pixel_size)
+    if image.channels > 1:
+        raise InputError(f"Layer {layer.name!r} has the axes {seen.axes}; the limit is TZYX.")
+    z = seen.axes.find("Z")
+    if z >= 0 and (spacing := abs(layer.scale[z]) * layer.units[z]).is_compatible_with("um"):
+        image = replace(image, header=replace(image.header, z_spacing=float(spacing.m_as("um"))))
+    return image

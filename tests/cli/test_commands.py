@@ -1,0 +1,150 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import PIL.Image
+import pytest
+import tifffile
+from typer.testing import CliRunner
+from yards import save_yard, truth, yard, yard_project
+
+from napari_texture_annotate import Model, Project
+from napari_texture_annotate.cli import app
+
+POINTS = "image,y,x,label\n" + "".join(
+    f"a.tif,{y},{x},{name}\n" for name, x in (("brick", 40), ("grass", 150)) for y in (30, 90)
+)
+
+
+def run(line, *more, status=0):
+    done = CliRunner().invoke(app, [*line.split(), *more], catch_exceptions=False)
+    assert done.exit_code == status, done.output
+    return done
+
+
+@pytest.fixture(autouse=True)
+def study(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for seed, name in enumerate("ab"):
+        save_yard(tmp_path / "in" / f"{name}.tif", 10 * seed)
+    (tmp_path / "points.csv").write_text(POINTS)
+    return tmp_path
+
+
+def test_help_loads_nothing_heavy():
+    code = (
+        "import sys; from napari_texture_annotate.cli import app;"
+        "app(['label', '--help'], standalone_mode=False);"
+        "print(sorted({'numpy', 'rich', 'dask', 'napari'} & set(sys.modules)))"
+    )
+    output = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert "--examples" in output
+    assert output.endswith("[]\n")
+
+
+def test_label_export_apply_and_the_api_agree(study):
+    run("label in --examples points.csv --out one --save-project p --save-model m --report")
+    run("index p")
+    run("export p --out two --examples --format png --format ome-tiff")
+    run("apply m in --out three")
+    run("apply p in --out four")
+
+    project = Project()
+    project.add_images(sorted(study.glob("in/*")))
+    for name, x in ("brick", 40), ("grass", 150):
+        project.add_label(name)
+        for y in 30, 90:
+            project.add_example("a.tif", name, point=(y, x))
+    expected = project.propagate().labels("b.tif")
+    assert np.mean(expected == (truth() == 300) + 1) > 0.8
+    for folder in "one", "two", "three", "four":
+        np.testing.assert_array_equal(tifffile.imread(f"{folder}/b.labels.ome.tif"), expected)
+    assert {"report.html", "a.examples.png"} <= {path.name for path in study.glob("two/*")}
+
+
+def test_another_process_resumes(study):
+    run("label in --examples points.csv --out in --save-model m")
+    run("apply m in --out out")
+    for line in "label in --examples points.csv --out in", "apply m in --out out":
+        command = [sys.executable, "-m", "napari_texture_annotate.cli", *line.split()]
+        assert "0 images written, 2 already done" in subprocess.check_output(command, text=True)
+
+
+@pytest.mark.parametrize("line", ["label in -e points.csv", "apply m in"])
+def test_a_bad_file_is_listed_and_sets_the_status(study, line):
+    yard_project().propagate().save_model("m")
+    (study / "in" / "cut [1].tif").write_bytes((study / "in" / "a.tif").read_bytes()[:9000])
+    done = run(line, "--out", "out", status=1)
+    assert "cut [1].tif" in done.stderr
+    assert "2 images written, 1 failed" in done.stdout
+    assert len(list(study.glob("out/*.tif"))) == 2
+
+
+def test_a_label_image_among_the_images_is_no_image(study):
+    tifffile.imwrite("in/a_mask.tif", truth())
+    run("label in --examples in/a_mask.tif --out out")
+    assert sorted(path.name[:2] for path in study.glob("out/*.tif")) == ["a.", "b."]
+    np.testing.assert_array_equal(tifffile.imread("out/a.labels.ome.tif"), truth())
+
+
+def test_axes_pixel_size_and_channels_can_be_overridden(study):
+    tifffile.imwrite("a.tif", np.stack([yard() * 0, yard()]))
+    options = "--axes CYX --pixel-size 2,4 --channels 1"
+    run(f"label a.tif -e points.csv -o one --save-model m --patch-size 16 {options}")
+    run(f"apply m a.tif -o two {options}")
+    assert Model.load("m").settings.patch_size == 16
+    for folder in "one", "two":
+        assert tifffile.imread(f"{folder}/a.labels.ome.tif").shape == (128, 192)
+        assert pd.read_csv(f"{folder}/areas.csv")["area_um2"].sum() == 128 * 192 * 8
+
+
+def test_moved_images_fail_until_they_are_relinked(study):
+    yard_project(*sorted(study.glob("in/*"))).save(study / "projects" / "p")
+    (study / "in").rename(study / "elsewhere")
+    assert "relink" in run("export projects/p -o out", status=1).stderr
+    assert "2 images written" in run("export projects/p -o out --relink elsewhere").stdout
+
+
+def test_score_prints_and_saves_its_tables(study):
+    project = yard_project(*sorted(study.glob("in/*")))
+    project.finish("b.tif", np.roll(truth(), 48, axis=1))
+    project.save("p")
+    tifffile.imwrite("b_truth.tif", truth())
+    assert "Mean IoU 0.333 on 1 image" in run("score p b_truth.tif --out out").stdout
+    assert pd.read_csv("out/scores.csv")["recall"].tolist() == [0.5, 0.5]
+    assert pd.read_csv("out/confusion.csv", index_col=0).values.sum() == 128 * 192
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("label in -e nowhere.csv -o out", "nowhere.csv"),
+        ("label nowhere -e points.csv -o out", "nowhere"),
+        ("label in -e points.csv -o points.csv", "Cannot write"),
+        ("label in -e points.csv -o out --spread far", "'far'"),
+        ("label in -e points.csv -o out --models MSRA", "'MSRA'"),
+        ("label in -e points.csv -o out --pixel-size big", "'big'"),
+        ("label in -e points.csv -o out --axes ZYX", "ZYX"),
+        ("label in -e points.csv -o out --save-model in/a.tif --overwrite", "is no model"),
+        ("apply points.csv in -o out", "points.csv"),
+        ("export in/a.tif -o out", "a.tif"),
+        ("index nowhere", "nowhere"),
+        ("open nowhere", "nowhere"),
+    ],
+)
+def test_an_error_is_one_sentence(line, cause):
+    *_, sentence = run(line, status=1).stderr.splitlines()
+    assert sentence.startswith("Error: ")
+    assert cause in sentence
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux can be without a display")
+def test_without_a_display_the_demo_writes_labels_and_a_picture(study, monkeypatch):
+    for name in "DISPLAY", "WAYLAND_DISPLAY":
+        monkeypatch.delenv(name, raising=False)
+    assert "no display" in run("open in", status=1).stderr
+    run("demo")
+    folder = study / "texture-annotate-demo"
+    assert set(np.unique(tifffile.imread(folder / "field 1.labels.ome.tif"))) >= {1, 2, 3}
+    assert np.array(PIL.Image.open(folder / "overview.png")).std() > 20

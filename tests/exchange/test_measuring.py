@@ -1,0 +1,130 @@
+"""Tables, scores and regions, against counts made directly on the arrays."""
+
+import csv
+
+import numpy as np
+import pandas as pd
+import PIL.Image
+import pytest
+import tifffile
+from skimage.measure import label as connected
+from sklearn.metrics import confusion_matrix, jaccard_score
+from yards import BRICK, GRASS, save_yard, teach, truth, yard, yard_project
+
+from napari_texture_annotate import InputError, Project, exchange
+from napari_texture_annotate.exchange import regions
+
+
+def test_areas_are_counted_by_plane_in_physical_units_inside_the_region():
+    stack = np.stack([yard(0), yard(9)[:, ::-1]]).astype(np.float32)
+    stack[1, :10] = np.nan
+    project = Project()
+    project.add_image(stack, "a", axes="ZYX", pixel_size=(0.5, 0.25))
+    teach(project, "a", plane=0).add_label("absent")
+    region = np.ones((128, 192), bool)
+    region[:, 180:] = False
+    project.set_region("a", region)
+    project.set_group("a", "treated")
+    result = project.propagate()
+
+    table = exchange.area_table(result)
+
+    labels, valid = np.asarray(result.labels("a")), np.isfinite(stack) & region
+    assert list(table["label"]) == [BRICK, GRASS, "absent", "(unlabelled)"] * 2
+    assert (set(table["group"]), list(table["z"])) == ({"treated"}, [0] * 4 + [1] * 4)
+    for row in table.itertuples():
+        pixels = np.sum((labels[row.plane] == row.value) & valid[row.plane])
+        assert (row.pixels, row.area_um2) == (pixels, pixels * 0.125)
+        assert row.share == pytest.approx(pixels / valid[row.plane].sum())
+
+
+def test_totals_by_group_take_folders_for_groups_and_never_guess_an_area(tmp_path):
+    paths = [save_yard(tmp_path / folder / "a.tif", n) for n, folder in enumerate(["ko", "wt"])]
+    project = yard_project(*paths, yard(5))
+    project.set_group("image", "wt")
+    table = exchange.area_table(project.propagate())
+
+    summed = exchange.totals(table, "group").set_index(["group", "value"])
+
+    assert summed["pixels"].groupby("group").sum().to_dict() == {"ko": 24576, "wt": 49152}
+    assert summed["share"].groupby("group").sum().tolist() == pytest.approx([1, 1])
+    assert summed.loc["ko", "area_um2"].sum() == 24576 / 4
+    assert summed.loc["wt", "area_um2"].isna().all()
+
+
+def test_csv_text_stays_text(tmp_path):
+    names = ["=1+1", "+1", "-2", "@x", "\t=1", 'a,b/"c"', "Gefäß 试样", "two\nlines"]
+    exchange.write_csv(tmp_path / "a.csv", pd.DataFrame({"=name": names, "n": -1.5, "no": np.nan}))
+
+    assert (tmp_path / "a.csv").read_bytes().startswith(b"\xef\xbb\xbf")
+    with (tmp_path / "a.csv").open(encoding="utf-8-sig", newline="") as file:
+        header, *rows = csv.reader(file)
+    assert header == ["'=name", "n", "no"]
+    assert rows == [[f"'{name}" if at < 5 else name, "-1.5", ""] for at, name in enumerate(names)]
+
+
+@pytest.mark.parametrize("background", [False, True])
+def test_scores_agree_with_scikit_learn(background):
+    result = yard_project().propagate()
+    true = np.roll(truth(), 20, axis=1)
+    true[:30], true[100:, :50] = 0, 9
+
+    scores = exchange.score(result, {"image": true}, background=background)
+
+    scored = np.ones_like(true, bool) if background else true > 0
+    pair = true[scored], np.asarray(result.labels("image"))[scored]
+    assert list(scores.confusion.index) == [BRICK, GRASS, "value 9", "(unlabelled)"]
+    np.testing.assert_array_equal(scores.confusion, confusion_matrix(*pair, labels=[7, 300, 9, 0]))
+    ious = jaccard_score(*pair, labels=[7, 300, 9], average=None)
+    np.testing.assert_allclose(scores.by_label["iou"], ious)
+    assert scores.mean_iou == pytest.approx(ious.mean())
+
+
+def test_truth_files_are_matched_by_name_and_their_labels_by_legend_or_colour(tmp_path):
+    project = yard_project(*(save_yard(tmp_path / f"{name}.tif") for name in "abc"))
+    result, folder = project.propagate(), tmp_path / "truth"
+    folder.mkdir()
+    other = Project()
+    other.add_image(yard(), "a")
+    for name in GRASS, BRICK:
+        other.add_label(name)
+    other.add_example("a", BRICK, mask=truth() == 7)
+    other.add_example("a", GRASS, mask=truth() == 300)
+    exchange.write_raster(folder / "a.ome.tif", exchange.example_raster(other.state, "a"))
+    colours = [list(bytes.fromhex(label.colour[1:])) for label in project.labels.values()]
+    PIL.Image.fromarray(np.uint8(colours)[(truth() == 300) * 1]).save(folder / "b.png")
+    tifffile.imwrite(folder / "stray.tif", truth())
+
+    scores = exchange.score(result, [folder])
+
+    assert scores.images == ("a.tif", "b.tif")
+    assert scores.confusion.equals(
+        exchange.score(result, dict.fromkeys(scores.images, truth())).confusion
+    )
+    assert "1 file(s) match no image" in scores.sentence
+
+
+def test_bad_truth_is_named():
+    result = yard_project().propagate()
+    with pytest.raises(InputError, match=r"\(4, 4\).*\(128, 192\)"):
+        exchange.score(result, {"image": np.ones((4, 4), np.uint8)})
+    with pytest.raises(InputError, match="labels no valid pixel"):
+        exchange.score(result, {"image": truth() * 0})
+
+
+@pytest.mark.parametrize("axes", ["ZYX", "TYX"])
+def test_regions_join_across_depth_but_not_time(axes, monkeypatch):
+    project = Project()
+    project.add_image(np.stack([yard(), yard(3)]), "a", axes=axes)
+    mask = np.random.default_rng(0).random((2, 128, 192)) < 0.15
+    teach(project, "a", plane=0).finish("a", mask * 7)
+    result = project.propagate()
+
+    split = exchange.split_regions(result, "a", BRICK)
+
+    first, second = map(connected, mask)
+    apart = [first, np.where(second, second + first.max(), 0)]
+    np.testing.assert_array_equal(split, connected(mask) if axes == "ZYX" else apart)
+    monkeypatch.setattr(regions, "LARGEST_SPLIT", 1000)
+    with pytest.raises(InputError, match="more than 1,000 pixels"):
+        exchange.split_regions(result, "a", BRICK)

@@ -1,0 +1,57 @@
+import base64
+import io
+
+import lxml.html
+import numpy as np
+import PIL.Image
+import pytest
+from yards import BRICK, GRASS, yard, yard_project
+
+from napari_texture_annotate import exchange
+from napari_texture_annotate.exchange import report
+from napari_texture_annotate.exchange.pictures import to_picture
+from napari_texture_annotate.images import Pixels, open_image
+
+
+def page_of(result, folder):
+    exchange.write_report(folder / "report.html", result)
+    return lxml.html.parse(folder / "report.html").getroot()
+
+
+def test_the_report_stands_alone_and_keeps_text_as_text(tmp_path):
+    project = yard_project(open_image(yard(), name='"><script>1</script>', pixel_size=0.5), yard(9))
+    project.set_group("image", "<u>g</u>")
+    result = project.propagate()
+
+    page = page_of(result, tmp_path)
+
+    words = " ".join(page.text_content().split())
+    for expected in (BRICK, GRASS, "<script>1</script>", "<u>g</u>", "numpy " + np.__version__):
+        assert expected in words
+    assert all(model in words for model in result.models)
+    assert result.explain(BRICK).summary in words
+    assert f"Estimated accuracy: {result.accuracy():.0%}" in words
+    share = np.mean([np.asarray(result.labels(name)) == 7 for name in project.images])
+    assert f"{share:.1%}" in words
+    assert not page.xpath("//script | //u | //link | //*[@href]")
+    pictures = [source.removeprefix("data:image/jpeg;base64,") for source in page.xpath("//@src")]
+    sizes = [PIL.Image.open(io.BytesIO(base64.b64decode(each))).size for each in pictures]
+    assert sizes[:4] == [(192, 128)] * 4
+
+
+def test_the_report_is_bounded_and_shows_an_image_with_examples(tmp_path, monkeypatch):
+    monkeypatch.setattr(report, "MOST_OVERLAYS", 2)
+    monkeypatch.setattr(report, "MOST_ROWS", 3)
+    page = page_of(yard_project(*map(yard, range(5))).propagate(), tmp_path)
+    assert page.xpath("//*[@class='gallery']//figcaption/text()") == ["image", "image (2)"]
+    assert "The first 3 of 5." in page.text_content()
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 40])
+@pytest.mark.parametrize("dtype", [np.uint16, np.int8, np.float32])
+def test_pictures_show_any_pixels(channels, dtype):
+    ramp = np.broadcast_to(np.arange(-50, 50) % 100, (channels, 4, 100)).astype(dtype)
+    if ramp.dtype.kind == "f":
+        ramp[0, 0, 0] = np.nan
+    picture = to_picture(Pixels.checked(ramp), rgb=False)
+    assert (picture[1, 50].max(), picture[1, 49].max()) == (0, 255)

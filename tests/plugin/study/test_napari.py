@@ -1,0 +1,79 @@
+"""Through napari's own menus and drops, and on to another plugin."""
+
+import numpy as np
+import ome_types
+import pytest
+import tifffile
+from napari.components import ViewerModel
+from napari.layers import Labels
+from scipy import ndimage
+from yards import BRICK, save_yard, truth, yard, yard_project
+
+from napari_texture_annotate import InputError
+from napari_texture_annotate.folders import APP
+from napari_texture_annotate.plugin.label_style import layer_style
+from napari_texture_annotate.project.state import Label
+
+LEGEND = [Label(BRICK, 7, "#123456"), Label("grass", 300, "#abcdef")]
+
+
+@pytest.mark.parametrize("ending", [".ome.tif", ".ome.zarr", ".png"])
+def test_a_labels_layer_is_saved_and_dropped_back(tmp_path, ending):
+    layer = Labels(truth().astype(int), scale=(100, 250), units="nm", **layer_style(LEGEND))
+    [path] = layer.save(str(tmp_path / f"a{ending}"), plugin=APP)
+
+    [back] = ViewerModel().open(path, plugin=APP)
+
+    np.testing.assert_array_equal(back.data, truth())
+    assert list(back.features["name"][1:]) == [BRICK, "grass"]
+    np.testing.assert_allclose(back.get_color(300), layer.get_color(300))
+    if ending != ".png":
+        np.testing.assert_allclose(back.scale, (0.1, 0.25))
+
+
+def test_any_labels_layer_keeps_its_values_and_spacing(tmp_path):
+    values = np.arange(3 * 8 * 8).reshape(3, 8, 8) * 1000
+    Labels(values, scale=(2, 0.5, 0.5), units="um").save(str(tmp_path / "a.ome.tif"), plugin=APP)
+    np.testing.assert_array_equal(tifffile.imread(tmp_path / "a.ome.tif"), values)
+    pixels = ome_types.from_tiff(tmp_path / "a.ome.tif", validate=True).images[0].pixels
+    assert (pixels.size_z, pixels.physical_size_z) == (3, 2)
+    with pytest.raises(InputError, match="below 0"):
+        Labels(-values).save(str(tmp_path / "b.ome.tif"), plugin=APP)
+
+
+def test_a_dropped_file_is_one_image_with_its_channels(session, tmp_path):
+    metadata = {"axes": "ZCYX", "PhysicalSizeX": 0.2, "PhysicalSizeY": 0.2}
+    tifffile.imwrite(tmp_path / "a.ome.tif", np.array([[yard()] * 2] * 5), metadata=metadata)
+    layers = session.viewer.open(tmp_path / "a.ome.tif", plugin=APP)
+    session.jobs.wait()
+    [image] = session.state.images.values()
+    assert (len(layers), image.channels, image.planes, image.pixel_size) == (2, 2, 5, (0.2, 0.2))
+    assert image.path == tmp_path / "a.ome.tif"
+
+
+def test_a_dropped_project_opens_and_another_plugin_measures_it(window, tmp_path):
+    pytest.importorskip("napari_skimage")
+    session, viewer = window.session, window.session.viewer
+    yard_project(save_yard(tmp_path / "a.tif")).save(tmp_path / "p.texproj")
+    save_yard(tmp_path / "more" / "b.tif")
+    viewer.open(tmp_path / "p.texproj", plugin=APP)
+    session.jobs.wait()
+    _, dock = viewer.window.add_plugin_dock_widget(APP, "Study")
+    dock.measure.split.native.click()
+    session.jobs.wait()
+    result, regions = window.results.labels.layer, viewer.layers[f"Regions of {BRICK}"]
+    _, plugin = viewer.window.add_plugin_dock_widget("napari-skimage", "Regionprops (labels)")
+
+    for layer, values in (
+        (result, result.data),
+        (regions, ndimage.label(result.data == 7, np.ones((3, 3)))[0]),
+    ):
+        plugin(labels_layer=layer, image_layer=viewer.layers[0], properties=["label", "area"])
+        table = plugin.results_table.to_dataframe()
+        counts = np.bincount(values.ravel())
+        assert table["area"].tolist() == [counts[value] / 4 for value in np.unique(values) if value]
+
+    viewer.open(tmp_path / "more", plugin=APP)
+    session.jobs.wait()
+    assert list(session.state.images) == ["a.tif", "b.tif"]
+    assert regions not in viewer.layers
