@@ -186,6 +186,14 @@ def test_a_rerun_does_only_what_is_missing_or_changed(model, inputs, out, tmp_pa
     assert len(apply_model(model, [inputs], out, pixel_size=1).already_done) == 3
 
 
+def test_an_output_that_was_cut_short_is_written_again(model, inputs, out):
+    apply_model(model, [inputs], out)
+    before = contents(out)
+    (out / "b.labels.ome.tif").write_bytes(before["b.labels.ome.tif"][:300])
+    assert names(apply_model(model, [inputs], out).written) == ["b.tif"]
+    assert contents(out) == before
+
+
 def test_another_models_outputs_are_not_taken_for_done(project, model, inputs, out):
     apply_model(model, [inputs], out)
     project.add_example("image", GRASS, point=(60, 10))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 INTERRUPTED = 130
 
 
-def complain(sentence: object, *_: Any) -> None:
+def complain(sentence: object) -> None:
     typer.echo(str(sentence), err=True)
 
 
@@ -26,7 +26,7 @@ def complain(sentence: object, *_: Any) -> None:
 def plain_errors() -> Iterator[None]:
     """Show errors and warnings as their sentences alone."""
     with warnings.catch_warnings():
-        warnings.showwarning = complain
+        warnings.showwarning = lambda message, *_, **__: complain(message)
         try:
             yield
         except KeyboardInterrupt:

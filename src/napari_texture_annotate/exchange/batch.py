@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import logging
-import zipfile
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import mkdtemp
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from dask.tokenize import tokenize
 from natsort import natsorted
 
 from ..errors import InputError
@@ -21,6 +19,7 @@ from ..folders import APP
 from ..images import Image, find_images, open_image
 from ..images.identity import digest
 from ..parallel import Progress, silent
+from ..project.encoding import Encoder
 from ..project.finding import Finder
 from ..project.model import Model
 from .filenames import image_stem, safe_name
@@ -62,7 +61,8 @@ def find_inputs(paths: Iterable[str | PathLike]) -> tuple[list[Path], dict[str, 
 
     Also returns a sentence for each path that does not exist or holds no image.
     """
-    found, problems = {}, {}
+    found: dict[Path, Path] = {}
+    problems = {}
     for path in paths:
         try:
             images = find_images(path)
@@ -129,7 +129,7 @@ def apply_model(
     if not paths:
         raise InputError(next(iter(problems.values()), "There are no images but earlier outputs."))
     outcome = Outcome(failed=problems)
-    with Ledger.open(Path(folder), _model_digest(model), paths) as ledger:
+    with Ledger.open(Path(folder), _maker_digest(model), paths) as ledger:
         # Workers load this copy, which nobody can change in mid-run.
         shared = ledger.scratch / "model" if scheduler else None
         if shared:
@@ -223,7 +223,8 @@ def _run(
     sources, tasks = list(jobs), []
     for source, job in jobs.items():
         receipt = ledger.finished(source, outputs.kinds)
-        tasks.append(partial(_draft, job, outputs, ledger.scratch, receipt and receipt.version))
+        done = receipt.version if receipt else None
+        tasks.append(partial(_draft, job, outputs, ledger.scratch, done))
 
     def deliver(index: int, draft: _Draft | Exception | None) -> None:
         source = sources[index]
@@ -275,11 +276,8 @@ def _image_digest(image: Image) -> str | None:
 
 def _state_digest(state: State) -> str:
     images: Any = {name: _image_digest(image) for name, image in state.images.items()}
-    return tokenize(version(APP), replace(state, images=images))
+    return _maker_digest(replace(state, images=images))
 
 
-def _model_digest(model: Model) -> str:
-    with TemporaryDirectory() as scratch:
-        model.save(path := Path(scratch, "model"))
-        with zipfile.ZipFile(path) as archive:
-            return digest(version(APP), *map(archive.read, archive.namelist()))
+def _maker_digest(maker: State | Model) -> str:
+    return digest(version(APP), Encoder().encode(maker).text)

@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -74,6 +74,15 @@ def content_digest(path: Path) -> str:
         return hashlib.sha256(" ".join(parts).encode(errors="replace")).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _starts_with(whole: Path, part: Path) -> bool:
+    if not (whole.is_file() and part.is_file()):
+        return False
+    with whole.open("rb") as theirs, part.open("rb") as ours:
+        return all(
+            theirs.read(len(block)) == block for block in iter(partial(ours.read, 2**20), b"")
+        )
 
 
 class Ledger:
@@ -145,7 +154,7 @@ class Ledger:
         """
         source, drafts = receipt.source, sorted(draft.iterdir())
         wish = self._stems[source]
-        while not all(self._may_write(source, f"{self._stems[source]}.{d.name}") for d in drafts):
+        while not all(self._may_write(source, each) for each in drafts):
             self._name(source, wish)
         moves = {f"{self._stems[source]}.{each.name}": each for each in drafts}
         files = {name: content_digest(each) for name, each in moves.items()}
@@ -178,9 +187,15 @@ class Ledger:
     def _untouched(self, receipt: Receipt) -> dict[str, str]:
         return {name: d for name, d in receipt.files.items() if self._digest(name) == d}
 
-    def _may_write(self, source: str, name: str) -> bool:
-        free = not os.path.lexists(self.folder / name)
-        return free or (source, name, self._digest(name)) in self._written
+    def _may_write(self, source: str, draft: Path) -> bool:
+        name = f"{self._stems[source]}.{draft.name}"
+        if not os.path.lexists(self.folder / name):
+            return True
+        content = self._digest(name)
+        if (source, name, content) in self._written:
+            return True
+        # Nor is anything lost with a copy of this very output, even one that was cut short.
+        return content is not None and _starts_with(draft, self.folder / name)
 
     def _digest(self, name: str) -> str | None:
         """Return the digest of a file that could be ours to replace."""

@@ -30,7 +30,8 @@ def write_ome_zarr(path: Path, raster: Raster, progress: Progress = silent) -> N
         )
         for tile in tiles:
             position = plane_position(image, tile.plane)
-            array[*(position[axis] for axis in lengths), *tile.window] = tile.values
+            place: tuple[int | slice, ...] = (*(position[axis] for axis in lengths), *tile.window)
+            array[place] = tile.values
 
 
 def _metadata(raster: Raster, axes: str) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -96,6 +97,7 @@ def score(
         Whether 0 in the truth means "no label". By default it means "unknown", and is not scored.
     """
     state = result.state
+    unmatched: list[Path]
     if isinstance(truth, Mapping):
         sources, unmatched = {name: [source] for name, source in truth.items()}, []
     else:

@@ -106,4 +106,6 @@ def write_csv(path: str | PathLike, table: pd.DataFrame | Iterable[Mapping[str, 
 def _cell(value: Any) -> Any:
     if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS):
         return f"'{value}"
-    return None if isinstance(value, float) and math.isnan(value) else value
+    if isinstance(value, float):
+        return None if math.isnan(value) else float(f"{value:.12g}")  # Less rounding noise.
+    return value

@@ -1,6 +1,7 @@
 from types import SimpleNamespace
 
 import pytest
+from npe2 import PluginManager
 from yards import save_yard, teach
 
 from napari_texture_annotate.plugin.study import dialogs
@@ -35,3 +36,9 @@ def study(workspace, tmp_path, monkeypatch):
         session.jobs.wait()
 
     return SimpleNamespace(dock=dock, click=click, answer=answer)
+
+
+@pytest.fixture(autouse=True)
+def discovered():
+    """A window does this for itself, and a bare layer does not."""
+    PluginManager.instance().discover()

@@ -9,9 +9,9 @@ from napari.layers import Labels
 from scipy import ndimage
 from yards import BRICK, save_yard, truth, yard, yard_project
 
-from napari_texture_annotate import InputError
 from napari_texture_annotate.folders import APP
 from napari_texture_annotate.plugin.label_style import layer_style
+from napari_texture_annotate.plugin.widgets.docks import open_dock
 from napari_texture_annotate.project.state import Label
 
 LEGEND = [Label(BRICK, 7, "#123456"), Label("grass", 300, "#abcdef")]
@@ -37,7 +37,7 @@ def test_any_labels_layer_keeps_its_values_and_spacing(tmp_path):
     np.testing.assert_array_equal(tifffile.imread(tmp_path / "a.ome.tif"), values)
     pixels = ome_types.from_tiff(tmp_path / "a.ome.tif", validate=True).images[0].pixels
     assert (pixels.size_z, pixels.physical_size_z) == (3, 2)
-    with pytest.raises(InputError, match="below 0"):
+    with pytest.raises(OSError, match="below 0"):
         Labels(-values).save(str(tmp_path / "b.ome.tif"), plugin=APP)
 
 
@@ -58,7 +58,7 @@ def test_a_dropped_project_opens_and_another_plugin_measures_it(window, tmp_path
     save_yard(tmp_path / "more" / "b.tif")
     viewer.open(tmp_path / "p.texproj", plugin=APP)
     session.jobs.wait()
-    _, dock = viewer.window.add_plugin_dock_widget(APP, "Study")
+    dock = open_dock(viewer, "Study")
     dock.measure.split.native.click()
     session.jobs.wait()
     result, regions = window.results.labels.layer, viewer.layers[f"Regions of {BRICK}"]

@@ -20,7 +20,7 @@ def marked(session, name="a.tif"):
 def cells(tab, session):
     tab.refresh()
     session.jobs.wait()
-    table = tab.table.native
+    table = tab.table
     return [
         [table.item(row, column).text() for column in range(table.columnCount())]
         for row in range(table.rowCount())

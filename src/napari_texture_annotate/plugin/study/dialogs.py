@@ -11,7 +11,10 @@ _Dialog = QtWidgets.QFileDialog
 
 
 def _window() -> QtWidgets.QWidget | None:
-    return QtWidgets.QApplication.activeWindow()
+    """Return napari's window, whose theme a dialog takes. It is not active while it starts."""
+    windows = QtWidgets.QApplication.topLevelWidgets()
+    shown = (w for w in windows if isinstance(w, QtWidgets.QMainWindow) and w.isVisible())
+    return max(shown, key=lambda window: window.isActiveWindow(), default=None)
 
 
 def file_to_open(title: str, kinds: str) -> Path | None:
@@ -38,7 +41,7 @@ def one_of(title: str, choices: Sequence[str]) -> str | None:
 
 
 class Question(QtWidgets.QMessageBox):
-    """Returns at once, and later calls the action of the button pressed. Escape does nothing."""
+    """Returns at once, and later calls the action of the button pressed. Escape is `no`."""
 
     def __init__(
         self, sentence: str, actions: Mapping[str, Callable[[], object]], no: str = "Cancel"
@@ -48,7 +51,7 @@ class Question(QtWidgets.QMessageBox):
         self.setTextFormat(QtCore.Qt.TextFormat.PlainText)
         self.setText(sentence)
         self.answers = {name: self.addButton(name, self.ButtonRole.AcceptRole) for name in actions}
-        self._actions = {self.answers[name]: action for name, action in actions.items()}
+        self._actions = actions
         self.answers[no] = self.addButton(no, self.ButtonRole.RejectRole)
         self.setDefaultButton(next(iter(self.answers.values())))
         self.finished.connect(self._act)
@@ -56,5 +59,6 @@ class Question(QtWidgets.QMessageBox):
         self.show()
 
     def _act(self) -> None:
-        if action := self._actions.get(self.clickedButton()):
-            action()
+        for name, action in self._actions.items():
+            if self.answers[name] is self.clickedButton():
+                action()

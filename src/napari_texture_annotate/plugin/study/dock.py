@@ -29,7 +29,7 @@ class StudyDock(widgets.Container):
         self.relink = button("", self._relink, "Choose the folder that they have moved to")
         self.recover = button("Recover unsaved work…", keeper.offer_recovery)
         self.prepare = PrepareTab(session)
-        self.measure = MeasureTab(session, keeper, workspace.finishing)
+        self.measure = MeasureTab(workspace)
         self.export = ExportTab(session, keeper)
         self.tabs = QtWidgets.QTabWidget()
         self.status = Status(session)
@@ -41,7 +41,7 @@ class StudyDock(widgets.Container):
         self.margins = (6, 4, 6, 6)
         self.native.setSizePolicy(Policy.Preferred, Policy.Expanding)
         layers = session.viewer.layers.events
-        followers = {
+        followers: dict[str, tuple[PrepareTab | MeasureTab | ExportTab, list]] = {
             "Prepare": (self.prepare, [session.edited, layers.inserted, layers.removed]),
             "Measure": (self.measure, [session.answered, session.listed]),
             "Export": (self.export, [session.answered, session.edited]),
@@ -62,9 +62,7 @@ class StudyDock(widgets.Container):
         project = self._session.project
         name = project.path.name if project.path else "A new project"
         saved = "saved" if project.path and not project.unsaved else "not saved yet"
-        self.about.value = (
-            f"{name}: {'autosaved, but not saved' if project.unsaved_work else saved}"
-        )
+        self.about.value = f"{name}: {'unsaved changes' if project.unsaved_work else saved}"
         self.about.tooltip = tip(str(project.path)) if project.path else ""
         missing = len(project.missing)
         self.relink.text = f"Relink {missing:,} missing image{'s' * (missing > 1)}…"

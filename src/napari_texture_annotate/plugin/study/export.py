@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from magicgui import widgets
 
@@ -20,6 +20,7 @@ from .prepare import MODEL_FILES, MODEL_SUFFIX
 
 if TYPE_CHECKING:
     from ...exchange import Outcome, Outputs
+    from ...project.model import Model
     from ...project.result import Result
 
 FORMATS = {
@@ -111,13 +112,22 @@ class ExportTab:
 
     def _apply(self) -> None:
         result = self._current()
-        self._apply_model(lambda progress: result(progress).model)
+        self._apply_model(lambda progress: result(progress).model, **self._overrides())
+
+    def _overrides(self) -> dict[str, Any]:
+        """Return the axes and channels that the user chose, to read new images in the same way."""
+        image = next(iter(self._session.state.images.values()))
+        axes = image.header.axes
+        return {
+            "axes": None if axes == image.source.header.axes else axes.replace(".", ""),
+            "channels": None if image.rgb else image.chosen,
+        }
 
     def _apply_saved(self) -> None:
         if path := dialogs.file_to_open("The model to apply", MODEL_FILES):
             self._apply_model(lambda _: path)
 
-    def _apply_model(self, model: Callable) -> None:
+    def _apply_model(self, model: Callable[[Progress], Model | Path], **reading: Any) -> None:
         outputs = self._outputs()
         inputs = outputs and dialogs.folder("The images to label")
         if outputs and inputs and (folder := dialogs.folder("Where to write their labels")):
@@ -130,6 +140,7 @@ class ExportTab:
                     outputs,
                     overwrite=overwrite,
                     progress=progress,
+                    **reading,
                 )
 
             self._write(folder, write)
@@ -146,8 +157,8 @@ class ExportTab:
         def done(outcome: Outcome | None) -> None:
             if outcome is None:
                 self._keeper.ask(
-                    f"{folder} holds earlier labels of these images, from other examples. "
-                    "Files that you have changed since would be kept.",
+                    f"The folder {folder.name} holds earlier labels of these images, from other "
+                    "examples. Files that you have edited are kept in any case.",
                     {"Replace them": partial(self._write, folder, write, True)},
                 )
             elif outcome.failed:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from napari.layers import Labels
@@ -18,6 +18,9 @@ from ..session import Session
 from ..slot import INPUT, Slot
 from .answering import with_result
 
+if TYPE_CHECKING:
+    from ...project.result import Result
+
 LARGEST_FINISHED = 2**28
 """Pixels in all planes together, since the project holds them in memory."""
 
@@ -27,7 +30,7 @@ class Finishing:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._slot = Slot(session.viewer, Labels, INPUT, self._watch, name="Finished", opacity=0.4)
+        self._slot = Slot(session.viewer, Labels, INPUT, self._watch, name="Finished", opacity=0.3)
         self._where: tuple[str, int] | None = None
         self._shown: NDArray | None = None
         self._touched = self._pressed = False
@@ -55,7 +58,7 @@ class Finishing:
             session.warn("Open an image first.")
             return
 
-        def work(result: Any, progress: Progress) -> NDArray:
+        def work(result: Result, progress: Progress) -> NDArray:
             if image.planes * image.height * image.width > LARGEST_FINISHED:
                 raise InputError(
                     f"Image {image.name!r} has more than {LARGEST_FINISHED:,} pixels, the limit "
@@ -86,6 +89,7 @@ class Finishing:
     def _watch(self, layer: Labels) -> None:
         layer.events.paint.connect(self._look_again)
         layer.events.set_data.connect(self._look_again)
+        layer.events.selected_label.connect(self._on_selected_label)
         layer.mouse_drag_callbacks.append(self._on_drag)
         keys.bind_undo(layer, self._session)
 
@@ -142,6 +146,10 @@ class Finishing:
             layer.data, session.placement.flat.transform(), multiscale=False, **layer_style(labels)
         )
         self._on_chosen()
+
+    def _on_selected_label(self, event: Any) -> None:
+        if (value := int(event.source.selected_label)) > 0:
+            self._session.choose(value)
 
     def _on_chosen(self) -> None:
         if (layer := self.layer) is not None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from magicgui import widgets
@@ -17,7 +18,7 @@ from ...project.annotating import Annotating
 from ...project.project import Project
 from ..intake import is_marked
 from ..session import Session
-from ..widgets.parts import button, heading, row, scrolling, text, tip
+from ..widgets.parts import Policy, button, heading, row, scrolling, text, tip
 from . import dialogs
 from .region import region_of
 from .user_layers import Importer, importer, user_layers
@@ -31,20 +32,26 @@ MODEL_SUFFIX = ".texmodel"
 MODEL_FILES = f"Models (*{MODEL_SUFFIX})"
 
 
+def _captioned(caption: str, field: widgets.Widget) -> widgets.Container:
+    label = widgets.Label(value=caption)
+    label.native.setFixedWidth(105)
+    return row(label, field)
+
+
 class PrepareTab:
     def __init__(self, session: Session) -> None:
         self._session = session
         self.about = text()
-        self.axes = self._field(self._set_axes, "Such as ZYX or CYX, for the axes as stored")
+        self.axes = self._field(
+            self._set_axes, "As stored, such as ZYX or CYX. S is the colour of an RGB image"
+        )
         self.pixel_size = self._field(self._set_pixel_size, "In micrometres: one number, or Y, X")
         self.pixel_size.native.setPlaceholderText("unknown")
         self.group = self._field(self._set_group, "Such as treated. By default, the folder's name")
         self.for_all = widgets.CheckBox(text="Set these for all listed images")
         self.layer = widgets.ComboBox(choices=self._layer_choices)
-        self.layer.native.setPlaceholderText("No Labels, Shapes or Points layer of yours")
-        self.layer.native.setSizeAdjustPolicy(
-            self.layer.native.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
-        )
+        self.layer.native.setPlaceholderText("Add Labels, Shapes or Points")
+        self.layer.native.setSizePolicy(Policy.Ignored, Policy.Fixed)
         self.as_examples = button(
             "As examples",
             self._import_layer,
@@ -67,11 +74,11 @@ class PrepareTab:
         self.widget = scrolling(
             heading("This image"),
             self.about,
-            row(text("Axes"), self.axes),
-            row(text("Pixel size (µm)"), self.pixel_size),
-            row(text("Group"), self.group),
+            _captioned("Axes", self.axes),
+            _captioned("Pixel size (µm)", self.pixel_size),
+            _captioned("Group", self.group),
             self.for_all,
-            heading("Import examples from a"),
+            heading("Import examples"),
             row(self.from_file, self.from_folder, self.from_model),
             heading("Use a layer"),
             self.layer,
@@ -206,7 +213,7 @@ class PrepareTab:
     def _bring_label(self) -> None:
         path = dialogs.file_to_open("Bring a label from a model", MODEL_FILES)
 
-        def load(_: Progress) -> Model:
+        def load(path: Path, _: Progress) -> Model:
             from ...project.model import Model
 
             return Model.load(path)
@@ -217,4 +224,6 @@ class PrepareTab:
                     self._session.choose(project.bring_label(model, name).value)
 
         if path:
-            self._session.jobs.start("bring", load, choose, activity="Reading the model")
+            self._session.jobs.start(
+                "bring", partial(load, path), choose, activity="Reading the model"
+            )

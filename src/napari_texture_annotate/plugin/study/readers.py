@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...errors import InputError
-from ...folders import APP
 
 if TYPE_CHECKING:
     from ..workspace import Workspace
@@ -36,11 +35,11 @@ def _workspace() -> Workspace:
     """Return the current viewer's, with the main dock open."""
     import napari
 
-    from ..launch import MAIN_DOCK
+    from ..widgets.docks import open_dock
     from ..workspace import workspace_for
 
     viewer = napari.current_viewer() or napari.Viewer()
-    viewer.window.add_plugin_dock_widget(APP, MAIN_DOCK)
+    open_dock(viewer, "Annotate")
     return workspace_for(viewer)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Labels
+from numpy.typing import NDArray
 
 from ...errors import InputError
 from ...exchange import Raster, write_raster
@@ -19,10 +20,20 @@ from .user_layers import value_names
 
 def write_labels(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
     """Write in the format that `path` ends in."""
-    layer = Labels(data, **attributes)
+    try:
+        return [str(each) for each in write_raster(path, _raster(Labels(data, **attributes)))]
+    except InputError as error:
+        # napari would take a ValueError to mean that there is no writer, and say that instead.
+        raise OSError(str(error)) from error
+
+
+def _raster(layer: Labels) -> Raster:
     image = _image(layer)
-    values = PlaneArray(image, image.dtype, lambda *place: image.read(*place).values[0])
-    raster, names = Raster(values, image), value_names(layer.features)
+
+    def read(plane: int, rows: slice, columns: slice) -> NDArray:
+        return image.read(plane, rows, columns).values[0]
+
+    raster, names = Raster(PlaneArray(image, image.dtype, read), image), value_names(layer.features)
     present = set(names).union(*(np.unique(tile.values).tolist() for tile in raster.tiles()))
     if min(present) < 0:
         raise InputError(
@@ -37,7 +48,11 @@ def write_labels(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
             for value, colour in zip(listed, colours, strict=True)
         )
         raster = replace(raster, legend=tuple(legend))
-    return [str(each) for each in write_raster(path, raster)]
+    elif max(present) < 2**32:
+        raster = Raster(PlaneArray(image, np.uint32, read), image)
+    else:
+        raise InputError(f"Label files hold values below 2^32, not {max(present):,}.")
+    return raster
 
 
 def _image(layer: Labels) -> Image:
