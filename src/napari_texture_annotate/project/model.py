@@ -45,9 +45,11 @@ class Model:
     memories: Mapping[str, Memory]
     """By label: its examples, for `Project.bring_label`."""
     objects: Apprentice
+    rules: Mapping[str, str]
+    """By category: the query that defines it."""
 
     @classmethod
-    def freeze(cls, labelling: Labelling, learned: Learned | None) -> Model:
+    def freeze(cls, labelling: Labelling, learned: Learned | None, rules: Mapping[str, str]) -> Model:
         state = labelling.state
         labeller, objects = labelling.painter and labelling.painter.labeller, Finder(state)
         if not labeller and not objects.kinds:
@@ -74,6 +76,7 @@ class Model:
             labeller,
             memories,
             apprentice,
+            rules,
         )
 
     @classmethod
@@ -97,7 +100,7 @@ class Model:
             self.settings,
             {image.name: image},
             self.label_table,
-            objects=Lessons.given(self.objects),
+            rules=self.rules, objects=Lessons.given(self.objects),
         )
         return Result(Labelling(state, self.resolution, Index(), self.labeller))
 

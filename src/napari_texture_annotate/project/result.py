@@ -24,6 +24,7 @@ from .explaining import Explainer, Explanation, Learned, Reason, Sample
 from .finding import Finder
 from .labelling import Labelling
 from .place import Place
+from .retrieval.searchable import Searchable
 
 if TYPE_CHECKING:
     from .model import Model
@@ -32,7 +33,7 @@ PATCH_SAMPLES = 4
 CONTRADICTION = -0.3
 
 
-class Result:
+class Result(Searchable):
     """Labels, computed where they are asked for, and their explanations. It never changes.
 
     Arrays are lazy: indexing one computes only that window, and `np.asarray` gives all of it.
@@ -45,6 +46,7 @@ class Result:
         learned: Learned | None = None,
         sample: Callable[..., Sample] | None = None,
     ) -> None:
+        super().__init__()
         self.state = labelling.state
         self._labelling, self._learned, self._sample = labelling, learned, sample
         self._explainer = Explainer(labelling, learned, sample)
@@ -239,7 +241,7 @@ class Result:
         """All that is needed to label other images as this result would."""
         from .model import Model
 
-        return Model.freeze(self._labelling, self._learned)
+        return Model.freeze(self._labelling, self._learned, self.rules())
 
     def save_model(self, path: str | PathLike) -> None:
         self.model.save(path)

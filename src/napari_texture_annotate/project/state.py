@@ -66,6 +66,8 @@ class State:
     """By label value: examples brought from a saved model."""
     categories: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """By category: the images given as its examples."""
+    rules: Mapping[str, str] = field(default_factory=dict)
+    """By category: the query that defines it, where a saved model gives that in place of images."""
     objects: Lessons = field(default_factory=Lessons)
 
     def image(self, name: str) -> Image:

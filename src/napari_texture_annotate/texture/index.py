@@ -22,8 +22,8 @@ from .models.base import PIXEL, Piece, TextureModel
 from .scaling import Glance, Scaling
 from .smoothing import block_means
 
-FEATURE_BYTES = 192 << 20
-DERIVED_BYTES = 576 << 20
+FEATURE_BYTES = 256 << 20
+DERIVED_BYTES = 512 << 20
 GLASS_BRIGHTNESS, GLASS_RANGE, GLASS_SAMPLE = 0.8, 0.04, 128
 
 

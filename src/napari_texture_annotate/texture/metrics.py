@@ -69,6 +69,16 @@ def principal(count: int) -> Metric:
     return metric
 
 
+def summarised(count: int) -> Metric:
+    """Standardise, then keep the `count` leading directions: much the same distance, sooner."""
+
+    def metric(sample: NDArray, beside: NDArray) -> Projection:
+        units = standardised(sample, beside)
+        return Projection(units.centre, principal_axes(sample * units.matrix, count) * units.matrix)
+
+    return metric
+
+
 def slowest(count: int) -> Metric:
     """Keep the `count` directions that vary most between regions and least within them."""
 

@@ -40,6 +40,7 @@ MAX_CELLS = 4096
 BESIDE = 4
 """In cells: how far away a neighbour lies that is most often in the same texture."""
 AFFINITY_DIMENSIONS = 8
+AFFINITY_SCALE = 1.0
 KINSHIP_QUANTILE = 0.05
 
 
@@ -247,7 +248,7 @@ def _affinity(members: Sequence[Member], cells: Points, beside: Points) -> dict[
     axes = principal_axes(own, AFFINITY_DIMENSIONS)
     typical = np.median(np.linalg.norm((own - near) @ axes.T, axis=1))
     ends = np.cumsum([cells[name].shape[1] for name in names])
-    return dict(zip(names, np.hsplit(axes / max(typical, 0.05), ends[:-1]), strict=True))
+    return dict(zip(names, np.hsplit(AFFINITY_SCALE * axes / max(typical, 0.05), ends[:-1]), strict=True))
 
 
 def _kinship(members: Sequence[Member], cells: Points, beside: Points) -> float:

@@ -16,9 +16,9 @@ ENTRY_POINT = "napari_texture_annotate.models"
 
 PAPER = ("HIST-D", "HIST-EE", "HIST-I", "EV", "MSAR", "TSW")
 MODERN = (
-    *(f"{f}-{s}" for f in ("colour", "energy", "patterns") for s in (8, 16, 32)),
-    "slow",
-    "pixel",
+    *("colour", "relative colour", "shapes", "streaks", "local blend", "region colour"),
+    *("region contrast", "region shapes", "region patterns", "colour grain", "patchiness"),
+    *("direction", "region blend", "near context", "wide context", "pixel"),
 )
 PRESETS = {"paper": PAPER, "default": (*PAPER, *MODERN), "deep": (*PAPER, *MODERN, "DINOv2")}
 
@@ -26,12 +26,12 @@ PRESETS = {"paper": PAPER, "default": (*PAPER, *MODERN), "deep": (*PAPER, *MODER
 @functools.cache
 def available_models() -> Mapping[str, TextureModel]:
     """Return all models by name. Only this loads them, which takes numba."""
-    from . import autoregressive, deep, eigenvectors, filters, histograms, invariants, wavelets
+    from . import autoregressive, deep, eigenvectors, histograms, invariants, modern, wavelets
     from .base import PIXEL
 
     ours = (
         *(histograms.HIST_D, histograms.HIST_EE, invariants.HIST_I, eigenvectors.EV),
-        *(autoregressive.MSAR, wavelets.TSW, *filters.MODELS, PIXEL, deep.DINO),
+        *(autoregressive.MSAR, wavelets.TSW, *modern.MODELS, PIXEL, deep.DINO),
     )
     theirs = (entry.load() for entry in sorted(entry_points(group=ENTRY_POINT)))
     return {model.name: model for model in (*ours, *theirs)}

@@ -103,5 +103,5 @@ MSAR = TextureModel(
     lambda piece: piece.each_patch(lambda patches: coefficients(grey_patches(patches))),
     step=None,
     metric=mahalanobis,
-    weight=0.5,
+    weight=1.5,
 )

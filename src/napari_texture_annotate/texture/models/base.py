@@ -75,7 +75,7 @@ class TextureModel:
     metric
         Learns the model's distance; see `metrics`.
     weight
-        Its say in the vote, against the others'.
+        Its say in the vote. The default models' weights sum to about 100.
     min_channels
         With fewer channels it sits out.
     revision
@@ -90,7 +90,7 @@ class TextureModel:
     describe: Callable[[Piece], NDArray]
     step: int | None = CELL
     metric: Metric = standardised
-    weight: float = 1.0
+    weight: float = 10
     min_channels: int = 1
     revision: int = 1
     prepare: Callable[..., object] | None = None
@@ -105,6 +105,7 @@ PIXEL = TextureModel(
     "The colour of the pixel itself, which finds thin structures.",
     lambda piece: piece.pixels,
     step=1,
+    weight=6,
 )
 """The one model that is finer than a cell. `detail` stores it compactly, as a code a pixel."""
 

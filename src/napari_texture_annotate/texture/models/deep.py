@@ -101,6 +101,6 @@ DINO = TextureModel(
     tokens,
     step=STEP,
     metric=principal(64),
-    weight=5,
+    weight=45,
     prepare=load,
 )

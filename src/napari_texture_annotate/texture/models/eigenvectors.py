@@ -44,5 +44,5 @@ EV = TextureModel(
     lambda piece: piece.each_patch(reduced),
     step=None,
     metric=leading_eigenvectors,
-    weight=0.1,
+    weight=0.5,
 )

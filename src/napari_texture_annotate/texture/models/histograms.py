@@ -60,12 +60,12 @@ HIST_D = TextureModel(
     lambda piece: piece.shared(_patch_histograms),
     step=None,
     metric=euclidean,
-    weight=0.3,
+    weight=2,
 )
 HIST_EE = TextureModel(
     "HIST-EE",
     "How varied a patch's colours are, whichever they are.",
     _energy_and_entropy,
     step=None,
-    weight=0.1,
+    weight=0.5,
 )

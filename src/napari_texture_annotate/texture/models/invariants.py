@@ -88,6 +88,6 @@ HIST_I = TextureModel(
     "The shape of a patch's cloud of colours, whatever the lighting.",
     lambda piece: piece.each_patch(invariants),
     step=None,
-    weight=0.1,
+    weight=0.5,
     min_channels=2,
 )

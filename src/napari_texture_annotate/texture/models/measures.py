@@ -40,14 +40,16 @@ def colour_moments(piece: Piece) -> Floats:
 
 
 def grey_shapes(piece: Piece) -> Floats:
-    """(LEVELS, 9, rows, columns): `local_shapes` of grey on each level of the pyramid."""
+    """(LEVELS * 9, rows, columns): `local_shapes` of grey on each level of the pyramid."""
     levels = enumerate(piece.shared(grey_pyramid))
-    return np.stack([local_shapes(plane[0], CELL >> level) for level, plane in levels])
+    return np.concatenate([local_shapes(plane[0], CELL >> level) for level, plane in levels])
 
 
 def colour_shapes(piece: Piece) -> Floats:
     """The edges, valleys and ridges of each colour component but grey, at two scales."""
     colours = piece.shared(half_colours)
+    if len(colours) == 1:
+        return piece.shared(colour_moments)[:0]
     colours = colours[1:] if len(colours) == 3 else colours
     return np.concatenate(
         [
@@ -59,8 +61,8 @@ def colour_shapes(piece: Piece) -> Floats:
 
 
 def grey_patterns(piece: Piece) -> Floats:
-    """(2 * PATTERNS, rows, columns): `binary_patterns` on the two finest levels."""
-    levels = enumerate(piece.shared(grey_pyramid)[:2])
+    """(3 * PATTERNS, rows, columns): `binary_patterns` on the three finest levels."""
+    levels = enumerate(piece.shared(grey_pyramid)[:3])
     return np.concatenate([binary_patterns(plane[0], CELL >> level) for level, plane in levels])
 
 

@@ -85,5 +85,5 @@ TSW = TextureModel(
     _describe,
     step=None,
     metric=euclidean,
-    weight=0.3,
+    weight=0.5,
 )

@@ -1,0 +1,28 @@
+"""All that differs when the images are sounds."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..images import Image
+from .models import PRESETS
+from .settings import Settings
+
+BANDS = 32
+"""The working height of a sound, so that one patch spans all its frequencies."""
+DECIBELS = 100.0
+"""What a scaled value of 1 stands for. It is fixed, since models need real decibels."""
+KINSHIP_POWER = 1.7
+"""Neighbours in a sound share most of their moments, so they overstate how alike a texture is."""
+
+
+def foreign_models(image: Image) -> tuple[str, ...]:
+    """Return the models that are made for pictures if this is a sound, and the other way round."""
+    return PRESETS["deep" if image.sound else "sound"]
+
+
+def suited(settings: Settings, image: Image) -> Settings:
+    """Return settings without the models of the other medium. If none is left, the usual ones."""
+    kept = tuple(name for name in settings.models if name not in foreign_models(image))
+    models = kept or PRESETS["sound" if image.sound else "default"]
+    return settings if models == settings.models else replace(settings, models=models)
