@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
@@ -123,7 +124,10 @@ class PlaneArray(LazyArray, NDArrayOperatorsMixin):
     def __init__(self, image: Image, dtype: DTypeLike, compute: Compute, step: int = 1) -> None:
         self._image, self._compute, self._step = image, compute, step
         self._size = -(-image.height // step), -(-image.width // step)
-        super().__init__(image.shape_at(self._size), dtype, self._box)
+        # No bound methods: a cycle would keep a dropped result's features in memory.
+        self._window = partial(_stepped, compute, dtype, step)
+        box = partial(by_planes, image, compute=self._window, leading=(), dtype=dtype)
+        super().__init__(image.shape_at(self._size), dtype, box)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -154,13 +158,12 @@ class PlaneArray(LazyArray, NDArrayOperatorsMixin):
         """Return every `step`th row and column, lazily: a level of a pyramid."""
         return PlaneArray(self._image, self.dtype, self._compute, self._step * step)
 
-    def _box(self, index: Index) -> NDArray:
-        return by_planes(self._image, index, self._window, (), self.dtype)
 
-    def _window(self, plane: int, rows: slice, columns: slice) -> NDArray:
-        step = self._step
-        window = (
-            slice(part.start * step, (part.stop - 1) * step + 1, part.step * step)
-            for part in (rows, columns)
-        )
-        return self._compute(plane, *window).astype(self.dtype, copy=False)
+def _stepped(
+    compute: Compute, dtype: DTypeLike, step: int, plane: int, rows: slice, columns: slice
+) -> NDArray:
+    window = (
+        slice(part.start * step, (part.stop - 1) * step + 1, part.step * step)
+        for part in (rows, columns)
+    )
+    return compute(plane, *window).astype(dtype, copy=False)
