@@ -1,10 +1,12 @@
 """A batch must never spoil itself, its inputs, or what was in the folder before."""
 
+import gc
 import os
 import shutil
 import signal
 import socket
 import threading
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +21,8 @@ from napari_texture_annotate import InputError, Project, exchange
 from napari_texture_annotate.exchange import Outputs, apply_model, export, scheduling
 from napari_texture_annotate.exchange.ledger import FolderInUseError
 from napari_texture_annotate.images import open_image
+from napari_texture_annotate.texture.models.base import Piece
+from napari_texture_annotate.texture.survey import MAX_PLANES
 
 
 @pytest.fixture
@@ -106,6 +110,36 @@ def test_an_export_resumes_but_replaces_another_only_when_told(project, out):
     export(project.propagate(), out, overwrite=True)
     np.testing.assert_array_equal(tifffile.imread(out / "image.labels.ome.tif"), truth()[:, ::-1])
     assert sorted(contents(out)) == ["areas.csv", "image.labels.ome.tif", "labels.csv"]
+
+
+def test_a_project_without_examples_has_nothing_to_export(project, out):
+    project.clear_examples()
+    with pytest.raises(InputError, match="mark at least one example"):
+        export(project.propagate(), out)
+
+
+def test_objects_are_exported_and_applied_without_texture_labels(tmp_path, out):
+    project, (ys, xs) = Project(), np.ogrid[:96, :96]
+    project.define_object("cell", parts=["nucleus", "cytoplasm"])
+    for number in range(3):
+        distance = np.hypot(ys - 40 - 3 * number, xs - 50)
+        parts = np.select([distance < 10, distance < 25], [1, 2])
+        pixels = np.uint8([20, 220, 120])[parts] + yard(number, 96, 96) // 32
+        tifffile.imwrite(path := tmp_path / f"{number}.tif", pixels)
+        if number < 2:
+            name = project.add_image(path).name
+            project.add_object(name, "cell", parts={"nucleus": parts == 1, "cytoplasm": parts == 2})
+            project.mark_complete(name, "cell")
+    result = project.propagate()
+
+    export(result, tmp_path / "own", report=True)
+    apply_model(result.model, [path], out)
+
+    assert "nucleus, cytoplasm" in (tmp_path / "own" / "report.html").read_text(encoding="utf-8")
+    assert sorted(contents(out)) == ["2.objects.ome.tif", "2.parts.ome.tif", "objects.csv"]
+    assert np.mean(tifffile.imread(out / "2.parts.ome.tif") == parts) > 0.97
+    [pixels] = pd.read_csv(out / "objects.csv")["pixels"]
+    assert pixels == np.sum(tifffile.imread(out / "2.objects.ome.tif") == 1)
 
 
 def test_apply_goes_on_past_bad_inputs_and_gives_the_models_labels(model, inputs, out):
@@ -223,6 +257,20 @@ def test_an_interrupted_batch_resumes_to_the_same_files(model, inputs, out, tmp_
     assert not list(out.glob(".texture-annotate/partial-*"))
 
 
+def test_a_batch_keeps_nothing_of_a_finished_image(model, inputs, tmp_path):
+    apply_model(model, [inputs], tmp_path / "first")
+    # Python's collector is blind to the size of arrays, so a batch must not wait for it.
+    gc.disable()
+    tracemalloc.start()
+    try:
+        apply_model(model, [inputs], tmp_path / "second")
+        kept, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert kept < peak / 5
+
+
 def test_two_runs_cannot_share_a_folder(model, inputs, out):
     def second_run(*_):
         apply_model(model, [inputs], out)
@@ -256,6 +304,20 @@ def test_a_cluster_that_loses_a_worker_writes_the_same_files(model, cluster, tmp
     assert (killed.is_set(), len(outcome.written), outcome.failed) == (True, 16, {})
     apply_model(model, inputs, tmp_path / "threads")
     assert contents(out) == contents(tmp_path / "threads")
+
+
+def test_a_cluster_indexes_into_the_cache(cluster, tmp_path, monkeypatch):
+    # More images than the fit looks at, so that only the workers can have described the rest.
+    project, count = Project(models=["TSW"]), MAX_PLANES + 6
+    for seed in range(count):
+        tifffile.imwrite(path := tmp_path / f"{seed}.tif", yard(seed, 32, 64))
+        project.add_image(path)
+    project.save(tmp_path / "p")
+
+    assert exchange.index_project(tmp_path / "p", scheduler=cluster.scheduler_address) == count
+
+    monkeypatch.setattr(Piece, "each_patch", lambda *_: pytest.fail("It was described again."))
+    Project.open(tmp_path / "p").index()
 
 
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +26,8 @@ def complain(sentence: object) -> None:
 @contextmanager
 def plain_errors() -> Iterator[None]:
     """Show errors and warnings as their sentences alone."""
+    # Its remarks on odd files bury our own sentence, which follows if one cannot be read.
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: complain(message)
         try:

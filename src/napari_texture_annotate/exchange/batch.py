@@ -20,13 +20,12 @@ from ..images import Image, find_images, open_image
 from ..images.identity import digest
 from ..parallel import Progress, silent
 from ..project.encoding import Encoder
-from ..project.finding import Finder
 from ..project.model import Model
 from .filenames import image_stem, safe_name
 from .ledger import Ledger, Receipt, without_outputs
 from .scheduling import run_tasks
-from .tables import Row, area_frame, legend_rows, write_csv
-from .writing import AREAS, Outputs, table_rows
+from .tables import Row, legend_rows, write_csv
+from .writing import AREAS, OBJECTS, Outputs, table_rows
 
 if TYPE_CHECKING:
     from ..project.result import Result
@@ -90,19 +89,25 @@ def export(
     `overwrite` is set. No other file in the folder is ever replaced.
     """
     state, outcome = result.state, Outcome()
+    if not any(
+        (state.examples, state.memories, state.finished, state.categories, result.objects.kinds)
+    ):
+        raise InputError("There is nothing to export yet: mark at least one example.")
     chosen = [state.image(name) for name in (state.images if images is None else images)]
     jobs = [_Job(image.name, image.path, partial(_of_result, result, image)) for image in chosen]
     inputs = [image.path for image in state.images.values() if image.path]
     with Ledger.open(Path(folder), _state_digest(state), inputs) as ledger:
-        Finder(state).apprentice(progress)  # Here, where learning can show its progress.
+        result.objects.apprentice(progress)  # Here, where learning can show its progress.
         sources = {f"image {job.name}": job for job in jobs}
         _run(ledger, sources, outputs, outcome, overwrite, progress)
         tables = _write_tables(ledger, state.labels.values(), outcome)
-        if report and AREAS in tables:
-            from .report import write_report  # Only a report waits for pandas and Jinja.
+        if report:
+            from .report import write_page  # Only a report waits for pandas and Jinja.
 
-            areas = area_frame(tables[AREAS])
-            write = partial(write_report, result=result, areas=areas, progress=progress)
+            names = [image.name for image in chosen if image.name not in outcome.failed]
+            write = partial(
+                write_page, result=result, images=names, tables=tables, progress=progress
+            )
             outcome.summaries += _publish_summary(ledger, _REPORT, write)
     return outcome
 
@@ -218,7 +223,7 @@ def _run(
     scheduler: str | None = None,
 ) -> None:
     if not overwrite:
-        ledger.check_maker([*jobs, _LEGEND, _REPORT])
+        ledger.check_maker([*jobs, AREAS, OBJECTS, _LEGEND, _REPORT])
     ledger.name_sources({source: job.stems for source, job in jobs.items()})
     sources, tasks = list(jobs), []
     for source, job in jobs.items():
@@ -250,8 +255,8 @@ def _write_tables(
     for receipt in natsorted(ledger.receipts.values(), lambda each: each.source):
         for name, rows in receipt.tables.items() if receipt.maker == ledger.maker else ():
             tables.setdefault(name, []).extend(row | {"output": receipt.stem} for row in rows)
-    for name, rows in tables.items():
-        outcome.summaries += _publish_summary(ledger, name, partial(write_csv, table=rows))
+    for name in filter(tables.get, tables):
+        outcome.summaries += _publish_summary(ledger, name, partial(write_csv, table=tables[name]))
     return tables
 
 

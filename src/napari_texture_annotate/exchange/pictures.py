@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import PIL.Image
 
     from ..project.result import Result
+    from .raster import Raster
 
 Picture = NDArray[np.uint8]
 """(height, width, 3)."""
@@ -73,13 +74,15 @@ def tint(
     return np.where(values[..., None] > 0, tinted.round().astype(np.uint8), picture)
 
 
-def overlay(result: Result, name: str, plane: int = 0, side: int = 512) -> tuple[Picture, Picture]:
-    """Return a plane at most `side` long, without and with its labels."""
+def overlay(
+    result: Result, name: str, plane: int = 0, side: int = 512, raster: Raster | None = None
+) -> tuple[Picture, Picture]:
+    """Return a plane at most `side` long, without and with its labels, or those of `raster`."""
     image = result.state.image(name)
     picture = to_picture(image.overview(plane, side), rgb=image.rgb)
     step = max(max(image.height, image.width) // side, 1)
-    labels = result.labels(name).every(step).plane(plane)
-    return picture, tint(picture, labels, result.state.labels.values())
+    labels = (raster.values if raster else result.labels(name)).every(step).plane(plane)
+    return picture, tint(picture, labels, raster.legend if raster else result.state.labels.values())
 
 
 def contact_sheet(result: Result, side: int = 320) -> PIL.Image.Image:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import base64
 import io
 import platform
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from datetime import date
 from importlib.metadata import version
 from os import PathLike
@@ -22,8 +22,10 @@ from ..folders import APP
 from ..parallel import Progress, silent, spread
 from ..texture.models import available_models
 from ..texture.resolution import patch_window
+from .objects import part_legend
 from .pictures import Picture, overlay, to_picture
-from .tables import area_table, totals
+from .tables import Row, area_frame, totals
+from .writing import AREAS, OBJECTS, part_raster, table_rows
 
 if TYPE_CHECKING:
     from ..project.place import Place
@@ -40,13 +42,29 @@ _LIBRARIES = ("numpy", "scipy", "numba", "scikit-image", "scikit-learn", "dask",
 def write_report(
     path: str | PathLike,
     result: Result,
-    areas: pd.DataFrame | None = None,
+    images: Iterable[str] | None = None,
     progress: Progress = silent,
 ) -> None:
-    """Report on the images in `areas`, which by default is the `area_table` of all of them."""
-    state = result.state
-    areas = area_table(result, progress=progress) if areas is None else areas
-    names = list(areas["image"].unique())
+    """Report on some of a result's images, or by default on all."""
+    names = list(result.state.images if images is None else images)
+    tables = defaultdict(list)
+    for part in spread(lambda name: table_rows(result, name, silent), names, progress, "Measuring"):
+        for table, rows in part.items():
+            tables[table] += rows
+    write_page(path, result, names, tables, progress)
+
+
+def write_page(
+    path: str | PathLike,
+    result: Result,
+    images: list[str],
+    tables: Mapping[str, list[Row]],
+    progress: Progress,
+) -> None:
+    """Write the report from `tables` that an export has measured already."""
+    state, wanted = result.state, set(images)
+    areas = area_frame([row for row in tables.get(AREAS, ()) if row["image"] in wanted])
+    objects = [row for row in tables.get(OBJECTS, ()) if row["image"] in wanted]
     overall = totals(areas).set_index("value").to_dict("index")
     examples = Counter((each.value, each.negative) for each in state.examples)
     labels = [
@@ -64,20 +82,25 @@ def write_report(
     )
     page = environment.get_template("report.html").render(
         date=date.today(),
-        images=[state.image(name) for name in names],
+        images=[state.image(name) for name in images],
         labels=labels,
         unlabelled=overall.get(0),
         groups=_breakdown(areas, "group"),
         group_count=areas["group"].nunique(),
         rows=_breakdown(areas, "image"),
         overlays=spread(
-            lambda name: _overlay(result, name), _shown(result, names), progress, "Drawing overlays"
+            lambda name: _overlay(result, name),
+            _shown(result, images),
+            progress,
+            "Drawing overlays",
         ),
+        objects=[_counted(result, kind, objects) for kind in result.objects.kinds],
+        key=state.labels.values() or part_legend(result.objects),
         accuracy=result.accuracy(),
         state=state,
         models={name: available_models()[name].description for name in result.models},
         sitting_out=result.sitting_out,
-        patch_sizes=sorted({result.patch_size(name) for name in names}),
+        patch_sizes=sorted({result.patch_size(name) for name in images}),
         versions={APP: version(APP), "Python": platform.python_version()}
         | {name: version(name) for name in _LIBRARIES},
     )
@@ -91,6 +114,17 @@ def _breakdown(areas: pd.DataFrame, column: str) -> list[dict[str, Any]]:
         {"name": name, "totals": part.set_index("value").to_dict("index")}
         for name, part in totals(first, column).groupby(column, sort=False)
     ]
+
+
+def _counted(result: Result, kind: str, rows: list[Row]) -> dict[str, Any]:
+    own = [row for row in rows if row["class"] == kind]
+    return {
+        "name": kind,
+        "parts": [part.name for part in result.state.objects.classes[kind].parts],
+        "found": len(own),
+        "taught": sum(row["taught"] for row in own),
+        "images": len({row["image"] for row in own}),
+    }
 
 
 def _shown(result: Result, names: list[str]) -> list[str]:
@@ -109,7 +143,8 @@ def _evenly(names: list[str], count: int) -> Iterable[str]:
 def _overlay(result: Result, name: str) -> dict[str, Any]:
     image = result.state.image(name)
     plane = image.planes // 2
-    plain, tinted = map(_embedded, overlay(result, name, plane))
+    shown = None if result.state.labels or not result.objects.kinds else part_raster(result, name)
+    plain, tinted = map(_embedded, overlay(result, name, plane, raster=shown))
     return {"image": image, "plane": plane, "plain": plain, "tinted": tinted}
 
 

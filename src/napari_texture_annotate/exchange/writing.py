@@ -17,7 +17,6 @@ from numpy.typing import NDArray
 from ..errors import InputError, unknown
 from ..images import PlaneArray
 from ..parallel import Progress, silent
-from ..project.finding import Finder
 from .filenames import distinct_names
 from .objects import object_labels, object_rows, part_labels, part_legend
 from .raster import Raster
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
     from ..project.result import Result
     from ..project.state import State
 
-AREAS = "areas.csv"
+AREAS, OBJECTS = "areas.csv", "objects.csv"
 FORMATS = {"ome-tiff": ".ome.tif", "ome-zarr": ".ome.zarr", "png": ".png", "geojson": ".geojson"}
 """Each format's file ending."""
 _BY_SUFFIX = {Path(f"a{end}").suffix: name for name, end in FORMATS.items()} | {".tiff": "ome-tiff"}
@@ -82,6 +81,12 @@ def confidence_raster(result: Result, name: str) -> Raster:
     return Raster(result.confidence(name), result.state.image(name))
 
 
+def part_raster(result: Result, name: str) -> Raster:
+    """The part of an object that each pixel belongs to."""
+    legend = tuple(part_legend(result.objects))
+    return Raster(part_labels(result.objects, name), result.state.image(name), legend)
+
+
 def example_raster(state: State, name: str, *, negative: bool = False) -> Raster:
     """The pixels that the user marked. Where two labels were given, the later one shows."""
     image = state.image(name)
@@ -102,8 +107,8 @@ def example_raster(state: State, name: str, *, negative: bool = False) -> Raster
 def table_rows(result: Result, name: str, progress: Progress) -> dict[str, list[Row]]:
     """Return an image's part of each table of an output folder."""
     tables = {AREAS: area_rows(result, name, progress)} if result.state.labels else {}
-    if (finder := Finder(result.state)).kinds:
-        tables["objects.csv"] = object_rows(finder, name)
+    if result.objects.kinds:
+        tables[OBJECTS] = object_rows(result.objects, name)
     return tables
 
 
@@ -142,10 +147,9 @@ class Outputs:
 
     def _rasters(self, result: Result, name: str) -> Iterator[tuple[str, Raster]]:
         state = result.state
-        if (finder := Finder(state)).kinds:
-            image, parts = state.image(name), tuple(part_legend(finder))
-            yield "objects", Raster(object_labels(finder, name), image)
-            yield "parts", Raster(part_labels(finder, name), image, parts)
+        if (finder := result.objects).kinds:
+            yield "objects", Raster(object_labels(finder, name), state.image(name))
+            yield "parts", part_raster(result, name)
         if not state.labels:
             return
         yield "labels", label_raster(result, name)

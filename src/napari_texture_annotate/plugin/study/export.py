@@ -172,8 +172,7 @@ class ExportTab:
         names = self._session.order
 
         def write(path: Path, result: Result, progress: Progress) -> None:
-            areas = exchange.area_table(result, names, progress)
-            exchange.write_report(path, result, areas, progress)
+            exchange.write_report(path, result, names, progress)
 
         self._save("report", ".html", write)
 
