@@ -12,6 +12,18 @@ contributions:
     - id: napari-texture-annotate.settings
       title: Choose scale, channels and texture models
       python_name: napari_texture_annotate.plugin.widgets.settings_dock:SettingsDock
+    - id: napari-texture-annotate.study
+      title: Save, import, measure and export
+      python_name: napari_texture_annotate.plugin.study.dock:StudyDock
+    - id: napari-texture-annotate.read_project
+      title: Open a project
+      python_name: napari_texture_annotate.plugin.study.readers:project_reader
+    - id: napari-texture-annotate.read_images
+      title: Open images with their channels and pixel size
+      python_name: napari_texture_annotate.plugin.study.readers:image_reader
+    - id: napari-texture-annotate.write_labels
+      title: Save labels with their names, colours and pixel size
+      python_name: napari_texture_annotate.plugin.study.writers:write_labels
     - id: napari-texture-annotate.tissue
       title: Open fields of stained tissue
       python_name: napari_texture_annotate.samples:tissue_layers
@@ -27,9 +39,42 @@ contributions:
     - command: napari-texture-annotate.explain
       display_name: Explain
       tabify: true
+    - command: napari-texture-annotate.study
+      display_name: Study
+      tabify: true
     - command: napari-texture-annotate.settings
       display_name: Settings
       tabify: true
+
+  readers:
+    - command: napari-texture-annotate.read_project
+      filename_patterns: ["*.texproj"]
+    - command: napari-texture-annotate.read_images
+      accepts_directories: true
+      filename_patterns: [
+        "*.png", "*.jpg", "*.jpeg", "*.jpe", "*.jfif", "*.bmp", "*.gif", "*.webp",
+        "*.pgm", "*.ppm", "*.tif", "*.tiff", "*.svs", "*.btf", "*.tf2", "*.tf8", "*.ptif",
+        "*.lsm", "*.qptiff", "*.zarr", "*.mp4", "*.m4v", "*.mov", "*.avi", "*.mkv",
+        "*.webm", "*.mpg", "*.mpeg", "*.wmv",
+      ]
+
+  writers:
+    - command: napari-texture-annotate.write_labels
+      display_name: OME-TIFF labels
+      layer_types: [labels]
+      filename_extensions: [.ome.tif, .ome.tiff]
+    - command: napari-texture-annotate.write_labels
+      display_name: OME-Zarr labels
+      layer_types: [labels]
+      filename_extensions: [.ome.zarr]
+    - command: napari-texture-annotate.write_labels
+      display_name: Palette PNG
+      layer_types: [labels]
+      filename_extensions: [.png]
+    - command: napari-texture-annotate.write_labels
+      display_name: QuPath GeoJSON
+      layer_types: [labels]
+      filename_extensions: [.geojson]
 
   sample_data:
     - command: napari-texture-annotate.tissue

@@ -19,6 +19,7 @@ _DEMO_EXAMPLES = {
     "stroma": [(275, 230), (200, 490), (410, 205)],
     "lumen": [(340, 18), (150, 352)],
 }
+_DEMO_COLOURS = {"gland": "#009e73", "stroma": "#cc79a7", "lumen": "#f0e442"}
 _DAB_RADIUS = 7
 
 
@@ -62,7 +63,7 @@ def demo_project() -> Project:
     ys, xs = np.ogrid[-_DAB_RADIUS : _DAB_RADIUS + 1, -_DAB_RADIUS : _DAB_RADIUS + 1]
     dab = np.hypot(ys, xs) <= _DAB_RADIUS + 0.5
     for label, points in _DEMO_EXAMPLES.items():
-        project.add_label(label)
+        project.add_label(label, colour=_DEMO_COLOURS[label])
         for y, x in points:
             corner = y - _DAB_RADIUS, x - _DAB_RADIUS
             project.add_example("field 1", label, mask=dab, origin=corner)

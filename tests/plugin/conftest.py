@@ -2,14 +2,10 @@
 
 import pytest
 from napari.components import ViewerModel
+from qtpy.QtCore import QCoreApplication, QEvent
 
 from napari_texture_annotate.plugin.launch import open_window
 from napari_texture_annotate.plugin.workspace import workspace_for
-
-
-def _stop(session):
-    session.jobs.cancel()
-    session.jobs.wait()
 
 
 @pytest.fixture
@@ -17,7 +13,8 @@ def workspace(qapp):
     workspace = workspace_for(ViewerModel())
     yield workspace
     workspace.session.viewer.layers.clear()
-    _stop(workspace.session)
+    workspace.session.jobs.close()
+    workspace.session.jobs.wait()
 
 
 @pytest.fixture
@@ -38,6 +35,6 @@ def window(qtbot):
     """The workspace of a real window, with the main dock open."""
     workspace = open_window()
     yield workspace
-    _stop(workspace.session)
     workspace.session.viewer.close()
-    _stop(workspace.session)
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    workspace.session.jobs.wait()

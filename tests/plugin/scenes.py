@@ -2,7 +2,6 @@
 
 import numpy as np
 from qtpy import QtCore, QtGui, QtTest, QtWidgets
-from vispy.app.backends._qt import QtBaseCanvasBackend
 
 LEFT, RIGHT = (64, 30), (64, 160)
 """A point in each half of `halves`."""
@@ -58,7 +57,7 @@ class Hand:
         self.dock = next(iter(self.session.viewer.window.dock_widgets.values()))
         self.window = self.dock.native.window()
         widgets = self.window.findChildren(QtWidgets.QWidget)
-        self.canvas = next(each for each in widgets if isinstance(each, QtBaseCanvasBackend))
+        self.canvas = next(each for each in widgets if each.inherits("QOpenGLWidget"))
 
     def _send(self, kind, pixel, buttons):
         camera = self.session.viewer.scene.camera

@@ -4,6 +4,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import tifffile
+from npe2 import PluginManager
 from PIL import Image
 from plugin.scenes import LEFT, add_image, dab, halves, teach_halves
 
@@ -120,6 +121,7 @@ def test_a_file_s_pixel_size_places_its_layers(workspace, session, tmp_path):
 def test_a_layer_read_by_napari_is_linked_to_its_file_with_its_true_axes(session, tmp_path):
     path = tmp_path / "a.tif"
     tifffile.imwrite(path, halves(shape=(4, 2, 40, 50)), imagej=True, metadata={"axes": "ZCYX"})
+    PluginManager.instance().discover()
     session.viewer.open(path, plugin="napari")
     session.jobs.wait()
     assert (session.image.path, session.image.shape, session.image.channels) == (

@@ -155,8 +155,9 @@ def test_a_pixel_and_a_label_are_explained(window, hand):
     assert (dock.reason.value, dock.terms.values) == (reason.sentence, reason.terms)
     assert dock.nearest.places == [place for _, place in reason.nearest]
     assert dock.shares.values == explanation.shares
-    assert len(dock.cover_choice.choices) == len(explanation.covers)
-    assert dock.patches.places == list(explanation.covers[0].patches)
+    cover = next(cover for cover in explanation.covers if cover.size > 1)
+    assert dock.cover_choice.current_choice == f"1. {cover.model}: {cover.size} patches"
+    assert dock.patches.places == list(cover.patches[:48])
 
     first = dock.patches.view.visualItemRect(dock.patches.view.item(0)).center()
     QtTest.QTest.mouseClick(
@@ -185,6 +186,17 @@ def test_settings_reach_the_project_and_follow_undo(window):
     hand.settle()
     assert dock.models["TSW"].value
     assert all(box.value for box in dock.channels)
+
+
+def test_layers_come_and_go_without_taking_the_selection(window, hand):
+    teach(hand)
+    for shown in True, False:
+        for name, switch in hand.dock.views.items():
+            hand.click(switch)
+            view = window.grid if name == "grid" else getattr(window.results, name)
+            assert (view.layer is not None) == shown
+            assert window.tools.current == "brush"
+    assert len(hand.session.viewer.layers) == 4
 
 
 def test_long_work_shows_progress_and_can_be_cancelled(hand, qtbot):
@@ -246,7 +258,7 @@ def test_the_demo_labels_the_tissue_and_the_dock_fits_a_laptop(window):
     window.session.open(demo_project())
     hand = Hand(window)
     hand.settle()
-    assert window.results.labels.layer.data[[370, 170], [360, 100]].tolist() == [1, 1]
+    assert window.results.labels.layer.data[[400, 170], [320, 100]].tolist() == [1, 1]
     assert window.results.labels.layer.data[260, 290] == 2
     needed = hand.dock.native.minimumSizeHint()
     assert needed.width() <= 360

@@ -217,8 +217,10 @@ class Brush:
         labels += [] if session.label else [label_of(session.state, session.value)]
         if labels != self._labels:
             self._labels = labels
-            for key, value in layer_style([*labels, *map(_negated, labels)]).items():
-                setattr(layer, key, value)
+            # A new colormap makes the layer announce its selected label, which is out of date.
+            with layer.events.selected_label.blocker(self._on_selected_label):
+                for key, value in layer_style([*labels, *map(_negated, labels)]).items():
+                    setattr(layer, key, value)
         layer.selected_label = -session.value if session.negative else session.value
 
     def _dtype(self) -> np.dtype:

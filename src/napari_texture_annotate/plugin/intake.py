@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import count
 from os import PathLike
+from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakSet
 
@@ -39,6 +40,7 @@ class Intake:
 
     def add_paths(self, paths: Iterable[str | PathLike]) -> None:
         """Add image files, and those in folders. A bad one is reported, and the rest are added."""
+        self._drop_closed()
         paths, images = list(paths), self._session.state.images
 
         def work(progress: Progress) -> list[Reading]:
@@ -73,7 +75,7 @@ class Intake:
         errors: list[InputError] = []
         with self._session.edit() as project:
             for name in instead_of:
-                if _is_marked(project.state, name):
+                if is_marked(project.state, name):
                     raise InputError(f"Image {name!r} has examples: remove it from the list first.")
                 project.remove_image(name)
             readings = _fitting(readings, list(project.images.values()))
@@ -95,6 +97,8 @@ class Intake:
         self._session.jobs.soon(self._look)
 
     def _look(self) -> None:
+        if not self._layers:
+            return  # The viewer may be closing, which is no reason to change the project.
         self._drop_closed()
         new = [layer for layer in self._layers if layer not in self._seen and _is_input(layer)]
         self._seen.update(new)
@@ -103,14 +107,12 @@ class Intake:
 
     def _drop_closed(self) -> None:
         """Remove the images whose layers were deleted, unless something is marked on them."""
-        if not self._layers:
-            return  # The viewer may be closing, which is no reason to change the project.
         session, bound = self._session, self._stage.layers
         closed = [name for name in bound if not any(each in self._layers for each in bound[name])]
         for name in closed:
             del bound[name]
         unmarked = [
-            n for n in closed if n in session.state.images and not _is_marked(session.state, n)
+            n for n in closed if n in session.state.images and not is_marked(session.state, n)
         ]
         if unmarked:
             with session.edit() as project:
@@ -130,25 +132,29 @@ class Intake:
     ) -> None:
         session = self._session
         # A file that the collection has already is not added twice: its layer shows it.
-        by_path = {i.path: i for i in session.state.images.values() if i.path and not instead_of}
+        present = () if instead_of else session.state.images.values()
+        by_path: dict[Path | None, Image] = {image.path: image for image in present if image.path}
         known = [by_path.get(each.path) if isinstance(each, Image) else None for each in readings]
         new = [each for each, image in zip(readings, known, strict=True) if image is None]
         added = iter(self._add(new, instead_of))
-        active, shown = self._layers.selection.active, []
+        taken = {}
         for group, image in zip(groups, known, strict=True):
             if image := image or next(added):
-                for name in instead_of:
-                    self._stage.layers.pop(name, None)
-                self._stage.bind(image.name, group)
-                for layer in group:
-                    layer.events.data.connect(self._on_data)
-                    layer.events.scale.connect(self._on_pixel_size)
-                    layer.events.units.connect(self._on_pixel_size)
-                rank = any(layer.visible for layer in group), active in group, len(shown)
-                shown.append((rank, image.name))
-        if shown:
-            visible = [each for each in shown if each[0][0]]
-            session.show(max(visible or shown[:1])[1])
+                taken[image.name] = group
+        if not taken:
+            return
+        replaced = [layer for name in instead_of for layer in self._stage.layers.pop(name)]
+        for layer in replaced:
+            layer.visible, layer.blending = True, "additive"
+        for name, group in taken.items():
+            self._stage.bind(name, group)
+            for layer in group:
+                layer.events.data.connect(self._on_data)
+                layer.events.scale.connect(self._on_pixel_size)
+                layer.events.units.connect(self._on_pixel_size)
+        # Go to the image that the user was looking at, which is the topmost visible one.
+        visible = [name for name, group in taken.items() if any(each.visible for each in group)]
+        session.show(visible[-1] if visible else next(iter(taken)))
 
     def _image_of(self, layer: ImageLayer) -> Image | None:
         name = next((name for name, bound in self._stage.layers.items() if layer in bound), "")
@@ -201,13 +207,16 @@ def _is_input(layer: Any) -> bool:
     return isinstance(layer, ImageLayer) and not derived
 
 
-def _is_marked(state: State, name: str) -> bool:
+def is_marked(state: State, name: str) -> bool:
     return (
         any(example.image == name for example in state.examples)
         or any(image == name for image, _ in state.finished)
         or any(name in images for images in state.categories.values())
         or name in state.regions
-        or state.objects.without_image(name) != state.objects
+        or any(
+            each.image == name
+            for each in (*state.objects.specimens, *state.objects.complete, *state.objects.shown)
+        )
     )
 
 

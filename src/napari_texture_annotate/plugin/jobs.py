@@ -67,6 +67,7 @@ class Jobs:
     def __init__(self) -> None:
         self._running: dict[str, Job] = {}
         self._waiting: dict[str, Job] = {}
+        self._closed = False
         self._courier = _Courier()
         self._calls: dict[Callable[[], object], QtCore.QTimer] = {}
 
@@ -90,6 +91,8 @@ class Jobs:
         `work` must not touch layers or widgets. Cancelling takes effect when it next calls
         `progress`. An exception becomes a message. A `quiet` job shows no progress bar.
         """
+        if self._closed:
+            return
         self.cancel(key)
         self._waiting[key] = Job(key, work, then, activity, quiet)
         self._advance(key)
@@ -104,11 +107,20 @@ class Jobs:
 
     def soon(self, call: Callable[[], object], delay: float = 0) -> None:
         """Make a call from the event loop, once, `delay` seconds after it was last asked for."""
+        if self._closed:
+            return
         if call not in self._calls:
             self._calls[call] = timer = QtCore.QTimer(self._courier)
             timer.setSingleShot(True)
             timer.timeout.connect(partial(self._make_call, call))
         self._calls[call].start(round(delay * 1000))
+
+    def close(self) -> None:
+        """Cancel everything, and call nobody back from now on: the window is gone."""
+        self._closed = True
+        self.changed.disconnect()
+        self.cancel()
+        self._calls.clear()
 
     def wait(self) -> None:
         """Run the event loop until all work has ended. For scripts and tests."""
@@ -117,8 +129,9 @@ class Jobs:
             time.sleep(0.001)
 
     def _make_call(self, call: Callable[[], object]) -> None:
-        self._calls.pop(call).deleteLater()
-        call()
+        if timer := self._calls.pop(call, None):
+            timer.deleteLater()
+            call()
 
     def _advance(self, key: str) -> None:
         if key in self._waiting and key not in self._running:

@@ -38,7 +38,8 @@ def example_colour(label: Label, negative: bool) -> str:
 
 
 def colormap(colours: Mapping[int, str]) -> DirectLabelColormap:
-    return DirectLabelColormap(color_dict={None: "transparent", 0: "transparent", **colours})
+    clear: dict[int | None, str] = {None: "transparent", 0: "transparent"}
+    return DirectLabelColormap(color_dict=clear | dict(colours))
 
 
 def layer_style(labels: Iterable[Label]) -> dict[str, object]:

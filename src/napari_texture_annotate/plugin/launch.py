@@ -7,16 +7,15 @@ from os import PathLike
 
 import napari
 
-from ..folders import APP
+from ..project.saving import is_project
 from ..samples import demo_project
+from .widgets.docks import open_dock
 from .workspace import Workspace, workspace_for
-
-MAIN_DOCK = "Annotate"
 
 
 def open_window() -> Workspace:
     viewer = napari.Viewer(title="Texture Annotate")
-    viewer.window.add_plugin_dock_widget(APP, MAIN_DOCK)
+    open_dock(viewer, "Annotate")
     return workspace_for(viewer)
 
 
@@ -29,6 +28,9 @@ def demo() -> None:
 def open_paths(paths: Iterable[str | PathLike]) -> None:
     """Show image files, folders or one project, until the window is closed."""
     workspace = open_window()
-    if paths := list(paths):
+    paths = list(paths)
+    if len(paths) == 1 and is_project(paths[0]):
+        workspace.keeper.open(paths[0])
+    elif paths:
         workspace.intake.add_paths(paths)
     napari.run()

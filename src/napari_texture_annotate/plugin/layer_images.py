@@ -54,7 +54,7 @@ def _axes(layer: ImageLayer) -> str:
         if layer.ndim > 5:
             raise InputError(f"Layer {layer.name!r} has {layer.ndim} axes; the limit is TCZYX.")
         said = ("", "Z", "TZ", "TCZ")[layer.ndim - 2]
-    return said + "YX" + "S" * layer.rgb
+    return said + "YX" + "S" * getattr(layer, "rgb", False)
 
 
 def channel_groups(layers: Sequence[ImageLayer]) -> list[list[ImageLayer]]:

@@ -179,7 +179,7 @@ class PixelOverlay(Overlay):
         pyramid.layer.refresh(extent=False)
 
     def _part(self, image: Image) -> tuple[LivePyramid, View | None] | None:
-        return self._pyramid and (self._pyramid, self._pyramid.wanted)
+        return (self._pyramid, self._pyramid.wanted) if self._pyramid else None
 
     def _compute(self, result: Result, content: Content, image: Image, part: Any) -> NDArray | None:
         array: PlaneArray = content.values(result, image.name)

@@ -14,6 +14,10 @@ from numpy.typing import NDArray
 
 from ..images.pixel_set import Window
 
+FILL = 0.97
+"""How much of the canvas a whole plane takes."""
+_CORNERS = np.array([(0, 0), (0, 1), (1, 0), (1, 1)])
+
 
 @dataclass(frozen=True, eq=False)
 class Placement:
@@ -96,12 +100,18 @@ class Placement:
         """Return the pixels that the canvas shows, and how many of them span a screen pixel."""
         flat, camera = self.flat, viewer.scene.camera
         reach = np.divide(viewer.canvas.size, 2 * camera.zoom)
-        signs = np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)])
-        corners = flat._to_world.inverse(camera.center[-2:] + signs * reach)
+        corners = flat._to_world.inverse(camera.center[-2:] + (2 * _CORNERS - 1) * reach)
         starts = np.clip(np.floor(corners.min(axis=0)), 0, np.subtract(flat.shape, 1))
         stops = np.clip(np.ceil(corners.max(axis=0)) + 1, starts + 1, flat.shape)
         rows, columns = (slice(int(a), int(b)) for a, b in zip(starts, stops, strict=True))
         return (rows, columns), 1 / (camera.zoom * self.pixel_width)
+
+    def fit(self, viewer: ViewerModel) -> None:
+        """Bring the whole plane into view, whatever other layers there are."""
+        flat, camera = self.flat, viewer.scene.camera
+        corners = flat._to_world(_CORNERS * flat.shape - 0.5)
+        camera.center = tuple(corners.mean(axis=0))
+        camera.zoom = FILL * min(viewer.canvas.size / np.ptp(corners, axis=0))
 
     @property
     def pixel_width(self) -> float:

@@ -26,7 +26,7 @@ class Results:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self.labels = PixelOverlay(session, Labels, self._labels, name="Result", opacity=0.45)
+        self.labels = PixelOverlay(session, Labels, self._labels, name="Result", opacity=0.4)
         self.mask = PixelOverlay(session, Labels, self._mask, name="Mask", opacity=0.7)
         self.confidence = PixelOverlay(
             session,

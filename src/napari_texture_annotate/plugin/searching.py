@@ -19,6 +19,8 @@ SEARCH = "search"
 class Searching:
     """One job finds the result and computes the layers in view, so a stroke waits only once."""
 
+    _warm = False
+
     def __init__(self, session: Session, overlays: Iterable[Overlay]) -> None:
         self._session, self._overlays = session, list(overlays)
         session.edited.connect(self.start)
@@ -35,10 +37,12 @@ class Searching:
             session.jobs.cancel(SEARCH)
             if known is not None:
                 session.answer(None)
+            self._prepare()
             return
         draws = [draw for overlay in self._overlays if (draw := overlay.plan())]
 
         def work(progress: Progress) -> tuple[Result, list[Callable[[], None]]]:
+            self._warm_up(progress)
             result = known
             if result is None or result.state is not state:
                 result = project.propagate(progress, state=state)
@@ -49,6 +53,26 @@ class Searching:
             return result, updates
 
         session.jobs.start(SEARCH, work, self._finish, activity="Searching")
+
+    def _prepare(self) -> None:
+        """Describe the image in view while the user decides where to click."""
+        session = self._session
+        project, state, image = session.project, session.state, session.image
+        if image is None or image.name not in state.images:
+            return
+
+        def work(progress: Progress) -> None:
+            self._warm_up(progress)
+            project.index(progress, state=state, images=[image.name] * (image.planes == 1))
+
+        session.jobs.start(SEARCH, work, activity="Getting ready")
+
+    def _warm_up(self, progress: Progress) -> None:
+        if not Searching._warm:
+            from ..texture.warm_up import warm_up  # Here, so that the worker imports numba.
+
+            warm_up(progress)
+            Searching._warm = True
 
     def _finish(self, answer: tuple[Result, list[Callable[[], None]]]) -> None:
         result, updates = answer

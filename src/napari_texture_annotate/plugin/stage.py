@@ -15,7 +15,7 @@ from ..texture.resolution import patch_size
 from .display import MAX_SHOWN_CHANNELS, Display, own_transform, read_display
 from .placement import Placement
 from .session import Session
-from .slot import IMAGE, Slot
+from .slot import IMAGE, RANK, Slot
 
 TRANSFORM_EVENTS = ("scale", "translate", "rotate", "shear", "affine", "units")
 PATCHES_ACROSS = 40
@@ -94,13 +94,24 @@ class Stage:
                 for layer in layers:
                     if not layer.visible:
                         layer.visible = True
+            self._lower(layers)
             self._anchor_to(layers[0])
             if not same:
-                self._viewer.fit_to_view(layers=layers)
+                Placement.of(layers[0]).fit(self._viewer)
         finally:
             self._switching = False
         self._arrive(image)
         self._go_to(plane, point)
+
+    def _lower(self, layers: list[ImageLayer]) -> None:
+        """Move an image that was opened over the plugin's results and examples under them."""
+        stack = self._viewer.layers
+        for layer in layers:
+            covered = [
+                at for at, each in enumerate(stack) if each.metadata.get(RANK, IMAGE) > IMAGE
+            ]
+            if covered and covered[0] < stack.index(layer):
+                stack.move(stack.index(layer), covered[0])
 
     def _fill_slots(self, image: Image, displays: list[Display]) -> list[ImageLayer]:
         for slot in self._slots[len(displays) :]:
@@ -131,8 +142,8 @@ class Stage:
         image, placement = session.image, session.placement
         assert image
         assert placement
-        index = np.unravel_index(session.plane if plane is None else plane, image.plane_shape or 1)
-        world = placement.to_world((*index, *(point or (0, 0)))[-len(placement.shape) :])
+        index = np.unravel_index(session.plane if plane is None else plane, image.plane_shape)
+        world = placement.to_world([*map(int, index), *(point or (0, 0))])
         if plane is not None and plane != session.plane:
             self._viewer.dims.set_point(range(-len(world), -2), world[:-2])
         if point is None:
@@ -146,7 +157,8 @@ class Stage:
 
     def _on_slider(self) -> None:
         session = self._session
-        if session.image and session.placement and not self._switching:
+        shown = self._anchor in self._viewer.layers and not self._switching
+        if shown and session.image and session.placement:
             plane = session.placement.plane_at(self._viewer.dims.point)
             if plane != session.plane:
                 session.arrive(session.image, plane, session.placement)

@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
+from napari.layers import Image as ImageLayer
 from napari.layers import Labels, Layer
 from psygnal import Signal
 
 from .brush import Brush
 from .session import Session
 from .shapes import ShapeExamples
+from .slot import INPUT, RANK
 
 Tool = Literal["brush", "patch", "shape", "erase", "why"]
 
@@ -28,16 +30,18 @@ class Tools:
         self._session, self._brush, self._shapes = session, brush, shapes
         self._asking = False
         self._brush_size = 0
+        self._image = ""
+        session.moved.connect(self._on_moved)
         brush.made.connect(self._watch_brush)
         shapes.made.connect(self._watch)
         session.viewer.layers.selection.events.active.connect(self._on_change)
 
     @property
     def current(self) -> Tool | None:
-        layer = self._session.viewer.layers.selection.active
-        if layer is not None and layer is self._shapes.layer:
+        active, layer = self._session.viewer.layers.selection.active, self._brush.layer
+        if active is not None and active is self._shapes.layer:
             return "shape"
-        if layer is None or layer is not self._brush.layer:
+        if layer is None or layer is not active:
             return None
         if layer.mode == "pan_zoom":
             return "why" if self._asking else None
@@ -63,7 +67,12 @@ class Tools:
 
     def resume(self) -> None:
         """Go back to marking examples, with the tool in hand if it does that."""
-        if self._session.image and self.current not in ("brush", "patch", "shape"):
+        active = self._session.viewer.layers.selection.active
+        if active is not None and active is self._brush.layer:
+            marking = active.mode in ("paint", "fill", "polygon")
+        else:
+            marking = active is not None and active.metadata.get(RANK) == INPUT
+        if self._session.image and not marking:
             self.take("patch" if self._brush.whole_patches else "brush")
 
     def _mark_patches(self, layer: Labels, whole: bool) -> None:
@@ -79,6 +88,13 @@ class Tools:
     def _watch(self, layer: Layer) -> None:
         layer.events.mode.connect(self._on_change)
         self.changed.emit()
+
+    def _on_moved(self) -> None:
+        """Opening an image selects its layer, on which a click would do nothing."""
+        image, active = self._session.image, self._session.viewer.layers.selection.active
+        name, self._image = self._image, image.name if image else ""
+        if name != self._image and (active is None or isinstance(active, ImageLayer)):
+            self.resume()
 
     def _on_change(self) -> None:
         self.changed.emit()

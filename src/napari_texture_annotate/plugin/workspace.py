@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from weakref import WeakValueDictionary
 
+from napari import Viewer
 from napari.components import ViewerModel
 
 from .brush import Brush
@@ -15,8 +16,13 @@ from .searching import Searching
 from .session import Session
 from .shapes import ShapeExamples
 from .stage import Stage
+from .study.finishing import Finishing
+from .study.keeping import Keeper
+from .study.region import RegionShade
+from .study.splitting import Splitting
 from .survey import Survey
 from .tools import Tools
+from .window import attach
 
 _workspaces: WeakValueDictionary[int, Workspace] = WeakValueDictionary()
 
@@ -36,13 +42,14 @@ class Workspace:
         self.grid = Grid(session)
         self.marker = Marker(session)
         self.survey = Survey(session)
-        # napari holds methods weakly but functions strongly, and this one holds the workspace.
-        viewer.layers.events.removed.connect(lambda _: self._on_removed())
-
-    def _on_removed(self) -> None:
-        """Stop all work when the last layer goes, as it does when the viewer closes."""
-        if not self.session.viewer.layers and self.session.image:
-            self.session.jobs.cancel()
+        self.keeper = Keeper(session)
+        self.finishing = Finishing(session)
+        self.splitting = Splitting(session)
+        self.shade = RegionShade(session)
+        # napari holds methods weakly but functions strongly, so this ties our life to the viewer's.
+        viewer.events.title.connect(lambda _: self)
+        if isinstance(viewer, Viewer):
+            attach(session, viewer)
 
 
 def workspace_for(viewer: ViewerModel) -> Workspace:

@@ -18,7 +18,7 @@ from .parts import WhenSeen, column, heading, hosting, row, scrolling, switch, t
 from .status import Status
 
 if TYPE_CHECKING:
-    from ...project.result import Explanation, Reason
+    from ...project.explaining import Cover, Explanation, Reason
 
 HOW_TO_ASK = "Point at a pixel and press W, or take Why? and click."
 
@@ -27,7 +27,7 @@ class ExplainDock(widgets.Container):
     def __init__(self, napari_viewer: Viewer) -> None:
         self._workspace = workspace = workspace_for(napari_viewer)
         self._session = session = workspace.session
-        self._explanation: Explanation | None = None
+        self._groups: list[tuple[str, Sequence[Place]]] = []
         self.ask = toggle("Why?", self._take_tool, "Click on the image to have a pixel explained")
         self.by_model = switch(
             "Colour by model", workspace.results.models, "Which model explained each patch"
@@ -80,7 +80,7 @@ class ExplainDock(widgets.Container):
     def _show_bars(self, bars: Bars, values: dict[str, float]) -> None:
         models = model_labels(self._session.state.settings.models)
         colours = {name: model.colour for name, model in models.items()}
-        notes = {name: model.description for name, model in available_models().items()}
+        notes = {name: available_models()[name].description for name in values if name in models}
         bars.show_values(values, colours, notes)
 
     def _ask_why(self) -> None:
@@ -122,11 +122,11 @@ class ExplainDock(widgets.Container):
         )
 
     def _show_explanation(self, explanation: Explanation | None) -> None:
-        self._explanation = explanation
         covers = explanation.covers if explanation else ()
+        self._groups = _grouped(covers)
         shares = explanation.shares if explanation else {}
         if explanation and covers:
-            self.summary.value = f"{len(covers)} cover(s), from {explanation.summary}:"
+            self.summary.value = f"Its covers come from {explanation.summary}:"
         else:
             self.summary.value = "This label has no covers yet."
         self._covers.visible, self._vote.visible = bool(covers), bool(shares)
@@ -135,16 +135,11 @@ class ExplainDock(widgets.Container):
         self._show_cover()
 
     def _cover_choices(self, _: object) -> list[tuple[str, int]]:
-        covers = self._explanation.covers if self._explanation else ()
-        return [
-            (f"{index + 1}. {cover.model}: {cover.size:,} patch{'es' * (cover.size != 1)}", index)
-            for index, cover in enumerate(covers)
-        ]
+        return [(caption, index) for index, (caption, _) in enumerate(self._groups)]
 
     def _show_cover(self) -> None:
-        covers = self._explanation.covers if self._explanation else ()
         index = self.cover_choice.native.currentIndex()
-        self.patches.show_places(covers[index].patches if 0 <= index < len(covers) else ())
+        self.patches.show_places(self._groups[index][1] if 0 <= index < len(self._groups) else ())
 
     def _find_contradictions(self) -> None:
         result = self._session.result
@@ -165,3 +160,15 @@ class ExplainDock(widgets.Container):
 
 def _show_named(gallery: Gallery, named: Sequence[tuple[str, Place]]) -> None:
     gallery.show_places([place for _, place in named], [name for name, _ in named])
+
+
+def _grouped(covers: Sequence[Cover]) -> list[tuple[str, Sequence[Place]]]:
+    """Return a caption and the patches of each cover. Those of a single patch are listed as one."""
+    wide = [cover for cover in covers if cover.size > 1]
+    groups: list[tuple[str, Sequence[Place]]] = [
+        (f"{number}. {cover.model}: {cover.size:,} patches", cover.patches)
+        for number, cover in enumerate(wide, 1)
+    ]
+    if lone := [cover.patches[0] for cover in covers if cover.size == 1]:
+        groups.append((f"Example patches that cover only themselves: {len(lone):,}", lone))
+    return groups

@@ -58,7 +58,7 @@ class Gallery(widgets.Container):
         del kept[self._limit :]
 
         def work(progress: Progress) -> list[NDArray[np.uint8]]:
-            pictures = []
+            pictures: list[NDArray[np.uint8]] = []
             for place, _ in kept:
                 progress("Reading patches", len(pictures), len(kept))
                 pictures.append(_patch_picture(state, place))

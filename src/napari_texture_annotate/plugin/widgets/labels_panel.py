@@ -12,7 +12,7 @@ from qtpy import QtCore, QtGui, QtWidgets
 from ...project.state import Label
 from ..label_style import ensure_label, label_of
 from ..workspace import Workspace
-from .parts import WhenSeen, button, row, swatch, tip, toggle
+from .parts import CURRENT, WhenSeen, button, row, swatch, tip, toggle
 
 COLUMNS = {
     "Label": "Double-click a name to change it",
@@ -62,7 +62,7 @@ class LabelsPanel(widgets.Container):
         header.setMinimumSectionSize(30)
         header.setStretchLastSection(True)
         header.setHighlightSections(False)
-        for index, width in enumerate((92, 42, 42, 48)):
+        for index, width in enumerate((92, 42, 40, 48, 30)):
             table.setColumnWidth(index, width)
         for index, words in enumerate(COLUMNS.values()):
             if item := table.horizontalHeaderItem(index):
@@ -73,7 +73,8 @@ class LabelsPanel(widgets.Container):
         table.setSelectionMode(table.SelectionMode.SingleSelection)
         table.setEditTriggers(table.EditTrigger.DoubleClicked | table.EditTrigger.EditKeyPressed)
         table.setFocusPolicy(QtCore.Qt.FocusPolicy.TabFocus)
-        table.setMinimumHeight(5 * ROW_HEIGHT + 6)
+        table.setHorizontalScrollBarPolicy(QtCore.Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        table.setStyleSheet(f"QTableView::item:selected {{ background: {CURRENT}; color: white }}")
         table.currentCellChanged.connect(self._on_pick)
         table.cellClicked.connect(self._on_pick)
         table.itemChanged.connect(self._on_rename)
@@ -86,6 +87,7 @@ class LabelsPanel(widgets.Container):
             if rows != self._rows:
                 self._rows = rows
                 table.setRowCount(len(rows))
+                table.setFixedHeight((min(max(len(rows), 3), 7) + 1) * ROW_HEIGHT + 2)
                 for index, label in enumerate(rows):
                     self._fill_row(index, label)
                 self._refresh_figures()

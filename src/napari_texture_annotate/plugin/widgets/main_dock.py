@@ -6,13 +6,12 @@ from functools import partial
 
 from magicgui import widgets
 from napari import Viewer
-from npe2 import plugin_manager
 
-from ...folders import APP
 from ...project.place import Place
 from ...texture.settings import Spread
 from ..tools import Tool
 from ..workspace import workspace_for
+from .docks import dock_names, open_dock
 from .images_panel import ImagesPanel
 from .labels_panel import LabelsPanel
 from .parts import Choice, Policy, WhenSeen, button, row, switch, text, tip, toggle
@@ -32,7 +31,8 @@ SPREADS: dict[Spread, tuple[str, str]] = {
     "similar": ("Similar", "Label all that looks like an example, and leave the rest"),
     "everything": ("Everything", "Give every pixel the label that fits it best"),
 }
-CAPTION_WIDTH = 46
+CAPTION_WIDTH = 54
+WIDTH = 340
 
 
 class MainDock(widgets.Container):
@@ -59,7 +59,10 @@ class MainDock(widgets.Container):
         )
         self.advice = text()
         self.status = Status(session)
-        self.docks = self._dock_buttons()
+        self.docks = {
+            name: button(name, partial(open_dock, session.viewer, name))
+            for name in dock_names()[1:]
+        }
         super().__init__(
             labels=False,
             widgets=[
@@ -76,25 +79,14 @@ class MainDock(widgets.Container):
         )
         self.margins = (6, 4, 6, 6)
         self.native.setSizePolicy(Policy.Preferred, Policy.Expanding)
-        self.native.layout().setStretch(0, 3)
-        self.native.layout().setStretch(1, 1)
+        self.native.setMinimumWidth(WIDTH)
+        self.native.layout().setStretch(0, 1)
         self._estimate = WhenSeen(self, session, self._advise)
         for signal in session.edited, session.chosen, session.answered, workspace.tools.changed:
             signal.connect(self._refresh)
         for signal in session.answered, session.listed:
             signal.connect(self._estimate.outdate)
         self._refresh()
-
-    def _dock_buttons(self) -> dict[str, widgets.PushButton]:
-        _, *others = plugin_manager.get_manifest(APP).contributions.widgets or ()
-        names = [widget.display_name for widget in others]
-        return {name: button(name, partial(self._open_dock, name)) for name in names}
-
-    def _open_dock(self, name: str) -> None:
-        window = self._session.viewer.window  # type: ignore[attr-defined]
-        dock, _ = window.add_plugin_dock_widget(APP, name, tabify=True)
-        dock.show()
-        dock.raise_()
 
     def _refresh(self) -> None:
         session = self._session
@@ -129,7 +121,7 @@ class MainDock(widgets.Container):
             self.advice.value = "Add a label for what differs, and correct what is wrong."
             self.advice.tooltip = ""
         else:
-            self.advice.value = f"{accuracy:.0%} of the examples are right when left out."
+            self.advice.value = f"Estimated accuracy: {accuracy:.0%} of left-out marks."
             self.advice.tooltip = tip(
                 "Each example is labelled from the others alone. Corrections lie in the hardest "
                 "places, so this is an estimate, and no measure of the whole image."

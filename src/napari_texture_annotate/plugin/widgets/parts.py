@@ -15,6 +15,8 @@ from ..session import Session
 Key = TypeVar("Key")
 Policy = QtWidgets.QSizePolicy.Policy
 
+CURRENT = "#4660c8"
+"""The colour behind the current image and the current label."""
 SETTLE = 0.12
 """How long a panel waits before it follows a change, so that the next stroke goes first."""
 
@@ -72,7 +74,7 @@ def switch(caption: str, target: Switchable, tooltip: str = "") -> widgets.PushB
     """Return a button that shows and hides a layer, and comes up if the layer is deleted."""
     widget = toggle(caption, target.switch, tooltip)
     widget.native.setChecked(target.on)
-    target.switched.connect(widget.native.setChecked)
+    target.switched.connect(widget.native.setChecked, check_nargs=False)
     return widget
 
 
@@ -126,7 +128,8 @@ class Choice(Generic[Key]):
         self, options: Mapping[Key, tuple[str, str]], action: Callable[[Key], object]
     ) -> None:
         """`options` gives the caption and the tooltip of each."""
-        self._action, self._shown = action, None
+        self._action = action
+        self._shown: Key | None = None
         self.buttons = {
             key: toggle(caption, lambda _, key=key: self._press(key), tooltip)  # type: ignore[misc]
             for key, (caption, tooltip) in options.items()

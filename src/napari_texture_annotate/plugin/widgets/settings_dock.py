@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from magicgui import widgets
 from napari import Viewer
@@ -18,6 +19,9 @@ from ...texture.settings import PATCH_SIZES
 from ..workspace import workspace_for
 from .parts import Choice, WhenSeen, button, column, heading, row, scrolling, text, tip
 from .status import Status
+
+if TYPE_CHECKING:
+    from ...texture.models.base import TextureModel
 
 RESOLUTIONS = [("Automatic", 0), ("Full", 1), *((f"1 : {2**n}", 2**n) for n in range(1, 8))]
 SOCIETIES = {
@@ -53,6 +57,7 @@ class SettingsDock(widgets.Container):
         self.society = Choice(SOCIETIES, lambda name: self._configure(models=name))
         self.models: dict[str, widgets.CheckBox] = {}
         self._notes: dict[str, widgets.Label] = {}
+        self._model_box = column()
         self.weights = text()
         body = scrolling(
             row(text("Patch size"), self.patch_size),
@@ -62,7 +67,7 @@ class SettingsDock(widgets.Container):
             self.join,
             heading("Texture models"),
             row(*self.society.buttons.values()),
-            *map(self._model_row, available_models()),
+            self._model_box,
             self.weights,
             row(
                 button("Weights folder…", self._ask_for_weights),
@@ -75,6 +80,7 @@ class SettingsDock(widgets.Container):
         self._seen = WhenSeen(self, session, self._refresh)
         for signal in session.edited, session.moved, session.answered:
             signal.connect(self._seen.outdate)
+        session.jobs.start("models", lambda _: available_models(), self._list_models)
         self.patch_size.changed.connect(lambda size: self._configure(patch_size=size))
         self.resolution.changed.connect(lambda factor: self._configure(downsample=factor or None))
 
@@ -82,6 +88,10 @@ class SettingsDock(widgets.Container):
         now = self._session.state.settings.downsample or 0
         listed = any(now == factor for _, factor in RESOLUTIONS)
         return [*RESOLUTIONS, *([] if listed else [(f"1 : {now:g}", now)])]
+
+    def _list_models(self, models: Mapping[str, TextureModel]) -> None:
+        self._model_box.extend(map(self._model_row, models))
+        self._refresh()
 
     def _model_row(self, name: str) -> widgets.Container:
         self.models[name] = box = widgets.CheckBox(text=name.replace("&", "&&"))
@@ -98,8 +108,8 @@ class SettingsDock(widgets.Container):
             self.resolution.value = settings.downsample or 0
         matching = (name for name in SOCIETIES if set(model_names(name)) == set(settings.models))
         self.society.show(next(matching, None))
-        for name, model in available_models().items():
-            self.models[name].value = name in settings.models
+        for name, box in self.models.items():
+            box.value, model = name in settings.models, available_models()[name]
             excuse = result.sitting_out.get(name) if result else None
             self._notes[name].value = model.description + (f" Sits out: {excuse}" if excuse else "")
         folder = settings.weights

@@ -16,12 +16,12 @@ from ...images import Image
 from ..searching import SEARCH
 from ..session import Session
 from .gallery import pixmap
-from .parts import SETTLE
+from .parts import CURRENT, SETTLE
 
 if TYPE_CHECKING:
     from ...project.result import Result
 
-CELL = QtCore.QSize(92, 88)
+CELL = QtCore.QSize(102, 92)
 CAPTION = 15
 SIDE = 96
 THUMBNAIL = "thumbnail"
@@ -67,14 +67,14 @@ class Thumbnails(QtWidgets.QListView):
 
     def thumbnail(self, name: str) -> Thumbnail | None:
         image = self._session.state.images.get(name)
-        return image and self._cache.get(image)
+        return self._cache.get(image) if image else None
 
     def paint_cell(self, painter: QtGui.QPainter, cell: QtCore.QRect, name: str) -> None:
         thumbnail, palette = self.thumbnail(name), self.palette()
         if self._is_stale(name):
             self._session.jobs.soon(self._fill, SETTLE)
         if self._session.image and self._session.image.name == name:
-            painter.fillRect(cell, QtGui.QColor("#007acc"))
+            painter.fillRect(cell, QtGui.QColor(CURRENT))
         frame = cell.adjusted(3, 3, -3, -CAPTION)
         centred = QtCore.Qt.AlignmentFlag.AlignCenter
         painter.setPen(palette.text().color())

@@ -1,0 +1,220 @@
+"""How long a user waits in a real napari window, with real mouse events.
+
+    xvfb-run -a -s "-screen 0 1440x900x24" python benchmarks/window.py [SCENE ...]
+
+Scenes, each in a process of its own and with an empty cache:
+
+    one         a 1024 x 1024 RGB image
+    slide       a 50,000 x 50,000 RGB pyramid, as a lazy multiscale layer
+    many        10,000 image files
+    convpaint   the first image in Convpaint's dock; --peer names the Python that has it
+
+`stroke_ms` runs from the mouse's release to the result layer holding the new labels. A stall is a
+time in which the event loop does not turn. `redraw_ms` is what napari itself takes for one frame
+on this screen, and so the least that the longest stall can be.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import napari
+import numpy as np
+from qtpy import QtCore, QtWidgets
+from skimage import data
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+
+SIDE, SLIDE_SIDE, FILES = 1024, 50_000, 10_000
+STROKES = 15
+VGG16 = Path("~/.cache/torch/hub/checkpoints/vgg16-397923af.pth").expanduser()
+
+
+def tissue() -> np.ndarray:
+    return np.pad(data.immunohistochemistry(), [(0, SIDE - 512)] * 2 + [(0, 0)], "reflect")
+
+
+def stroke_places(count: int) -> list[tuple[np.ndarray, int]]:
+    """Return points as shares of the image's side, each with 1 for gland or 2 for the rest."""
+    image, points = tissue().astype(int), np.random.default_rng(0).uniform(0.1, 0.9, (400, 2))
+    red, _, blue = image[tuple((points * SIDE).astype(int).T)].T
+    pairs = zip(points[red - blue > 50], points[red - blue < 0], strict=False)
+    return [each for gland, rest in pairs for each in ((gland, 1), (rest, 2))][:count]
+
+
+def run_loop(done: Callable[[], object]) -> None:
+    """Run Qt's event loop, as napari does, until `done()`."""
+    loop, poll = QtCore.QEventLoop(), QtCore.QTimer()
+    poll.timeout.connect(lambda: done() and loop.quit())
+    poll.start(2)
+    loop.exec()
+
+
+def pause(seconds: float) -> None:
+    end = time.perf_counter() + seconds
+    run_loop(lambda: time.perf_counter() > end)
+
+
+class Stalls:
+    """Times the gaps between the ticks of a quick timer."""
+
+    def __enter__(self) -> Stalls:
+        self.ticks, self._timer = [time.perf_counter()], QtCore.QTimer()
+        self._timer.timeout.connect(lambda: self.ticks.append(time.perf_counter()))
+        self._timer.start(2)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._timer.stop()
+        self.longest_ms = round(1000 * np.diff([*self.ticks, time.perf_counter()]).max())
+
+
+def open_dock(viewer: napari.Viewer, plugin: str, name: str) -> tuple[object, float]:
+    pause(1)
+    start = time.perf_counter()
+    _, dock = viewer.window.add_plugin_dock_widget(plugin, name)
+    for _ in range(3):
+        QtWidgets.QApplication.processEvents()
+    return dock, round(time.perf_counter() - start, 2)
+
+
+def slide() -> list:
+    import dask.array as da
+
+    def level(step: int) -> da.Array:
+        # The section, repeated, each of its pixels 16 wide at full resolution.
+        side, section = SLIDE_SIDE // step, tissue()
+
+        def block(block_info: dict) -> np.ndarray:
+            bounds = block_info[None]["array-location"][:2]
+            ys, xs = (np.arange(*axis) * step // 16 % SIDE for axis in bounds)
+            return section.take(ys, 0).take(xs, 1)
+
+        chunks = da.core.normalize_chunks((512, 512, 3), (side, side, 3))
+        return da.map_blocks(block, chunks=chunks, meta=np.empty((0, 0, 0), np.uint8), dtype="u1")
+
+    return [level(2**n) for n in range(7)]
+
+
+def write_files(folder: Path) -> None:
+    from PIL import Image
+
+    image, random = tissue(), np.random.default_rng(0)
+    Image.fromarray(image).save(folder / "0.png")
+    for number, (y, x) in enumerate(random.integers(SIDE - 256, size=(FILES - 1, 2)), 1):
+        Image.fromarray(image[y : y + 256, x : x + 256]).save(folder / f"{number}.jpg")
+
+
+def ours(scene: str, folder: Path) -> dict[str, float]:
+    viewer = napari.Viewer()
+    viewer.window.resize(1400, 850)
+    if scene == "many":
+        write_files(folder)
+    else:
+        viewer.add_image(tissue() if scene == "one" else slide(), rgb=True)
+    _, dock_s = open_dock(viewer, "napari-texture-annotate", "Annotate")
+
+    from plugin.scenes import Hand
+
+    from napari_texture_annotate.plugin.workspace import workspace_for
+
+    workspace = workspace_for(viewer)
+    session, hand, answers = workspace.session, Hand(workspace), []
+    session.answered.connect(lambda: answers.append(time.perf_counter()))
+    start = time.perf_counter()
+    if scene == "many":
+        workspace.intake.add_paths([folder])
+    run_loop(lambda: session.image)
+    figures = {"open_dock_s": dock_s, "to_image_s": round(time.perf_counter() - start, 2)}
+    run_loop(lambda: not session.jobs.active)
+    pause(0.5)
+
+    def stroke(share: np.ndarray, value: int) -> tuple[float, int]:
+        session.choose(value)
+        extent = SIDE * 16 if scene == "slide" else SIDE
+        pixel = share * extent
+        hand.press(pixel, pixel + extent / 200)
+        pause(0.1)
+        answers.clear()
+        with Stalls() as stalls:
+            released = time.perf_counter()
+            hand.release(pixel + extent / 200)
+            run_loop(lambda: answers)
+        pause(0.5)
+        return answers[0] - released, stalls.longest_ms
+
+    first, *others = stroke_places(STROKES + 4)
+    wait, figures["stall_first_ms"] = stroke(*first)
+    figures["first_labels_s"] = round(wait, 2)
+    waits, stalls = np.transpose([stroke(*each) for each in others][-STROKES:])
+    figures["stroke_ms"] = round(1000 * np.median(waits))
+    figures["stall_stroke_ms"] = int(stalls.max())
+    with Stalls() as behind:
+        pause(5)
+    figures["stall_behind_ms"] = behind.longest_ms
+    session.jobs.cancel()
+    session.jobs.wait()
+    start = time.perf_counter()
+    for _ in range(10):
+        hand.canvas.repaint()
+    figures["redraw_ms"] = round(100 * (time.perf_counter() - start))
+    return figures
+
+
+def convpaint() -> dict[str, float]:
+    if not VGG16.exists():
+        sys.exit(f"Convpaint's weights must be in {VGG16}, or their download would be timed.")
+    viewer = napari.Viewer()
+    viewer.window.resize(1400, 850)
+    viewer.add_image(tissue(), rgb=True)
+    dock, dock_s = open_dock(viewer, "napari-convpaint", "ConvPaint")
+    pause(1)
+    dock.add_layers_btn.click()
+    layer, waits = dock.annotations_layer_selection_widget.value, []
+    layer.brush_size = 10
+    places = stroke_places(STROKES + 4)
+    for number, (share, value) in enumerate(places):
+        layer.paint(share * SIDE, value)
+        if number >= len(places) - 4:
+            start = time.perf_counter()
+            dock.train_classifier_btn.click()  # It trains and segments, on the Qt thread.
+            waits.append(time.perf_counter() - start)
+    return {
+        "open_dock_s": dock_s,
+        "first_labels_s": round(waits[0], 2),
+        "stroke_ms": round(1000 * np.median(waits[1:])),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("scenes", nargs="*", default=["one", "slide", "many"])
+    parser.add_argument("--peer", default=sys.executable, help="a Python that has Convpaint")
+    parser.add_argument("--here", action="store_true", help="run one scene in this process")
+    options = parser.parse_args()
+    if not options.here:
+        for scene in options.scenes:
+            python = options.peer if scene == "convpaint" else sys.executable
+            subprocess.run([python, __file__, scene, "--here"], check=True)
+        return
+    (scene,) = options.scenes
+    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as folder:
+        os.environ["TEXTURE_ANNOTATE_HOME"] = home
+        figures = convpaint() if scene == "convpaint" else ours(scene, Path(folder))
+    figures["memory_mb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+    print(json.dumps({"scene": scene, **figures}))
+
+
+if __name__ == "__main__":
+    main()
