@@ -1,0 +1,1 @@
+"""Finding images by what is labelled in them, and sorting them into categories."""

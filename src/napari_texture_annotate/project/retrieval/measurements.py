@@ -1,0 +1,138 @@
+"""One table of what each image of a result holds, which makes a query a few array operations."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...errors import InputError
+from ...parallel import Progress, silent, spread
+
+if TYPE_CHECKING:
+    from ..result import Result
+
+_ALL, _FIRST, _SECOND, _THIRD = slice(0, 3), slice(0, 1), slice(1, 2), slice(2, 3)
+PLACES = {
+    "top": (_FIRST, _ALL),
+    "middle": (_SECOND, _ALL),
+    "bottom": (_THIRD, _ALL),
+    "left": (_ALL, _FIRST),
+    "right": (_ALL, _THIRD),
+    "centre": (_SECOND, _SECOND),
+    "top left": (_FIRST, _FIRST),
+    "top right": (_FIRST, _THIRD),
+    "bottom left": (_THIRD, _FIRST),
+    "bottom right": (_THIRD, _THIRD),
+}
+"""Each place's rows and columns, when an image is cut into thirds both ways."""
+LAYOUT_SAMPLES = 96
+"""Along each side, the pixels from which places are judged. Whole images are counted exactly."""
+
+
+class Measurements:
+    """Filled as images are measured, by any thread. Columns have one value an image, by `names`.
+
+    The planes of a stack count together. An image that cannot be read is listed in `unreadable`.
+    """
+
+    def __init__(self, result: Result) -> None:
+        # The result holds its table, and a cycle would keep a batch's features in memory.
+        self._result: Result = weakref.proxy(result)
+        state = result.state
+        self.names = np.array(list(state.images), object)
+        self.rows = {name: row for row, name in enumerate(state.images)}
+        self.unreadable: dict[str, str] = {}
+        """By image: why."""
+        values = sorted([0, *(label.value for label in state.labels.values())])
+        self._values, count = np.array(values), len(self.names)
+        # Each has a layer for every value, and a last one for all of them together.
+        self._pixels = np.zeros((len(values) + 1, count), np.int64)
+        self._ninths = np.zeros((len(values) + 1, 3, 3, count), np.int32)
+        self._moments = np.zeros((len(values) + 1, 2, count), np.int64)
+        self._counts = {kind: np.full(count, -1) for kind in result.objects.kinds}
+        self._planes_left = np.array([image.planes for image in state.images.values()], int)
+        self._recorded: set[tuple[str, int]] = set()
+        self._lock = threading.Lock()
+
+    def record(self, name: str, plane: int, progress: Progress = silent) -> dict[int, int]:
+        """Measure one plane if that is still to do, and return its `Result.areas`."""
+        areas = self._result.areas(name, plane, progress)
+        if (name, plane) in self._recorded:
+            return areas
+        ninths, moments = self._layout(name, plane)
+        pixels = np.array([areas[value] for value in self._values.tolist()])
+        with self._lock:
+            if (name, plane) not in self._recorded:
+                row = self.rows[name]
+                tables = self._pixels, self._ninths, self._moments
+                for table, part in zip(tables, (pixels, ninths, moments), strict=True):
+                    table[:-1, ..., row] += part
+                    table[-1, ..., row] += part.sum(axis=0)
+                self._recorded.add((name, plane))
+                self._planes_left[row] -= 1
+        return areas
+
+    def complete(
+        self, rows: NDArray, kinds: Collection[str], *, labels: bool, progress: Progress = silent
+    ) -> NDArray:
+        """Measure what some images lack: their `labels`, and their objects of some `kinds`.
+
+        Returns those of the rows that could be read.
+        """
+        lacking = self._planes_left[rows] > 0 if labels else np.zeros(len(rows), bool)
+        for kind in kinds:
+            if (uncounted := self._counts[kind][rows] < 0).any():
+                self._result.objects.detector(kind, progress)
+                lacking |= uncounted
+        names = self.names[rows[lacking]].tolist()
+        inner = progress if len(names) == 1 else silent
+
+        def measure(name: str) -> None:
+            try:
+                for plane in range(self._result.state.images[name].planes * labels):
+                    self.record(name, plane, inner)
+                for kind in kinds:
+                    self._counts[kind][self.rows[name]] = self._result.objects.count(name, kind)
+            except InputError as error:
+                self.unreadable[name] = str(error)
+            else:
+                self.unreadable.pop(name, None)
+
+        spread(measure, names, progress, "Measuring images")
+        return rows[~np.isin(rows, [self.rows[name] for name in list(self.unreadable)])]
+
+    def share(self, values: Collection[int], place: str | None = None) -> NDArray:
+        """Return the part that label values have of the valid pixels: of all, or of a place's."""
+
+        def pixels(layer: int) -> NDArray:
+            if place is None:
+                return self._pixels[layer]
+            return self._ninths[layer][PLACES[place]].sum(axis=(0, 1))
+
+        return sum(pixels(self._layer(value)) for value in values) / np.maximum(pixels(-1), 1)
+
+    def middle(self, value: int, axis: int) -> NDArray:
+        """Return where a label value lies on average, from 0 to 1: down (axis 0) or across (1)."""
+        layer = self._layer(value)
+        samples = np.maximum(self._ninths[layer].sum(axis=(0, 1)), 1)
+        return (self._moments[layer, axis] / samples + 0.5) / LAYOUT_SAMPLES
+
+    def count(self, kind: str) -> NDArray:
+        return self._counts[kind]
+
+    def _layer(self, value: int) -> int:
+        return int(self._values.searchsorted(value))
+
+    def _layout(self, name: str, plane: int) -> tuple[NDArray, NDArray]:
+        """Return by value the samples in each ninth of a plane, and their summed coordinates."""
+        labels, valid = self._result.sample(name, plane, LAYOUT_SAMPLES)
+        layers, ys, xs = self._values.searchsorted(labels[valid]), *np.nonzero(valid)
+        count, third = len(self._values), LAYOUT_SAMPLES // 3
+        ninths = np.bincount(layers * 9 + ys // third * 3 + xs // third, minlength=9 * count)
+        moments = np.array([np.bincount(layers, axis, count) for axis in (ys, xs)], np.int64)
+        return ninths.reshape(count, 3, 3), moments.T

@@ -1,0 +1,149 @@
+"""The part of `Result` that answers queries and gives categories."""
+
+from __future__ import annotations
+
+import threading
+import warnings
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...errors import InputError
+from ...parallel import Progress, silent
+from ..saving import ImageWarning
+from .conditions import Condition, Verdict
+from .measurements import Measurements
+from .parsing import Needs, Vocabulary, parse
+from .rules import RuleLearner
+
+if TYPE_CHECKING:
+    from ..finding import Finder
+    from ..labelling import Labelling
+    from ..result import Result
+    from ..state import State
+
+MAX_QUERY_LENGTH = 2000
+UNLABELLED = ("unlabelled", "unlabeled")
+
+
+class Searchable:
+    state: State
+    objects: Finder
+    _labelling: Labelling
+
+    def __init__(self) -> None:
+        self._measurements: Measurements | None = None
+        self._making_table = threading.Lock()
+        self._rules: dict[str, str] | None = None
+
+    @property
+    def measurements(self) -> Measurements:
+        """What is known so far of each image. Queries and categories add what they need."""
+        with self._making_table:
+            self._measurements = self._measurements or Measurements(cast("Result", self))
+        return self._measurements
+
+    def find(self, query: str, progress: Progress = silent) -> list[str]:
+        """Return the names of the images that match, best first.
+
+        A query is like "sky > 20% and grass in bottom", or "not (cells >= 3 or malignant)". The
+        first one measures every image, and later ones take milliseconds. Images that cannot be
+        read are left out, with a warning.
+        """
+        if not isinstance(query, str):
+            raise InputError(f'A query is text such as "sky > 20%", not {type(query).__name__}.')
+        if len(query) > MAX_QUERY_LENGTH:
+            raise InputError(
+                f"The query has {len(query):,} characters; the limit is {MAX_QUERY_LENGTH:,}."
+            )
+        needs, table = Needs(), self.measurements
+        condition = parse(query, self._vocabulary, needs)
+        rules = self._parsed_rules(needs, progress) if needs.categories else {}
+        every = np.arange(len(table.names))
+        rows = table.complete(every, needs.kinds, labels=needs.labels, progress=progress)
+        if left_out := len(every) - len(rows):
+            why = next(iter(table.unreadable.values()))
+            warnings.warn(f"{left_out:,} image(s) were not searched. {why}", ImageWarning, 2)
+        holds, degree = condition.judge(table, self._sorted(rules) if needs.categories else {})
+        rows = rows[holds[rows]]
+        return table.names[rows[np.argsort(-degree[rows], kind="stable")]].tolist()
+
+    def rules(self, progress: Progress = silent) -> dict[str, str]:
+        """Return for each category the query learned from its examples, or "" if none fits."""
+        if self._rules is None:
+            self._rules = {**self.state.rules, **self._learn_rules(progress)}
+        return dict(self._rules)
+
+    def categories(
+        self, images: Iterable[str] | None = None, progress: Progress = silent
+    ) -> dict[str, str | None]:
+        """Return the category of each image, or of some. None is for those that meet no rule.
+
+        An example keeps its own category. Any other image gets the one whose rule it meets best.
+        """
+        needs, table = Needs(), self.measurements
+        rules = self._parsed_rules(needs, progress)
+        rows = np.arange(len(table.names)) if images is None else self._rows(images)
+        found: dict[str, str | None] = dict.fromkeys(table.names[rows])
+        rows = table.complete(rows, needs.kinds, labels=needs.labels, progress=progress)
+        for category, (holds, _) in self._sorted(rules).items():
+            found |= dict.fromkeys(table.names[rows[holds[rows]]], category)
+        return found
+
+    def sample(self, name: str, plane: int, side: int) -> tuple[NDArray, NDArray[np.bool_]]:
+        """Return the labels, and which pixels are valid, on an even grid of `side` by `side`."""
+        source = self._labelling.plane(name, plane)
+        middles = (np.arange(side) + 0.5) / side
+        ys, xs = ((middles * length).astype(int) for length in source.image.sizes[0])
+        return self._labelling.labels(source, ys, xs), self._labelling.valid(source, ys, xs)
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        state = self.state
+        labels = {name: label.value for name, label in state.labels.items()}
+        labels |= {word: 0 for word in UNLABELLED if word not in labels}
+        return Vocabulary(labels, self.objects.kinds, [*state.rules, *state.categories])
+
+    def _rows(self, images: Iterable[str]) -> NDArray:
+        rows = self.measurements.rows
+        return np.array([rows[self.state.image(name).name] for name in images], int)
+
+    def _learn_rules(self, progress: Progress) -> dict[str, str]:
+        if not self.state.categories:
+            return {}
+        table, kinds = self.measurements, self.objects.kinds
+        examples = {name: self._rows(images) for name, images in self.state.categories.items()}
+        readable = table.complete(
+            np.concatenate(list(examples.values())),
+            kinds,
+            labels=bool(self.state.labels),
+            progress=progress,
+        )
+        learner, rules = RuleLearner(table, self._vocabulary), {}
+        for name, rows in examples.items():
+            own = np.intersect1d(readable, rows)
+            rules[name] = learner.learn(own, np.setdiff1d(readable, own)) if len(own) else ""
+        return rules
+
+    def _parsed_rules(self, needs: Needs, progress: Progress) -> dict[str, Condition | None]:
+        words = Vocabulary(self._vocabulary.labels, self._vocabulary.kinds, ())
+        return {
+            name: parse(rule, words, needs) if rule else None
+            for name, rule in self.rules(progress).items()
+        }
+
+    def _sorted(self, rules: dict[str, Condition | None]) -> dict[str, Verdict]:
+        """Put each image into one category at most."""
+        table = self.measurements
+        # Below the categories' rows, one of zeros stands for none.
+        claims, degrees = np.zeros((2, len(rules) + 1, len(table.names)))
+        for row, (name, rule) in enumerate(rules.items(), 1):
+            if rule:
+                holds, degrees[row] = rule.judge(table, {})
+                claims[row] = holds * (1 + degrees[row])
+            claims[row, self._rows(self.state.categories.get(name, ()))] = np.inf
+        winners = claims.argmax(axis=0)
+        return {name: Verdict(winners == row, degrees[row]) for row, name in enumerate(rules, 1)}
