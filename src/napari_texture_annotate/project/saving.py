@@ -118,6 +118,10 @@ class Saving(History):
         _warn("have changed on disk, so check their examples", project.changed)
         return project
 
+    def mark_saved(self) -> None:
+        """Count only later edits as unsaved, as for a sample that can be made again."""
+        self._saved = self.state
+
     def relink(self, folder: str | PathLike) -> tuple[str, ...]:
         """Look for the missing images in and below a folder, by content, and name those found."""
         before = self.missing
