@@ -6,8 +6,10 @@ import pytest
 import tifffile
 from napari.components import ViewerModel
 from napari.layers import Labels
+from plugin.scenes import Hand
 from scipy import ndimage
-from yards import BRICK, save_yard, truth, yard, yard_project
+from skimage.measure import regionprops_table
+from yards import BRICK, save_yard, teach, truth, yard, yard_project
 
 from napari_texture_annotate.folders import APP
 from napari_texture_annotate.plugin.label_style import layer_style
@@ -77,3 +79,38 @@ def test_a_dropped_project_opens_and_another_plugin_measures_it(window, tmp_path
     session.jobs.wait()
     assert list(session.state.images) == ["a.tif", "b.tif"]
     assert regions not in viewer.layers
+
+
+def test_a_stacks_lazy_result_layer_is_saved_and_measured_whole(workspace, tmp_path):
+    session = workspace.session
+    with session.edit() as project:
+        project.add_image(np.stack([yard(), yard(9)[:, ::-1], yard(20)]), "a", axes="ZYX")
+        teach(project, "a", plane=0)
+    session.jobs.wait()
+    layer, expected = workspace.results.labels.layer, np.asarray(session.result.labels("a"))
+
+    [path] = layer.save(str(tmp_path / "a.ome.tif"), plugin=APP)
+
+    np.testing.assert_array_equal(tifffile.imread(path), expected)
+    areas = regionprops_table(layer.data, properties=["area"])["area"]
+    assert areas.tolist() == [np.sum(expected == 7), np.sum(expected == 300)]
+
+
+def test_finishing_by_mouse_goes_on_with_the_dock_closed(window, tmp_path):
+    session, hand = window.session, Hand(window)
+    session.open(yard_project(save_yard(tmp_path / "a.tif")))
+    dock = open_dock(session.viewer, "Study")
+    dock.tabs.setCurrentIndex(1)
+    hand.settle()
+    assert dock.measure.table.item(0, 0).text() == BRICK
+    hand.click(dock.measure.finish)
+    session.viewer.window.remove_dock_widget(dock.native)
+    hand.settle()
+
+    session.choose(300)
+    hand.stroke((60, 10), (60, 30))
+
+    assert (session.state.finished["a.tif", 0][60, 10:30] == 300).all()
+    hand.key("Ctrl+Z")
+    assert (session.state.finished["a.tif", 0][60, 10:30] == 7).all()
+    assert len(session.state.examples) == 4

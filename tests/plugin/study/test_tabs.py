@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
-from yards import BRICK, GRASS, save_yard, truth, yard
+from yards import BRICK, GRASS, save_yard, teach, truth, yard
 
 from napari_texture_annotate import Model, Project, exchange
 
@@ -195,3 +195,18 @@ def test_a_model_is_saved_applied_and_brings_its_label(study, workspace, tmp_pat
     session.jobs.wait()
     study.click(study.dock.prepare.from_model, model, GRASS)
     assert workspace.results.labels.layer.data[60, 150] == 300
+
+
+def test_new_images_are_read_with_the_projects_axes_and_channels(study, session, tmp_path):
+    (folder := tmp_path / "new").mkdir()
+    for seed in range(2):
+        tifffile.imwrite(folder / f"{seed}.tif", np.stack([yard() * 0, yard(seed)]))
+    project = Project()
+    project.add_image(folder / "0.tif", axes="CYX", channels=[1])
+    session.open(teach(project, "0.tif"))
+    session.jobs.wait()
+
+    study.click(study.dock.export.apply, folder, tmp_path / "out")
+
+    written = tifffile.imread(tmp_path / "out" / "1.labels.ome.tif")
+    np.testing.assert_array_equal(written, session.result.model.labels(yard(1)))
