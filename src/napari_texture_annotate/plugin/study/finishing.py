@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,8 +13,10 @@ from ...parallel import Progress
 from ...project.state import State
 from .. import keys
 from ..label_style import layer_style
+from ..overlays import WHOLE_PLANE
 from ..session import Session
 from ..slot import INPUT, Slot
+from ..strokes import Strokes
 from .answering import with_result
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class Finishing:
         self._slot = Slot(session.viewer, Labels, INPUT, self._watch, name="Finished", opacity=0.3)
         self._where: tuple[str, int] | None = None
         self._shown: NDArray | None = None
-        self._touched = self._pressed = False
+        self._strokes = Strokes(session.jobs, self._collect)
         session.settling.connect(self._collect)
         session.edited.connect(self._on_edited)
         session.moved.connect(self._show)
@@ -59,10 +60,11 @@ class Finishing:
             return
 
         def work(result: Result, progress: Progress) -> NDArray:
-            if image.planes * image.height * image.width > LARGEST_FINISHED:
+            plane = image.height * image.width
+            if plane > WHOLE_PLANE or image.planes * plane > LARGEST_FINISHED:
                 raise InputError(
-                    f"Image {image.name!r} has more than {LARGEST_FINISHED:,} pixels, the limit "
-                    "for finishing: correct it with examples, which always keep their label."
+                    f"Image {image.name!r} is past the limit for finishing, {WHOLE_PLANE:,} pixels "
+                    f"a plane and {LARGEST_FINISHED:,} in all: correct it with examples instead."
                 )
             return np.asarray(result.labels(image.name))
 
@@ -87,30 +89,12 @@ class Finishing:
             self._session.say("Correct the labels on the Finished layer. Reruns leave it alone.")
 
     def _watch(self, layer: Labels) -> None:
-        layer.events.paint.connect(self._look_again)
-        layer.events.set_data.connect(self._look_again)
+        self._strokes.watch(layer)
         layer.events.selected_label.connect(self._on_selected_label)
-        layer.mouse_drag_callbacks.append(self._on_drag)
         keys.bind_undo(layer, self._session)
 
-    def _on_drag(self, layer: Labels, event: Any) -> Iterator[None]:
-        self._pressed = True
-        try:
-            yield
-            while event.type == "mouse_move":
-                yield
-        finally:
-            self._pressed = False
-            self._look_again()
-
-    def _look_again(self) -> None:
-        # Later, since some tools announce their change before they make it.
-        self._touched = True
-        if not self._pressed:
-            self._session.jobs.soon(self._collect)
-
     def _collect(self) -> None:
-        layer, touched, self._touched = self.layer, self._touched, False
+        layer, touched = self.layer, self._strokes.take()
         if layer is None or self._where is None or not touched:
             return
         if not np.array_equal(layer.data, self._shown):  # type: ignore[arg-type]
@@ -120,8 +104,11 @@ class Finishing:
 
     def _on_edited(self, before: State) -> None:
         state = self._session.state
-        if state.finished is not before.finished or state.labels is not before.labels:
+        if state.finished is not before.finished:
             self._show()
+        if state.labels is not before.labels and self.layer is not None:
+            for key, value in layer_style(state.labels.values()).items():
+                setattr(self.layer, key, value)
 
     def _show(self) -> None:
         session = self._session
@@ -131,21 +118,24 @@ class Finishing:
         if self._shown is None or session.placement is None:
             self._slot.clear()
             return
-        layer, labels = self.layer, session.state.labels.values()
+        layer, transform = self.layer, session.placement.flat.transform()
         if layer is None or not np.array_equal(layer.data, self._shown):
-            # A new layer, since the old one's own undo steps would corrupt other data.
-            selected = layer is not None and session.viewer.layers.selection.active is layer
-            tool = (layer.mode, layer.brush_size) if layer is not None else None
-            self._slot.clear()
-            data = self._shown.astype(np.uint16)
-            layer = self._slot.show(data, session.placement.flat.transform(), multiscale=False)
-            if selected and tool:
-                session.viewer.layers.selection.active = layer
-                layer.mode, layer.brush_size = tool
-        self._slot.show(
-            layer.data, session.placement.flat.transform(), multiscale=False, **layer_style(labels)
-        )
+            self._renew(self._shown.astype(np.uint16), transform)
+        else:
+            self._slot.place(transform)
+
+    def _renew(self, data: NDArray, transform: dict[str, Any]) -> None:
+        """Make a new layer, since the old one's own undo steps would corrupt other data."""
+        selection, old = self._session.viewer.layers.selection, self.layer
+        in_hand = old is not None and selection.active is old
+        tool = (old.mode, old.brush_size) if old is not None and in_hand else None
+        self._slot.clear()
+        style = layer_style(self._session.state.labels.values())
+        layer = self._slot.show(data, transform, multiscale=False, **style)
         self._on_chosen()
+        if tool:
+            selection.active = layer
+            layer.mode, layer.brush_size = tool
 
     def _on_selected_label(self, event: Any) -> None:
         if (value := int(event.source.selected_label)) > 0:
