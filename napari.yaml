@@ -12,6 +12,9 @@ contributions:
     - id: napari-texture-annotate.settings
       title: Choose scale, channels and texture models
       python_name: napari_texture_annotate.plugin.widgets.settings_dock:SettingsDock
+    - id: napari-texture-annotate.objects
+      title: Teach and find objects made of parts
+      python_name: napari_texture_annotate.plugin.objects.dock:ObjectsDock
     - id: napari-texture-annotate.study
       title: Save, import, measure and export
       python_name: napari_texture_annotate.plugin.study.dock:StudyDock
@@ -38,6 +41,9 @@ contributions:
       tabify: true
     - command: napari-texture-annotate.explain
       display_name: Explain
+      tabify: true
+    - command: napari-texture-annotate.objects
+      display_name: Objects
       tabify: true
     - command: napari-texture-annotate.study
       display_name: Study

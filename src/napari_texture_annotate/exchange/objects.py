@@ -16,7 +16,7 @@ from ..objects.detection import Detection
 from ..parallel import Progress, silent, spread
 from ..project.annotating import PALETTE
 from ..project.finding import Finder
-from ..project.state import Label
+from ..project.state import Label, State
 from .raster import plane_position
 from .tables import Row
 
@@ -61,6 +61,17 @@ def part_legend(finder: Finder) -> list[Label]:
     ]
     pairs = zip(names, cycle(PALETTE), strict=False)
     return [Label(name, value, colour) for value, (name, colour) in enumerate(pairs, 1)]
+
+
+def area_legend(state: State, kind: str) -> list[Label]:
+    """Return a label for each perceptual area of a class. A part's first has the part's colour."""
+    definition, first = state.objects.object_class(kind), _first_values(Finder(state))[kind] - 1
+    leading = [part.areas[0] for part in definition.parts]
+    order = [*leading, *(area for area in definition.areas if area not in leading)]
+    return [
+        Label(area, value, PALETTE[(first + order.index(area)) % len(PALETTE)])
+        for value, area in enumerate(definition.areas, 1)
+    ]
 
 
 def object_table(

@@ -118,12 +118,17 @@ class Network:
         from sklearn.neural_network import MLPClassifier
 
         scaling, batch = Scaling.fit(features), min(len(features), 256)
-        network = MLPClassifier((24,), alpha=0.05, batch_size=batch, learning_rate_init=0.01)
+        network = MLPClassifier((40,), alpha=0.1, batch_size=batch, learning_rate_init=0.01)
         network.set_params(random_state=np.random.RandomState(0))
-        # One pass over a resample, so that the cost is the same however much was taught.
-        rows = np.random.default_rng(0).integers(len(features), size=steps * batch)
-        network.partial_fit(scaling(features)[rows], targets[rows], classes=np.arange(classes))
-        return cls(scaling, tuple(network.coefs_), tuple(network.intercepts_))
+        scaled, random, stops = scaling(features), np.random.default_rng(0), []
+        # On resamples, so that the cost is the same however much was taught. The mean of the
+        # weights along the last half of the way is steadier than where the way happens to end.
+        for share in 8, *[1] * 8:
+            rows = random.integers(len(features), size=steps * share // 16 * batch)
+            network.partial_fit(scaled[rows], targets[rows], classes=np.arange(classes))
+            stops.append([each.copy() for each in (*network.coefs_, *network.intercepts_)])
+        first, second, *biases = (np.mean(each, axis=0) for each in zip(*stops, strict=True))
+        return cls(scaling, (first, second), (biases[0], biases[1]))
 
     def chances(self, features: NDArray) -> NDArray:
         hidden = np.maximum(self.scaling(features) @ self.weights[0] + self.biases[0], 0)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ..images import Image, PlaneArray
 from ..images.pixel_set import PixelSet
 from .hierarchy import ObjectClass
+from .lessons import Mark
 from .pixels import union
 
 
@@ -55,6 +56,10 @@ class Detection(Match):
     @property
     def image(self) -> str:
         return self.source.name
+
+    @property
+    def mark(self) -> Mark:
+        return Mark(self.image, self.plane, self.kind)
 
     @property
     def box(self) -> tuple[int, int, int, int]:

@@ -6,6 +6,7 @@ that the last round gave its own areas and surroundings. A small network learns 
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -17,9 +18,10 @@ from ..images.pixel_set import Window
 from ..texture.grid import grown
 from .classifiers import Network
 from .field import Field
-from .regions import Groups, blur, slopes
+from .regions import Groups, slopes
 
 ROUNDS = 3
+"""Later rounds sharpen the borders between areas, so an object of one area has only one."""
 REACH = 10
 """How far, in working pixels, one round may move an outline outwards."""
 _TRAINING_SKETCHES = 16
@@ -82,7 +84,7 @@ def sketches(
 
 
 def learn_edges(pairs: Sequence[tuple[Sketch, NDArray]]) -> tuple[Network, ...]:
-    """Learn the rounds from sketches and their true labels, while each still gains something."""
+    """Learn the rounds from sketches and their true labels, unless one does harm."""
     random = np.random.default_rng(0)
     chosen = [pairs[n * len(pairs) // _TRAINING_SKETCHES] for n in range(_TRAINING_SKETCHES)]
     # Taught objects are sketched better than new ones will be, so spoiled copies join them.
@@ -90,7 +92,7 @@ def learn_edges(pairs: Sequence[tuple[Sketch, NDArray]]) -> tuple[Network, ...]:
     drafts, truths = [sketch for sketch, _ in pairs], [truth for _, truth in pairs]
     networks: list[Network] = []
     best = _agreement(drafts, truths)
-    for _ in range(ROUNDS):
+    for _ in range(ROUNDS if len(drafts[0].chances) > 2 else 1):
         rows, targets = [], []
         for draft, truth in zip(drafts, truths, strict=True):
             if measured := _measure(draft):
@@ -101,7 +103,7 @@ def learn_edges(pairs: Sequence[tuple[Sketch, NDArray]]) -> tuple[Network, ...]:
             break
         network = Network.fit(np.vstack(rows), np.hstack(targets), len(drafts[0].chances))
         drafts = [draft.redrawn(network) for draft in drafts]
-        if (agreement := _agreement(drafts, truths)) < best + 0.002:
+        if (agreement := _agreement(drafts, truths)) < best - 0.002:
             break
         networks.append(network)
         best = agreement
@@ -109,8 +111,8 @@ def learn_edges(pairs: Sequence[tuple[Sketch, NDArray]]) -> tuple[Network, ...]:
 
 
 def _spoiled(sketch: Sketch, random: np.random.Generator) -> Sketch:
-    noise = blur(random.standard_normal(sketch.chances.shape, np.float32), 8) * 20
-    odds = (sketch.chances + 0.02) * np.exp(noise + random.normal(0, 0.5, (len(noise), 1, 1)))
+    noise = blur(random.standard_normal(sketch.chances.shape, np.float32), 8) * 35
+    odds = (sketch.chances + 0.02) * np.exp(noise + random.normal(0, 1, (len(noise), 1, 1)))
     return replace(sketch, chances=(odds / odds.sum(axis=0)).astype(np.float32))
 
 
@@ -134,19 +136,41 @@ def _measure(sketch: Sketch) -> tuple[NDArray, NDArray[np.bool_]] | None:
     means, along, across = _colour_axes(colours, near, weights)
     edges = edges / (edges[body].mean() + 1e-4)
     along2, across2, edges2 = np.split(blur(np.r_[along, across, edges[None]], 2), [len(along), -1])
-    wide = blur(np.r_[np.float32([body]), shares, across], 5)
-    inward = slopes(wide[0])
-    length = np.hypot(*inward) + 0.01
+    outline = np.r_[np.float32([body]), shares]
+    # Averages that stay inside the object, which tell a grainy area from the one beside it.
+    core = np.float32([np.clip(depth / 4, 0, 1) + 1e-3])
+    narrow = blur(np.r_[core, across * core], 2.5)
+    broad, middling, wide = blur(narrow, 5), blur(np.r_[outline, across], 5), blur(outline, 10)
+    inward = slopes(middling[0])
     down, right = slopes(np.r_[blur(along[:1], 1), edges2])
+    radius = np.sqrt(body.sum() / np.pi)
+    offsets = np.indices(body.shape) - np.argwhere(body).mean(axis=0)[:, None, None]
     maps = [
-        *(np.tanh(depth / 2), depth / np.sqrt(body.sum() / np.pi)),
-        *(*shares, *wide, *along, *along2, *across, *np.tanh(4 * across), *across2),
+        *(np.tanh(depth / 2), depth / radius, np.hypot(*offsets) / radius),
+        *(*shares, *middling, *wide, *along, *along2, *across, *np.tanh(4 * across), *across2),
+        *(*(narrow[1:] / narrow[0]), *(broad[1:] / broad[0])),
         *np.log(np.r_[edges[None], edges2] + 0.05),
-        *((down * inward[0] + right * inward[1]) / length),
+        *((down * inward[0] + right * inward[1]) / (np.hypot(*inward) + 0.01)),
     ]
-    own = colours[:, near].T
-    local = np.array(maps, np.float32)[:, near].T
-    return np.hstack([local, (own - means[0]) * field.contrast, field.absolute(own)]), near
+    own, inner = colours[:, near].T, colours[:, depth > min(3, depth.max() / 2)].T
+    return np.hstack(
+        [
+            np.array(maps, np.float32)[:, near].T,
+            np.clip((own - inner.mean(axis=0)) / (np.sqrt(inner.var(axis=0).sum()) + 1e-3), -3, 3),
+            (own - means[0]) * field.contrast,
+            field.absolute(own),
+        ]
+    ), near
+
+
+def blur(maps: NDArray, sigma: float) -> NDArray:
+    """Blur by two matrix products, which on boxes this small is several times quicker."""
+    return _gaussian(maps.shape[-2], sigma) @ maps @ _gaussian(maps.shape[-1], sigma).T
+
+
+@functools.lru_cache(512)
+def _gaussian(size: int, sigma: float) -> NDArray:
+    return ndimage.gaussian_filter1d(np.eye(size, dtype=np.float32), sigma, 0, mode="nearest")
 
 
 def _colour_axes(
@@ -166,9 +190,9 @@ def _colour_axes(
     along, across = [], []
     for one, other in pairs:
         step, scatter = means[other] - means[one], scatters[one] + scatters[other]
-        ridge = (0.02 * np.trace(scatter) + 1e-5) * np.eye(len(step))
+        ridge = (0.005 * np.trace(scatter) + 1e-5) * np.eye(len(step))
         middle = (means[one] + means[other]) / 2
         for places, axis in (along, step), (across, np.linalg.solve(scatter + ridge, step)):
             axis = np.float32(axis / (axis @ step + 1e-5))
-            places.append(np.clip(np.tensordot(axis, colours, 1) - axis @ middle, -1.5, 1.5))
+            places.append(np.clip(np.tensordot(axis, colours, 1) - float(axis @ middle), -1.5, 1.5))
     return means, np.array(along), np.array(across)

@@ -9,11 +9,16 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from ..texture.grid import CELL
-from ..texture.models.base import Piece
+from ..texture.models.measures import PEAK, VALLEY, local_shapes
+from ..texture.smoothing import halve
 from .regions import Groups, Regions, blur
 
 if TYPE_CHECKING:
     from .field import Field
+
+
+SHAPE = slice(-10, -2)
+"""The columns of `PaperFeatures` from orientation to extent."""
 
 
 def paper_maps(field: Field) -> NDArray:
@@ -109,17 +114,16 @@ def appearance(field: Field) -> NDArray:
         levels += [below * field.contrast, above * field.contrast, below / (high - low + 0.05)]
     contrasts = np.c_[colour, colour - near[:, :-2], colour - far[:, :-2]] * field.contrast
     energies = np.log((np.c_[energy, near[:, -2:], far[:, -2:]] + 0.003) * field.contrast)
-    columns_ = [field.absolute(colour), energies, contrasts, np.transpose(levels)]
-    return np.hstack([*columns_, textures(field)])
+    return np.c_[field.absolute(colour), energies, contrasts, np.transpose(levels), textures(field)]
 
 
 def textures(field: Field) -> NDArray:
-    from ..texture.models.measures import grey_shapes
-
-    height, width = field.valid.shape
-    pixels = np.pad(field.channels, ((0, 0), (0, -height % 32), (0, -width % 32)), "symmetric")
-    piece = Piece(pixels, 32, (np.empty(0), np.empty(0)), None, None)
-    maps = grey_shapes(piece)[:3, 1:5].reshape(12, pixels.shape[1] // 8, -1)
+    """Return at each region the texture models' lines and spots, on three levels of a pyramid."""
+    grey, levels = field.channels.mean(axis=0), []
+    pyramid = np.pad(grey, [(0, -size % CELL) for size in grey.shape], "symmetric")[None]
+    for level in range(3):
+        levels.append(local_shapes(pyramid[0], CELL >> level)[VALLEY : PEAK + 1])
+        pyramid = halve(pyramid)
     places = (field.regions.centre.T + 0.5) / CELL - 0.5
-    sampled = [ndimage.map_coordinates(m, places, order=1, mode="nearest") for m in maps]
-    return np.log((np.transpose(sampled) + 0.002) * field.contrast)
+    at = [ndimage.map_coordinates(m, places, order=1, mode="nearest") for m in np.vstack(levels)]
+    return np.log((np.transpose(at) + 0.002) * field.contrast)

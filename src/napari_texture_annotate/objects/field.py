@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from ..images import Image
 from ..images.pixel_set import PixelSet, Window
+from ..parallel import Progress, spread
 from ..texture.grid import Plane, grown, length, overlapping
 from ..texture.models.base import colour_axes
 from ..texture.resolution import Resolution
@@ -26,6 +27,7 @@ REGION_SIDE = 6
 """Planes are reduced until a region is this wide, so the cost follows the number of regions."""
 CORE = 768
 MAX_TILES = 1024
+MAX_SHOWN_TILES = 16
 _CACHE_BYTES = 400 * 2**20
 
 
@@ -93,6 +95,27 @@ class Tile:
                 (np.arange(first, last - step + 1, step) + step / 2) / scale - 0.5 - start
             )
         return (origin[0], origin[1]), step, places
+
+
+def region_map(
+    optics: Optics, image: Image, plane: int, ys: NDArray, xs: NDArray, progress: Progress
+) -> NDArray[np.int32]:
+    """Return a number for the region at each pixel of a grid of ascending `ys` by `xs`."""
+    tiles = tiles_of(optics, image, plane, np.s_[ys[0] : ys[-1] + 1, xs[0] : xs[-1] + 1])
+    if len(tiles) > MAX_SHOWN_TILES:
+        raise InputError("There are too many regions to show: zoom in, or choose larger ones.")
+    numbers, first = np.zeros((len(ys), len(xs)), np.int32), 0
+    ys, xs = np.minimum(ys, image.height - 1), np.minimum(xs, image.width - 1)
+    places = tiles[0].plane.to_working(ys, xs)
+    for tile, field in zip(tiles, spread(field_of, tiles, progress), strict=True):
+        rows, columns = (
+            slice(*at.searchsorted((axis.start, axis.stop)))
+            for at, axis in zip(places, tile.core, strict=True)
+        )
+        inside = places[0][rows] - tile.window[0].start, places[1][columns] - tile.window[1].start
+        numbers[rows, columns] = field.regions.labels[np.ix_(*inside)] + first
+        first += field.regions.count
+    return numbers
 
 
 def check_size(tiles: list[Tile]) -> None:

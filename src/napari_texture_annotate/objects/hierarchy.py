@@ -110,6 +110,7 @@ class SceneClass:
     classifier: str | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "objects", as_names(self.objects))
         _check_names("scene", [self.name])
         _check_names("object class", self.objects)
         if not 1 <= len(self.objects) <= 4:

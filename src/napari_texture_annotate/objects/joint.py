@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -12,7 +11,7 @@ from scipy import ndimage, sparse
 from ..errors import InputError
 from ..parallel import Progress, spread
 from .apprentice import Build, JointSearch
-from .bodies import SIZE_RANGE, STRONG, Bodies, areas_of
+from .bodies import STRONG, Bodies, size_limits
 from .classifiers import Committee, Custom, Scaling, Vote, some
 from .edges import Sketch, learn_edges, sketches
 from .field import Field
@@ -37,11 +36,13 @@ def propose(
     bodies, build = Bodies(field, chances), search.build
     groups = bodies.find(build)
     scores = _prior(bodies, groups, build) + search.verdict(_profile(bodies, groups))
-    drafts = sketches(field, groups, chances, valid, build.solid, not build.gap)
+    kept = np.flatnonzero(scores >= 0.5)
+    drafts = sketches(field, groups[kept], chances, valid, build.solid, not build.gap)
+    drawn = (reduce(Sketch.redrawn, search.edges, draft) for draft in drafts)
     return [
-        (reduce(Sketch.redrawn, search.edges, draft), float(min(score, 1)))
-        for draft, score in zip(drafts, scores, strict=True)
-        if score >= 0.5
+        (sketch, float(min(score, 1)))
+        for sketch, score in zip(drawn, scores[kept], strict=True)
+        if sketch.body().sum() > size_limits(build)[0]
     ]
 
 
@@ -188,9 +189,10 @@ def _matched(sheet: Sheet, found: Groups) -> tuple[Groups, NDArray, NDArray[np.b
 
 def _prior(bodies: Bodies, groups: Groups, build: Build) -> NDArray:
     """Score groups by their regions' membership, less as their size leaves the examples' range."""
-    sizes, area = np.log(areas_of(build)), np.log(groups @ bodies.regions.area)
-    beyond = np.maximum(sizes.min() - area, area - sizes.max()).clip(0) / np.log(SIZE_RANGE)
-    return bodies.evidence(groups) * np.maximum(1 - beyond**2 / 2, 0)
+    least, usual, most = np.log(size_limits(build))
+    area = np.log(groups @ bodies.regions.area)
+    beyond = np.maximum((area - usual) / (least - usual), (area - usual) / (most - usual))
+    return bodies.evidence(groups) * np.maximum(1 - beyond**4 / 2, 0)
 
 
 def _profile(bodies: Bodies, groups: Groups) -> NDArray:

@@ -19,7 +19,7 @@ from .apprentice import Detector, JointSearch, PaperSearch
 from .classifiers import Custom, some
 from .detecting import area_features
 from .detection import part_pixels
-from .features import PaperFeatures
+from .features import SHAPE, PaperFeatures
 from .hierarchy import ObjectClass
 from .lessons import Specimen
 from .material import Sheet, TaughtPlane, region_targets, sheets_of
@@ -28,7 +28,7 @@ from .regions import groups_of
 from .structure import Structure
 from .suggesting import optics_for
 
-LENIENCE = {"paper": 1.5, "default": 4.0}
+LENIENCE = {"paper": 1.5, "default": 2.5}
 """By default other levels turn most things down, so the area level need only stop the foreign."""
 _MAX_SHEETS = 200
 
@@ -102,6 +102,10 @@ def _learn_areas(
         positives = np.array([each[area] for each in taught if area in each])
         others = [row for each in taught for name, row in each.items() if name != area]
         negatives = np.vstack([*background, *others])
+        if len(positives):
+            # The patches' own shapes are of our making, and must not be what tells them apart.
+            patches = np.arange(len(negatives) - len(others))
+            negatives[patches, SHAPE] = positives[patches % len(positives), SHAPE]
         if len(positives) and (name := definition.classifiers.get("area")):
             classifiers[area] = Custom.binary(name, positives, negatives)
         elif len(positives):

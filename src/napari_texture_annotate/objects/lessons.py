@@ -90,28 +90,39 @@ class Lessons:
                 return f"Teach a {kind!r} with its {area!r}: no example has one yet."
         return None
 
-    def redefined(self, kind: str, new: ObjectClass) -> Lessons:
-        """Put `new` in the place of a class. Its specimens keep the areas that it still has."""
-
-        def renamed(name: str) -> str:
-            return new.name if name == kind else name
+    def redefined(self, new: ObjectClass, renamed: Mapping[str, str]) -> Lessons:
+        """Put `new` in the place of its class. Specimens keep the areas that it still has."""
 
         def carried(specimen: Specimen) -> Specimen:
-            areas = {name: each for name, each in specimen.areas.items() if name in new.areas}
-            return replace(specimen, kind=new.name, areas=areas)
+            named = {renamed.get(name, name): each for name, each in specimen.areas.items()}
+            areas = {name: named[name] for name in new.areas if name in named}
+            return specimen if areas == specimen.areas else replace(specimen, areas=areas)
 
-        specimens = [carried(each) if each.kind == kind else each for each in self.specimens]
-        # A plane that loses an example has an untaught object in it again.
-        opened = {each.mark for each in specimens if not each.areas}
+        specimens = [carried(each) if each.kind == new.name else each for each in self.specimens]
         return replace(
             self,
-            classes={renamed(k): new if k == kind else each for k, each in self.classes.items()},
+            classes={**self.classes, new.name: new},
             specimens=tuple(each for each in specimens if each.areas),
-            complete=frozenset(replace(m, kind=renamed(m.kind)) for m in self.complete) - opened,
+            # A plane that loses an example has an untaught object in it again.
+            complete=self.complete - {each.mark for each in specimens if not each.areas},
+        )
+
+    def renamed(self, old: str, new: str) -> Lessons:
+        """Rename an object class or a scene."""
+
+        def name(kind: str) -> str:
+            return new if kind == old else kind
+
+        return replace(
+            self,
+            classes={name(k): replace(each, name=name(k)) for k, each in self.classes.items()},
+            specimens=tuple(replace(s, kind=new) if s.kind == old else s for s in self.specimens),
+            complete=frozenset(replace(mark, kind=name(mark.kind)) for mark in self.complete),
             scenes={
-                name: replace(scene, objects=tuple(map(renamed, scene.objects)))
-                for name, scene in self.scenes.items()
+                name(k): replace(each, name=name(k), objects=tuple(map(name, each.objects)))
+                for k, each in self.scenes.items()
             },
+            shown=frozenset(replace(mark, kind=name(mark.kind)) for mark in self.shown),
         )
 
     def without_image(self, name: str) -> Lessons:

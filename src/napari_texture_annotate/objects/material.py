@@ -179,6 +179,6 @@ def region_targets(sheets: list[Sheet]) -> list[NDArray]:
     targets = []
     for sheet, rows in zip(sheets, looks, strict=True):
         share, distance = neighbours(scaling(rows))
-        background = (share < 0.3) & (sheet.surroundings | (distance < spacing)) & sheet.usable
+        background = (share < 0.4) & (sheet.surroundings | (distance < spacing)) & sheet.usable
         targets.append(np.where((sheet.targets == UNKNOWN) & background, 0, sheet.targets))
     return targets

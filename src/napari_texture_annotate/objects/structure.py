@@ -26,6 +26,7 @@ RELATIONS = (
 """For each pair of nodes: the wording of each attribute when it is true, and when it is false."""
 _FIRST_DIRECTION = 3
 _EXAMPLES_FOR_ORIENTATION = 4
+_CLEARLY = 0.55
 
 
 def graph_vector(nodes: Sequence[PixelSet | None]) -> NDArray:
@@ -152,7 +153,7 @@ def closed_world(positives: NDArray, counted: NDArray[np.bool_]) -> NDArray:
     negatives = [np.empty((0, positives.shape[1]))]
     for attribute in np.flatnonzero(counted):
         for value in 0.0, 1.0:
-            if np.abs(positives[:, attribute] - value).min() > 0.55:
+            if np.abs(positives[:, attribute] - value).min() > _CLEARLY:
                 negatives.append(positives.copy())
                 negatives[-1][:, attribute] = value
     return np.vstack(negatives)
@@ -161,8 +162,11 @@ def closed_world(positives: NDArray, counted: NDArray[np.bool_]) -> NDArray:
 def _counted(positives: NDArray, seen: NDArray, oriented: bool | None) -> NDArray[np.bool_]:
     """Tell which attributes may rule an arrangement out."""
     counted = (seen > 0).reshape(-1, len(RELATIONS))
+    agreed = (positives.min(axis=0) > _CLEARLY).reshape(counted.shape)
+    # That one is inside the other says all: how much of the outer the inner spans is its own affair.
+    counted[:, :2] &= agreed[:, :2] | ~agreed[:, 1::-1]
     if not oriented:
-        agreed = (positives.min(axis=0) > 0.55) & (seen >= _EXAMPLES_FOR_ORIENTATION)
-        upright = agreed.reshape(counted.shape)[:, _FIRST_DIRECTION:].any(axis=1, keepdims=True)
+        often = (seen >= _EXAMPLES_FOR_ORIENTATION).reshape(counted.shape)
+        upright = (agreed & often)[:, _FIRST_DIRECTION:].any(axis=1, keepdims=True)
         counted[:, _FIRST_DIRECTION:] &= upright & (oriented is None)
     return counted.ravel()

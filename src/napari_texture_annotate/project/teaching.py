@@ -62,23 +62,46 @@ class Teaching(Collection):
         self._teach(classes={**self.object_classes, name: definition})
         return definition
 
-    def edit_object(self, kind: str, **changes: Any) -> ObjectClass:
-        """Change a class's `name`, `parts` or options. Examples lose the areas that it loses."""
+    def edit_object(
+        self, kind: str, *, renamed: Mapping[str, str] | None = None, **changes: Any
+    ) -> ObjectClass:
+        """Change a class's `parts` or options. Examples lose the perceptual areas that it loses.
+
+        `renamed` gives the new name of each area that only changes its name.
+        """
         lessons, old = self.state.objects, self.state.objects.object_class(kind)
         if "parts" in changes:
             changes["parts"] = _parts(changes["parts"], ())
-        new = _checked(replace(old, **changes))
-        if new.name != kind:
-            self._check_free(new.name)
+        new = _checked(replace(old, name=kind, **changes))
         if new != old:
-            self._edit(objects=lessons.redefined(kind, new))
+            self._edit(objects=lessons.redefined(new, renamed or {}))
         return new
+
+    def rename_class(self, kind: str, name: str) -> None:
+        """Rename an object class or a scene."""
+        self._check_known(kind)
+        if name != kind:
+            self._check_free(name)
+            self._edit(objects=self.state.objects.renamed(kind, name))
+
+    def rename_part(self, kind: str, old: str, new: str) -> None:
+        """Rename a part or a perceptual area. Its examples stay."""
+        definition = self.state.objects.object_class(kind)
+        if old not in definition.areas:
+            definition.part(old)
+        names = {old: new}
+        parts = [
+            replace(
+                p, name=names.get(p.name, p.name), areas=tuple(names.get(a, a) for a in p.areas)
+            )
+            for p in definition.parts
+        ]
+        self.edit_object(kind, parts=parts, renamed=names)
 
     def remove_object(self, kind: str) -> None:
         """Remove an object class or a scene, with its examples."""
+        self._check_known(kind)
         lessons = self.state.objects
-        if kind not in lessons.scenes:
-            lessons.object_class(kind)
         for scene in (scene for scene in lessons.scenes.values() if kind in scene.objects):
             raise InputError(f"The scene {scene.name!r} is made of {kind!r}: remove it first.")
         self._edit(objects=lessons.without_class(kind))
@@ -149,13 +172,11 @@ class Teaching(Collection):
         The options are `oriented` and `classifier`, as in `SceneClass`.
         """
         self._check_free(name)
-        scene = SceneClass(name, as_names(objects), **options)
-        for kind in scene.objects:
-            self.state.objects.object_class(kind)
-        if scene.classifier:
-            registered(scene.classifier)
-        self._teach(scenes={**self.state.objects.scenes, name: scene})
-        return scene
+        return self._set_scene(SceneClass(name, as_names(objects), **options))
+
+    def edit_scene(self, kind: str, **options: Any) -> SceneClass:
+        """Change a scene's `objects` or options."""
+        return self._set_scene(replace(self.state.objects.scene(kind), name=kind, **options))
 
     def add_scene(
         self, image: str, kind: str, shown: bool = True, *, plane: int | None = None
@@ -189,6 +210,18 @@ class Teaching(Collection):
         marks = getattr(self.state.objects, collection)
         if (mark in marks) != present:
             self._teach(**{collection: marks ^ {mark}})
+
+    def _set_scene(self, scene: SceneClass) -> SceneClass:
+        for kind in scene.objects:
+            self.state.objects.object_class(kind)
+        if scene.classifier:
+            registered(scene.classifier)
+        self._teach(scenes={**self.state.objects.scenes, scene.name: scene})
+        return scene
+
+    def _check_known(self, kind: str) -> None:
+        if kind not in self.state.objects.scenes:
+            self.state.objects.object_class(kind)
 
     def _check_free(self, name: str) -> None:
         if name in self.object_classes or name in self.state.objects.scenes:

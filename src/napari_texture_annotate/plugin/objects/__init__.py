@@ -1,0 +1,1 @@
+"""The dock and the layers for teaching and finding objects."""

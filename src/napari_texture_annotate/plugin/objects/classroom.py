@@ -1,0 +1,120 @@
+"""The parts of object teaching put together, once for each viewer, and the tool in hand."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+from weakref import WeakValueDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+from psygnal import Signal
+
+from ...objects.pixels import holds
+from ...parallel import Progress
+from ..session import Session
+from .choice import Chosen
+from .draft import Draft
+from .found import Found
+from .preview import Preview
+
+Tool = Literal["regions", "paint", "erase", "texture", "inspect"]
+
+_classrooms: WeakValueDictionary[int, Classroom] = WeakValueDictionary()
+
+
+class Classroom:
+    changed = Signal()
+    """`tool` may have changed."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.chosen = Chosen(session)
+        self.draft = Draft(session, self.chosen)
+        self.preview = Preview(session, self.chosen, self.draft)
+        self.found = Found(session, self.draft.on_drag)
+        self._click_tool: Tool = "inspect"
+        self.draft.clicked.connect(self._on_click)
+        self.draft.laid.connect(self._watch_draft)
+        session.viewer.layers.selection.events.active.connect(self._on_change)
+        # A signal holds a function strongly, so a closed dock's draft lives on with the session.
+        session.opened.connect(lambda: self)
+
+    @property
+    def tool(self) -> Tool | None:
+        layer = self.draft.layer
+        if layer is None or layer is not self.session.viewer.layers.selection.active:
+            return None
+        tools: dict[str, Tool] = {"pan_zoom": self._click_tool, "paint": "paint", "erase": "erase"}
+        return tools.get(layer.mode)
+
+    def take(self, tool: Tool) -> None:
+        brush = tool in ("paint", "erase")
+        self._click_tool = "inspect" if brush else tool
+        self.draft.take(tool if brush else "pan_zoom")
+        self.preview.switch(tool == "regions" and self.draft.layer is not None)
+        self.changed.emit()
+
+    def judge(self, *, right: bool) -> None:
+        """Accept or reject the picked detection. An example that is rejected is forgotten."""
+        if not (picked := self.found.picked):
+            return
+        with self.session.edit() as project:
+            if right:
+                project.accept(picked)
+            elif picked.taught:
+                point = (
+                    np.argwhere(picked.pixels.mask)[0] * picked.pixels.step + picked.pixels.origin
+                )
+                here = project.state.objects.on(picked.mark)
+                project.remove_specimens([s for s in here if holds(s.pixels, point)][:1])
+            else:
+                project.reject(picked)
+
+    def _on_click(self, world: Any) -> None:
+        tool, element = self.tool, self.draft.element_at(world)
+        if tool not in ("regions", "texture"):
+            self.found.pick_at(world)
+        elif element is None:
+            self.session.say(
+                "That is outside the draft. Clear it and take the tool again to move it."
+            )
+        elif tool == "texture":
+            self._take_texture(element)
+        elif (regions := self.preview.regions) is not None:
+            self.draft.toggle(regions == regions[element])
+
+    def _take_texture(self, element: tuple[int, int]) -> None:
+        """Mark the connected piece of the texture label that was clicked."""
+        result, canvas = self.session.result, self.draft.canvas
+        if result is None or canvas is None:
+            self.session.say("There are no texture labels yet: teach some in the Annotate dock.")
+            return
+
+        def work(progress: Progress) -> NDArray | None:
+            from skimage.segmentation import flood
+
+            rows, columns = (slice(axis.start, axis.stop, canvas.step) for axis in canvas.window)
+            labels = result.labels(canvas.image.name).plane(canvas.plane, (rows, columns))
+            return flood(labels, element, connectivity=1) if labels[element] else None
+
+        def then(piece: NDArray | None) -> None:
+            if piece is None:
+                self.session.say("No texture label is there.")
+            elif canvas == self.draft.canvas:
+                self.draft.toggle(piece)
+
+        self.session.jobs.start("texture piece", work, then, activity="Taking the label")
+
+    def _watch_draft(self) -> None:
+        if (layer := self.draft.layer) is not None:
+            layer.events.mode.connect(self._on_change)
+
+    def _on_change(self) -> None:
+        self.changed.emit()
+
+
+def classroom_for(session: Session) -> Classroom:
+    classroom = _classrooms.get(id(session))
+    if classroom is None:
+        classroom = _classrooms[id(session)] = Classroom(session)
+    return classroom

@@ -1,0 +1,193 @@
+"""The layer on which one object is marked, before it is added as an example."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from napari.layers import Labels
+from numpy.typing import NDArray
+from psygnal import Signal
+
+from ...exchange.objects import area_legend
+from ...images.pixel_set import PixelSet
+from ...objects.lessons import Mark
+from .. import keys
+from ..brush import WHOLE_PLANE, Canvas
+from ..label_style import layer_style
+from ..session import Session
+from ..slot import INPUT, Slot
+from ..tools import CLICK_SLACK
+from .choice import Chosen
+
+
+class Draft:
+    """The layer holds each perceptual area's number. Drafts of other planes and classes wait."""
+
+    laid = Signal()
+    """`canvas` or `layer` is another one."""
+    clicked = Signal(object)
+    """The layer was clicked, with no brush in hand, at this position in the world."""
+
+    def __init__(self, session: Session, chosen: Chosen) -> None:
+        self._session, self._chosen = session, chosen
+        self._slot = Slot(
+            session.viewer, Labels, INPUT, self._watch, name="New object", opacity=0.6
+        )
+        self.canvas: Canvas | None = None
+        self._mark: Mark | None = None
+        self._areas: tuple[str, ...] = ()
+        self._waiting: dict[Mark, dict[str, PixelSet]] = {}
+        session.moved.connect(self._follow)
+        session.edited.connect(self._follow)
+        session.opened.connect(self._forget)
+        chosen.changed.connect(self._follow)
+
+    @property
+    def layer(self) -> Labels | None:
+        return self._slot.layer
+
+    def take(self, mode: str) -> None:
+        """Select the layer in a mode. On a large plane, an empty one first moves to the view."""
+        if self.layer is None or not self.layer.data.any():
+            self._lay()
+        if (layer := self.layer) is None:
+            self._session.say("Open an image and add an object class first.")
+            return
+        self._session.viewer.layers.selection.active = layer
+        layer.visible, layer.mode = True, mode
+
+    def element_at(self, world: Any) -> tuple[int, int] | None:
+        """Return the row and column of the layer at a position in the world, if it is there."""
+        if not (self.canvas and self.layer and self._session.placement):
+            return None
+        pixel = self._session.placement.flat.to_pixel(world).round().astype(int)
+        row, column = ((pixel - self.canvas.origin) // self.canvas.step).tolist()
+        height, width = self.layer.data.shape
+        return (row, column) if 0 <= row < height and 0 <= column < width else None
+
+    def toggle(self, mask: NDArray[np.bool_]) -> None:
+        """Give the elements of a mask to the chosen area or, if it has them all, take them away."""
+        if (layer := self.layer) is not None and mask.shape == layer.data.shape:
+            number = layer.selected_label
+            layer.data_setitem(mask.nonzero(), 0 if (layer.data[mask] == number).all() else number)
+
+    def add(self) -> None:
+        """Make the draft an example."""
+        layer, canvas, mark = self.layer, self.canvas, self._mark
+        if layer is None or canvas is None or mark is None or not layer.data.any():
+            self._session.say("Mark the parts of one object first.")
+            return
+        masks = {area: layer.data == number for number, area in enumerate(self._areas, 1)}
+        place: dict[str, Any] = {"plane": mark.plane, "origin": canvas.origin, "step": canvas.step}
+        with self._session.edit() as project:
+            project.add_object(mark.image, mark.kind, masks, **place)
+            self.clear()
+            self._chosen.choose_area(self._areas[0])
+
+    def clear(self) -> None:
+        if (layer := self.layer) is not None:
+            self._show(np.zeros_like(layer.data))
+
+    def _follow(self) -> None:
+        if self.layer is None:
+            return
+        definition = self._chosen.definition
+        image = self.canvas and self.canvas.image
+        now = self._chosen.mark, definition and definition.areas, self._session.image
+        if now != (self._mark, self._areas, image):
+            self._lay()
+        elif self.canvas and self._session.placement:
+            canvas = self.canvas
+            self._slot.place(self._session.placement.flat.transform(canvas.origin, canvas.step))
+        self._style()
+
+    def _forget(self) -> None:
+        self._waiting.clear()
+        self._slot.clear()
+        self.canvas = self._mark = None
+
+    def _lay(self) -> None:
+        session, definition = self._session, self._chosen.definition
+        if self._mark and self.canvas and (layer := self.layer) is not None:
+            place = self.canvas.origin, self.canvas.step
+            cut = {a: PixelSet.crop(layer.data == n, *place) for n, a in enumerate(self._areas, 1)}
+            self._waiting[self._mark] = {area: pixels for area, pixels in cut.items() if pixels}
+        self._mark = mark = self._chosen.mark
+        if not (definition and mark and session.image and session.placement):
+            self.canvas = self._mark = None
+            self._slot.clear()
+        else:
+            self._areas, waiting = definition.areas, self._waiting.pop(mark, {})
+            self.canvas = canvas = self._fitting_canvas(list(waiting.values()))
+            data = np.zeros([len(axis) for axis in canvas.centres], np.uint8)
+            for number, area in enumerate(self._areas, 1):
+                if area in waiting:
+                    data[waiting[area].sample(*canvas.centres)] = number
+            self._show(data)
+            self._style()
+        self.laid.emit()
+
+    def _fitting_canvas(self, waiting: list[PixelSet]) -> Canvas:
+        session = self._session
+        assert session.image
+        assert session.placement
+        windows = [(slice(0, session.image.height), slice(0, session.image.width))]
+        if max(session.image.sizes[0]) > WHOLE_PLANE:
+            windows = [each.bounds for each in waiting]
+            windows.append(session.placement.in_view(session.viewer)[0])
+        rows, columns = (
+            slice(min(part.start for part in parts), max(part.stop for part in parts))
+            for parts in zip(*windows, strict=True)
+        )
+        step = math.ceil(max(axis.stop - axis.start for axis in (rows, columns)) / WHOLE_PLANE)
+        return Canvas(session.image, session.plane, (rows, columns), step)
+
+    def _show(self, data: NDArray) -> None:
+        assert self.canvas
+        assert self._session.placement
+        transform = self._session.placement.flat.transform(self.canvas.origin, self.canvas.step)
+        layer = self._slot.show(data, transform, multiscale=False)
+        # This drops the layer's own undo steps, which no longer fit its data.
+        mode, layer.editable = layer.mode, False
+        layer.editable, layer.mode = True, mode
+
+    def _style(self) -> None:
+        if (layer := self.layer) is not None and (area := self._chosen.area):
+            with layer.events.selected_label.blocker(self._on_selected_label):
+                for key, value in layer_style(
+                    area_legend(self._session.state, self._chosen.kind)
+                ).items():
+                    setattr(layer, key, value)
+                layer.selected_label = self._areas.index(area) + 1
+
+    def _watch(self, layer: Labels) -> None:
+        layer.mouse_drag_callbacks.append(self.on_drag)
+        layer.events.selected_label.connect(self._on_selected_label)
+        keys.bind(layer, "A", self.add)
+        keys.bind(layer, "PageUp", lambda: self._session.turn(-1))
+        keys.bind(layer, "PageDown", lambda: self._session.turn(1))
+        keys.bind(layer, "Control-Z", lambda: self._travel(layer.undo, self._session.undo))
+        keys.bind(layer, "Control-Shift-Z", lambda: self._travel(layer.redo, self._session.redo))
+
+    def _travel(self, in_layer: Any, in_project: Any) -> None:
+        """Undo or redo a stroke of the draft or, where there is none, an edit of the project."""
+        assert self.layer is not None
+        before = self.layer.data.copy()
+        in_layer()
+        if np.array_equal(before, self.layer.data):
+            in_project()
+
+    def _on_selected_label(self, event: Any) -> None:
+        if 1 <= (number := event.source.selected_label) <= len(self._areas):
+            self._chosen.choose_area(self._areas[number - 1])
+
+    def on_drag(self, layer: Labels, event: Any) -> Iterator[None]:
+        start = np.array(event.pos)
+        yield
+        while event.type == "mouse_move":
+            yield
+        if layer.mode == "pan_zoom" and np.abs(event.pos - start).max() <= CLICK_SLACK:
+            self.clicked.emit(event.position)
