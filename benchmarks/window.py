@@ -5,13 +5,15 @@
 Scenes, each in a process of its own and with an empty cache:
 
     one         a 1024 x 1024 RGB image
-    slide       a 50,000 x 50,000 RGB pyramid, as a lazy multiscale layer
+    slide       a 50,000 x 50,000 RGB pyramid, as a lazy multiscale layer, all of it in view
+    slide-close the same, zoomed in on as many working pixels as `one` has
     many        10,000 image files
     convpaint   the first image in Convpaint's dock; --peer names the Python that has it
 
-`stroke_ms` runs from the mouse's release to the result layer holding the new labels. A stall is a
-time in which the event loop does not turn. `redraw_ms` is what napari itself takes for one frame
-on this screen, and so the least that the longest stall can be.
+`stroke_ms` runs from the mouse's release to the result layer holding the new labels around the
+stroke, and `whole_view_ms` to its holding them all over the view. A stall is a time in which the
+event loop does not turn. `redraw_ms` is what napari itself takes for one frame on this screen, and
+so the least that the longest stall can be.
 """
 
 from __future__ import annotations
@@ -79,6 +81,7 @@ class Stalls:
 
 
 def open_dock(viewer: napari.Viewer, plugin: str, name: str) -> tuple[object, float]:
+    """Return the dock, and the time until it has been painted."""
     pause(1)
     start = time.perf_counter()
     _, dock = viewer.window.add_plugin_dock_widget(plugin, name)
@@ -128,35 +131,46 @@ def ours(scene: str, folder: Path) -> dict[str, float]:
     from napari_texture_annotate.plugin.workspace import workspace_for
 
     workspace = workspace_for(viewer)
-    session, hand, answers = workspace.session, Hand(workspace), []
+    session, hand, updates, answers = workspace.session, Hand(workspace), [], []
     session.answered.connect(lambda: answers.append(time.perf_counter()))
     start = time.perf_counter()
     if scene == "many":
         workspace.intake.add_paths([folder])
-    run_loop(lambda: session.image)
-    figures = {"open_dock_s": dock_s, "to_image_s": round(time.perf_counter() - start, 2)}
-    run_loop(lambda: not session.jobs.active)
-    pause(0.5)
+    run_loop(lambda: workspace.brush.layer)
+    figures = {"open_dock_s": dock_s, "then_to_brush_s": round(time.perf_counter() - start, 2)}
+    pause(0.1)
+    with Stalls() as indexing:
+        run_loop(lambda: not session.jobs.active)
+        pause(0.5)
+    figures["stall_index_ms"] = indexing.longest_ms
+    layer = workspace.results.labels.layer
+    layer.events.set_data.connect(lambda: updates.append(time.perf_counter()))
 
-    def stroke(share: np.ndarray, value: int) -> tuple[float, int]:
+    def stroke(share: np.ndarray, value: int) -> tuple[float, float, int]:
         session.choose(value)
-        extent = SIDE * 16 if scene == "slide" else SIDE
+        extent = SIDE * 16 if "slide" in scene else SIDE
         pixel = share * extent
         hand.press(pixel, pixel + extent / 200)
         pause(0.1)
+        updates.clear()
         answers.clear()
         with Stalls() as stalls:
             released = time.perf_counter()
             hand.release(pixel + extent / 200)
             run_loop(lambda: answers)
         pause(0.5)
-        return answers[0] - released, stalls.longest_ms
+        return updates[0] - released, answers[0] - released, stalls.longest_ms
 
+    if scene == "slide-close":
+        camera = viewer.scene.camera
+        camera.center, camera.zoom = (SIDE * 8, SIDE * 8), min(viewer.canvas.size) / (SIDE * 16)
+        pause(0.5)
     first, *others = stroke_places(STROKES + 4)
-    wait, figures["stall_first_ms"] = stroke(*first)
+    _, wait, figures["stall_first_ms"] = stroke(*first)
     figures["first_labels_s"] = round(wait, 2)
-    waits, stalls = np.transpose([stroke(*each) for each in others][-STROKES:])
+    waits, wholes, stalls = np.transpose([stroke(*each) for each in others][-STROKES:])
     figures["stroke_ms"] = round(1000 * np.median(waits))
+    figures["whole_view_ms"] = round(1000 * np.median(wholes))
     figures["stall_stroke_ms"] = int(stalls.max())
     with Stalls() as behind:
         pause(5)
@@ -165,7 +179,7 @@ def ours(scene: str, folder: Path) -> dict[str, float]:
     session.jobs.wait()
     start = time.perf_counter()
     for _ in range(10):
-        hand.canvas.repaint()
+        hand.canvas.grabFramebuffer()
     figures["redraw_ms"] = round(100 * (time.perf_counter() - start))
     return figures
 
@@ -173,6 +187,7 @@ def ours(scene: str, folder: Path) -> dict[str, float]:
 def convpaint() -> dict[str, float]:
     if not VGG16.exists():
         sys.exit(f"Convpaint's weights must be in {VGG16}, or their download would be timed.")
+    sys.modules["triton"] = None  # Torch's GPU compiler crashes beside software OpenGL.
     viewer = napari.Viewer()
     viewer.window.resize(1400, 850)
     viewer.add_image(tissue(), rgb=True)
@@ -199,7 +214,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("scenes", nargs="*", default=["one", "slide", "many"])
+    parser.add_argument("scenes", nargs="*", default=["one", "slide", "slide-close", "many"])
     parser.add_argument("--peer", default=sys.executable, help="a Python that has Convpaint")
     parser.add_argument("--here", action="store_true", help="run one scene in this process")
     options = parser.parse_args()

@@ -67,6 +67,7 @@ def demo_project() -> Project:
         for y, x in points:
             corner = y - _DAB_RADIUS, x - _DAB_RADIUS
             project.add_example("field 1", label, mask=dab, origin=corner)
+    project.mark_saved()  # Closing the untouched demo loses nothing.
     return project
 
 

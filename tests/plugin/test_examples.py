@@ -99,6 +99,21 @@ def test_negatives_are_darker_than_their_label(workspace, session, layer):
     assert colours[1, 3] == 1
 
 
+@pytest.mark.parametrize("values", [[1], [1, 2, 3], [7, 300], range(1, 128), [255], [2, 65535]])
+def test_every_value_has_its_label_s_colour_on_both_layers(workspace, session, layer, values):
+    with session.edit() as project:
+        labels = [project.add_label(str(value), value) for value in values]
+    dab(workspace, LEFT, values[0])
+    expected = np.array([list(bytes.fromhex(label.colour[1:])) for label in labels]) / 255
+    for each, sign, shade in (
+        (layer, 1, 1),
+        (layer, -1, 0.35),
+        (workspace.results.labels.layer, 1, 1),
+    ):
+        codes = (sign * np.array(values)).astype(each.data.dtype)
+        np.testing.assert_allclose(each.colormap.map(codes)[:, :3], shade * expected, atol=0.01)
+
+
 def test_paint_spares_a_label_that_overlaps(workspace, session, layer):
     with session.edit() as project:
         project.add_label("tissue")

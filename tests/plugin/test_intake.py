@@ -11,6 +11,7 @@ from plugin.scenes import LEFT, add_image, dab, halves, teach_halves
 from napari_texture_annotate import Project
 from napari_texture_annotate.images import open_image
 from napari_texture_annotate.plugin.display import read_display
+from napari_texture_annotate.plugin.intake import FIRST_FILES
 
 
 def add_paths(workspace, *paths):
@@ -53,6 +54,17 @@ def test_bad_files_are_reported_and_the_rest_added_once(workspace, session, fold
     assert messages[0].endswith("1 more could not be added either.")
     add_paths(workspace, folder)
     assert len(session.project.images) == 3
+
+
+def test_the_first_files_of_a_large_folder_are_listed_before_the_rest(workspace, session, tmp_path):
+    for number in range(FIRST_FILES + 5):
+        Image.fromarray(halves(number, (8, 8))).save(tmp_path / f"{number}.png")
+    counts = []
+    session.listed.connect(lambda: counts.append(len(session.order)))
+    add_paths(workspace, tmp_path)
+    assert counts == [FIRST_FILES, FIRST_FILES + 5]
+    assert session.order == [f"{number}.png" for number in range(FIRST_FILES + 5)]
+    assert session.image.name == "0.png"
 
 
 def test_an_empty_folder_says_so(workspace, tmp_path, messages):

@@ -170,6 +170,16 @@ def test_a_stack_s_plane_in_view_is_computed_off_the_qt_thread(workspace, sessio
     assert threading.main_thread() not in threads
 
 
+def test_a_large_plane_shows_the_stroke_s_tile_first_and_has_no_seams(workspace, session):
+    add_image(workspace, halves(shape=(100, 2200)), name="a")
+    dab(workspace, (50, 30), 1)
+    layer, seen = workspace.results.labels.layer, []
+    layer.events.set_data.connect(lambda: seen.append(layer.data[20, [1500, 2150]].tolist()))
+    dab(workspace, (50, 2100), 2)
+    assert [0, 2] in seen
+    np.testing.assert_array_equal(layer.data, clean_run(session).labels("a"))
+
+
 @pytest.fixture
 def giant():
     """A lazy pyramid of 65,536 pixels a side, whose left half is dark."""

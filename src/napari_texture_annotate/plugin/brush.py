@@ -21,6 +21,7 @@ from . import keys
 from .label_style import ensure_label, example_colour, label_of, layer_style
 from .session import Session
 from .slot import INPUT, Slot
+from .strokes import Strokes
 
 WHOLE_PLANE = 2560
 """A plane up to this long is painted on whole. On a larger one the canvas follows the view."""
@@ -77,7 +78,8 @@ class Brush:
         self._drawn = np.zeros((0, 0), np.int8)
         """`_examples` on the canvas. Wherever the layer differs, the user has painted."""
         self._labels: list[Label] = []
-        self._touched = self._pressed = self._has_history = False
+        self._strokes = Strokes(session.jobs, self._collect)
+        self._has_history = False
         session.settling.connect(self._collect)
         session.edited.connect(self._on_edited)
         session.moved.connect(self.restore)
@@ -105,13 +107,12 @@ class Brush:
         transform = session.placement.flat.transform(canvas.origin, canvas.step)
         self._forget_history(self._slot.show(self._drawn.copy(), transform, multiscale=False))
         self._on_chosen()
-        self._touched = False
+        self._strokes.take()
 
     def _watch(self, layer: Labels) -> None:
         layer.events.paint.connect(self._on_paint)
-        layer.events.set_data.connect(self._look_again)
         layer.events.selected_label.connect(self._on_selected_label)
-        layer.mouse_drag_callbacks.append(self._on_drag)
+        self._strokes.watch(layer)
         keys.bind_common(layer, self._session)
         self._labels = []
         layer.mode = "paint"
@@ -120,32 +121,12 @@ class Brush:
 
     # From the layer to the project.
 
-    def _on_drag(self, layer: Labels, event: Any) -> Iterator[None]:
-        self._pressed = True
-        try:
-            yield
-            while event.type == "mouse_move":
-                yield
-        finally:
-            self._pressed = False
-            self._session.jobs.soon(self._collect_stroke)
-
     def _on_paint(self) -> None:
         self._has_history = True
-        self._look_again()
-
-    def _look_again(self) -> None:
-        # Later, since some tools announce their change before they make it.
-        self._touched = True
-        self._session.jobs.soon(self._collect_stroke)
-
-    def _collect_stroke(self) -> None:
-        if not self._pressed:
-            self._collect()
 
     def _collect(self) -> None:
         """Make an edit of all that differs between the layer and the project."""
-        layer, canvas, touched, self._touched = self.layer, self._canvas, self._touched, False
+        layer, canvas, touched = self.layer, self._canvas, self._strokes.take()
         if layer is None or canvas is None or not touched:
             return
         painted = np.asarray(layer.data)
@@ -155,11 +136,11 @@ class Brush:
             )
         elif changed := PixelSet.crop(painted != self._drawn):
             with self._session.edit() as project:
-                for code, pixels in self._strokes(painted, changed, canvas):
+                for code, pixels in self._by_code(painted, changed, canvas):
                     self._teach(project, canvas, code, pixels, layer.mode == "paint")
         self._show_drawn()
 
-    def _strokes(
+    def _by_code(
         self, painted: NDArray, changed: PixelSet, canvas: Canvas
     ) -> Iterator[tuple[int, PixelSet]]:
         """Split the changed elements by what they now hold."""
@@ -225,7 +206,8 @@ class Brush:
 
     def _dtype(self) -> np.dtype:
         values = (label.value for label in self._session.state.labels.values())
-        return np.min_scalar_type(-1 - max([self._session.value, *values]))
+        # Twice the room that the values need, which napari wants for the length of the colormap.
+        return np.min_scalar_type(-2 - 2 * max([self._session.value, *values]))
 
     def _examples_on(self, canvas: Canvas) -> list[Example]:
         here = self._session.examples_on(canvas.image.name, canvas.plane)
@@ -267,7 +249,7 @@ class Brush:
             layer.data[...] = self._drawn
             layer.refresh(extent=False)
         self._forget_history(layer)
-        self._touched = False
+        self._strokes.take()
 
     def _forget_history(self, layer: Labels) -> None:
         """Drop the layer's own undo steps, which no longer fit its data."""
@@ -288,7 +270,7 @@ class Brush:
         if canvas is None or self.layer is None:
             return
         view, step = self._view()
-        if self._pressed:
+        if self._strokes.pressed:
             self._on_camera()
         elif step != canvas.step or not canvas.holds(view):
             self.restore()

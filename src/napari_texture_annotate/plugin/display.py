@@ -17,6 +17,8 @@ MAX_SHOWN_CHANNELS = 8
 CHANNEL_COLOURS = ("green", "magenta", "cyan", "yellow", "red", "blue", "bop orange", "gray")
 SINGLE_SCALE = 4096
 """A pyramid is continued until its coarsest level is no longer than this."""
+SOUND_RANGE = 80
+"""In decibels."""
 _OVERVIEW = 1024
 _FINE_ENOUGH = 4
 """How many times longer than a missing level a stored one may be, to be read in its place."""
@@ -64,6 +66,9 @@ def read_display(image: Image) -> list[Display]:
         }
         if image.dtype != np.uint8:
             attributes["contrast_limits"] = _limits(overview(image.planes // 2)[part])
+        if image.sound:  # Digital silence lies far below anything that can be heard.
+            low, high = attributes["contrast_limits"]
+            attributes["contrast_limits"] = max(low, high - SOUND_RANGE), high
         if len(parts) > 1:
             name = image.channel_names[part]
             attributes |= {"name": name, "colormap": colour, "blending": "additive"}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from importlib import import_module
 from itertools import count
 from os import PathLike
 from pathlib import Path
@@ -21,6 +22,9 @@ from .layer_images import READ_FROM, Snapshot, channel_groups, pixel_size_of, re
 from .session import Session
 from .slot import RANK
 from .stage import Stage
+
+FIRST_FILES = 100
+"""So many files of a folder are shown, and can be worked on, while the rest are being opened."""
 
 Source = TypeVar("Source")
 Reading = Image | InputError
@@ -51,19 +55,27 @@ class Intake:
                 raise InputError(f"There are no images in {', '.join(map(str, paths))}.")
             known = {image.path for image in images.values()}
             new = [path for path in found if path.resolve() not in known]
-            return spread(partial(_attempt, open_image), new, progress, "Opening images")
+            read, first = partial(_attempt, open_image), new[:FIRST_FILES]
+            self._session.jobs.post(partial(self._add_and_show, spread(read, first, progress)))
+            return spread(read, new[FIRST_FILES:], progress, "Opening images")
 
-        self._start(work, self._add_files)
+        self._start(work, lambda rest: rest and self._add(rest))
 
     def join(self, layers: Sequence[ImageLayer]) -> None:
         """Make these layers one image, as its channels, in place of what they were before."""
         old = [name for name, bound in self._stage.layers.items() if set(bound) & set(layers)]
         self._adopt([list(layers)], [name for name in old if name in self._session.state.images])
 
-    def _start(self, work: Callable[[Progress], Any], then: Callable[[Any], None]) -> None:
-        self._session.jobs.start(f"intake {next(self._batch)}", work, then, activity="Opening")
+    def _start(self, work: Callable[[Progress], Any], then: Callable[[Any], object]) -> None:
+        def prepared(progress: Progress) -> Any:
+            import_module(
+                "pandas"
+            )  # Or napari would, on the Qt thread, for its first Labels layer.
+            return work(progress)
 
-    def _add_files(self, readings: list[Reading]) -> None:
+        self._session.jobs.start(f"intake {next(self._batch)}", prepared, then, activity="Opening")
+
+    def _add_and_show(self, readings: list[Reading]) -> None:
         if added := [image for image in self._add(readings) if image]:
             self._session.show(added[0].name)
 

@@ -67,6 +67,7 @@ class Jobs:
     def __init__(self) -> None:
         self._running: dict[str, Job] = {}
         self._waiting: dict[str, Job] = {}
+        self._own = threading.local()
         self._closed = False
         self._courier = _Courier()
         self._calls: dict[Callable[[], object], QtCore.QTimer] = {}
@@ -96,6 +97,11 @@ class Jobs:
         self.cancel(key)
         self._waiting[key] = Job(key, work, then, activity, quiet)
         self._advance(key)
+
+    def post(self, call: Callable[[], object]) -> None:
+        """From inside a job's work: make a call on the Qt thread, unless the job is cancelled."""
+        job = self._own.job
+        self._courier.sent.emit(lambda: job.cancelled or call())
 
     def cancel(self, key: str | None = None) -> None:
         """Cancel the job with this key, or all jobs."""
@@ -140,7 +146,7 @@ class Jobs:
         self.changed.emit()
 
     def _run(self, job: Job) -> None:
-        reported = time.monotonic()
+        self._own.job, reported = job, time.monotonic()
 
         def progress(activity: str, done: int, total: int) -> None:
             nonlocal reported

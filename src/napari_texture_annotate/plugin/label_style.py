@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from itertools import count
 
-from napari.utils.colormaps import DirectLabelColormap
+from napari.utils.colormaps import CyclicLabelColormap
 
 from ..project.annotating import PALETTE
 from ..project.project import Project
@@ -37,9 +37,17 @@ def example_colour(label: Label, negative: bool) -> str:
     return "#" + bytes(round(part * shade) for part in bytes.fromhex(label.colour[1:])).hex()
 
 
-def colormap(colours: Mapping[int, str]) -> DirectLabelColormap:
-    clear: dict[int | None, str] = {None: "transparent", 0: "transparent"}
-    return DirectLabelColormap(color_dict=clear | dict(colours))
+def colormap(colours: Mapping[int, str]) -> CyclicLabelColormap:
+    """Give these values their colours, in the shortest cycle that tells them apart.
+
+    napari's direct colormap would be the plain choice, but its first use compiles for seconds on
+    the Qt thread.
+    """
+    length = next(n for n in count(2) if len({value % n for value in colours}) == len(colours))
+    cycle = ["transparent"] * length
+    for value, colour in colours.items():
+        cycle[(value - 1) % length] = colour
+    return CyclicLabelColormap(colors=["transparent", *cycle])
 
 
 def layer_style(labels: Iterable[Label]) -> dict[str, object]:

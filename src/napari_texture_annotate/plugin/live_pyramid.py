@@ -41,6 +41,12 @@ class View(NamedTuple):
         return [np.arange(part.start, part.stop, part.step) * step for part, step in parts]
 
 
+def compute(array: PlaneArray, image: Image, view: View) -> NDArray:
+    order = display_order(image)
+    box = tuple(view.box[order.index(axis)] for axis in range(len(order)))
+    return array.every(view.step)[box].transpose(order)
+
+
 class LivePyramid:
     """The levels of a result layer, for a stack or a slide.
 
@@ -67,11 +73,6 @@ class LivePyramid:
             LazyArray(self._shape(step), dtype, partial(self._fetch, step)) for step in steps
         ]
 
-    def compute(self, array: PlaneArray, view: View) -> NDArray:
-        order = display_order(self.image)
-        box = tuple(view.box[order.index(axis)] for axis in range(len(order)))
-        return array.every(view.step)[box].transpose(order)
-
     def learn(self, view: View, values: NDArray) -> None:
         self._known = view, values
 
@@ -82,13 +83,13 @@ class LivePyramid:
         view = View(step, box)
         icon = 1 < step == self._steps[-1]
         if self.layer is None or icon:
-            return self._recall(view)
+            return self.recall(view)
         if self._on_screen(self.layer, view):
             if not (self._known and self._known[0].holds(view)):
                 self.wanted = view
                 self._missed()
-            return self._recall(view)
-        return self.compute(self.source(), view) if self.source else self._recall(view)
+            return self.recall(view)
+        return compute(self.source(), self.image, view) if self.source else self.recall(view)
 
     def _on_screen(self, layer: Layer, view: View) -> bool:
         """Tell whether this is the very box that napari would slice now."""
@@ -108,7 +109,7 @@ class LivePyramid:
             for axis, part in enumerate(view.box)
         )
 
-    def _recall(self, view: View) -> NDArray:
+    def recall(self, view: View) -> NDArray:
         """Return the known values where they overlap the view, at any zoom, and 0 elsewhere."""
         wanted = view.pixels()
         recalled = np.zeros([len(axis) for axis in wanted], self.dtype)

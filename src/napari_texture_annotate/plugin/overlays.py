@@ -13,9 +13,10 @@ from napari.layers import Layer
 from numpy.typing import NDArray
 from psygnal import Signal
 
-from ..images import Image, PlaneArray
+from ..images import Image
+from ..parallel import Progress
 from . import keys
-from .display import display_order
+from .blocks import fill_view
 from .live_pyramid import LivePyramid, View
 from .session import Session
 from .slot import RESULT, Slot
@@ -27,7 +28,9 @@ WHOLE_PLANE = 25_000_000
 """Up to this many pixels, a plane's result is computed whole, and its layer is not multiscale."""
 MAX_TEXTURE = 16384
 
-Draw = Callable[["Result"], Callable[[], None]]
+Compute = Callable[["Result", Progress, Callable[[Any], None]], Any]
+"""Gives a layer's values, on a worker. It may hand unfinished ones to its last argument."""
+Draw = Callable[["Result", Progress], Callable[[], None]]
 """Computes on a worker, and returns the call that puts the values on the layer."""
 
 
@@ -81,19 +84,23 @@ class Overlay(ABC):
         image = self._session.image
         if self.layer is None or image is None:
             return None
-        content, drawn = self._content(), self._drawn
-        part = self._part(image)
+        content, drawn, part = self._content(), self._drawn, self._part(image)
         request = image, part, content.key
+        compute = self._computer(content, image, part)
 
-        def draw(result: Result) -> Callable[[], None]:
+        def draw(result: Result, progress: Progress) -> Callable[[], None]:
             if drawn == (result, request) or result.state.images.get(image.name) is not image:
                 return lambda: None
-            return partial(apply, result, self._compute(result, content, image, part))
 
-        def apply(result: Result, values: Any) -> None:
+            def show(values: Any) -> None:
+                self._session.jobs.post(partial(apply, result, values, whole=False))
+
+            return partial(apply, result, compute(result, progress, show), whole=True)
+
+        def apply(result: Result, values: Any, *, whole: bool) -> None:
             if self.layer is not None and self._session.image is image:
                 self._apply(result, content, part, values)
-                self._drawn = result, request
+                self._drawn = (result, request) if whole else None
 
         return draw
 
@@ -102,7 +109,7 @@ class Overlay(ABC):
         """Return what, of the image, needs computing."""
 
     @abstractmethod
-    def _compute(self, result: Result, content: Content, image: Image, part: Any) -> Any: ...
+    def _computer(self, content: Content, image: Image, part: Any) -> Compute: ...
 
     @abstractmethod
     def _apply(self, result: Result, content: Content, part: Any, values: Any) -> None: ...
@@ -181,15 +188,22 @@ class PixelOverlay(Overlay):
     def _part(self, image: Image) -> tuple[LivePyramid, View | None] | None:
         return (self._pyramid, self._pyramid.wanted) if self._pyramid else None
 
-    def _compute(self, result: Result, content: Content, image: Image, part: Any) -> NDArray | None:
-        array: PlaneArray = content.values(result, image.name)
+    def _computer(self, content: Content, image: Image, part: Any) -> Compute:
+        assert self.layer is not None
         if part is None:
-            values = np.asarray(array).transpose(display_order(image))
-        elif part[1] is None:
-            return None
+            view = View(1, (slice(0, image.height, 1), slice(0, image.width, 1)))
+            before = self.layer.data
+        elif (view := part[1]) is None:
+            return lambda *_: None
         else:
-            values = part[0].compute(array, part[1])
-        return values.astype(content.dtype)
+            before = part[0].recall(view)
+        before = before.astype(content.dtype, copy=False)
+
+        def compute(result: Result, progress: Progress, show: Callable[[Any], None]) -> NDArray:
+            array = content.values(result, image.name)
+            return fill_view(array, result.state, image, view, before, progress, show)
+
+        return compute
 
     def _apply(self, result: Result, content: Content, part: Any, values: Any) -> None:
         image, placement = self._image, self._session.placement
@@ -221,9 +235,12 @@ class PatchOverlay(Overlay):
     def _part(self, image: Image) -> int:
         return self._session.plane
 
-    def _compute(self, result: Result, content: Content, image: Image, part: Any) -> Any:
-        values = content.values(result, image.name, part).astype(content.dtype)
-        return values, result.patch_size(image.name)
+    def _computer(self, content: Content, image: Image, part: Any) -> Compute:
+        def compute(result: Result, *_: object) -> tuple[NDArray, tuple[float, float]]:
+            values = content.values(result, image.name, part).astype(content.dtype)
+            return values, result.patch_size(image.name)
+
+        return compute
 
     def _apply(self, result: Result, content: Content, part: Any, values: Any) -> None:
         assert self._session.placement

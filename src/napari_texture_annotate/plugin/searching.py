@@ -49,7 +49,7 @@ class Searching:
             updates = []
             for draw in draws:
                 progress("Labelling", 0, 0)
-                updates.append(draw(result))
+                updates.append(draw(result, progress))
             return result, updates
 
         session.jobs.start(SEARCH, work, self._finish, activity="Searching")

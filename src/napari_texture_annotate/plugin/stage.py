@@ -17,6 +17,7 @@ from .placement import Placement
 from .session import Session
 from .slot import IMAGE, RANK, Slot
 
+SHOW = "show"
 TRANSFORM_EVENTS = ("scale", "translate", "rotate", "shear", "affine", "units")
 PATCHES_ACROSS = 40
 """Going to a pixel zooms in until about this many patches span the view."""
@@ -55,14 +56,14 @@ class Stage:
         image = session.state.images.get(name)
         if image is None:
             return
-        session.jobs.cancel("show")
+        session.jobs.cancel(SHOW)
         if image is session.image:
             self._go_to(plane, point)
         elif self._fitting_layers(image):
             self._present(image, plane, point, [])
         else:
             session.jobs.start(
-                "show",
+                SHOW,
                 lambda _: read_display(image),
                 partial(self._present, image, plane, point),
                 activity=f"Reading {name}",
@@ -214,7 +215,7 @@ class Stage:
             place = list(before.images).index(session.image.name)
             self._leave()
             session.show(list(images)[min(place, len(images) - 1)])
-        else:
+        elif all(job.key != SHOW for job in session.jobs.active):
             new = (name for name, image in images.items() if image is not before.images.get(name))
             if name := next(new, None):
                 session.show(name)

@@ -104,7 +104,7 @@ def _measure(
     for plane in planes:
         progress("Measuring", 0, 0)
         try:
-            areas[plane] = result.areas(*plane, progress=progress)
+            areas[plane] = result.measurements.record(*plane, progress)
         except InputError:
             areas[plane] = {}  # An unreadable image says why when it is shown.
         if time.monotonic() > deadline:

@@ -12,6 +12,8 @@ from .brush import Brush
 from .guides import Grid, Marker
 from .intake import Intake
 from .results import Results
+from .search.axes import SoundAxes
+from .search.querying import Querying
 from .searching import Searching
 from .session import Session
 from .shapes import ShapeExamples
@@ -34,6 +36,8 @@ class Workspace:
         self.session = session = Session(viewer)
         self.stage = Stage(session)
         self.intake = Intake(session, self.stage)
+        self.axes = SoundAxes(session)  # Before all that follows the view, which it sets.
+        self.querying = Querying(session)
         self.results = Results(session)
         self.searching = Searching(session, self.results)
         self.brush = Brush(session)

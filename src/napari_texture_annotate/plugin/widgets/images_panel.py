@@ -6,6 +6,7 @@ from magicgui import widgets
 from qtpy import QtCore, QtWidgets
 
 from ...images.formats import SUFFIXES
+from ..search.box import SearchBox
 from ..workspace import Workspace
 from .parts import button, hosting, row, text
 from .thumbnails import Thumbnails
@@ -29,7 +30,9 @@ class ImagesPanel(widgets.Container):
         files = button("+ Images", self._ask_for_files, "Add image files", width=68)
         folder = button("+ Folder", self._ask_for_folder, "Add all images in a folder", width=64)
         top = row(files, folder, self.remove_image, self.position, self.previous, self.next)
-        super().__init__(labels=False, widgets=[top, hosting(self.thumbnails)])
+        self.search = SearchBox(session, workspace.querying)
+        parts = [top, hosting(self.search), hosting(self.thumbnails)]
+        super().__init__(labels=False, widgets=parts)
         self.margins = (0, 0, 0, 0)
         self.native.layout().setSpacing(3)
         session.listed.connect(self._refresh)

@@ -14,6 +14,7 @@ from qtpy import QtWidgets
 
 from ...errors import InputError
 from ...images import Image, open_image
+from ...texture.hearing import foreign_models
 from ...texture.models import available_models, model_names
 from ...texture.settings import PATCH_SIZES
 from ..workspace import workspace_for
@@ -108,7 +109,9 @@ class SettingsDock(widgets.Container):
             self.resolution.value = settings.downsample or 0
         matching = (name for name in SOCIETIES if set(model_names(name)) == set(settings.models))
         self.society.show(next(matching, None))
+        foreign = foreign_models(self._session.image) if self._session.image else ()
         for name, box in self.models.items():
+            box.parent.visible = name not in foreign
             box.value, model = name in settings.models, available_models()[name]
             excuse = result.sitting_out.get(name) if result else None
             self._notes[name].value = model.description + (f" Sits out: {excuse}" if excuse else "")
