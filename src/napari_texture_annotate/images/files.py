@@ -61,7 +61,8 @@ class FileSource:
         ]
         size = math.prod(stop - start for start, stop in spans)
         with reading(self.path):
-            if self.header.lazy and size * np.dtype(self.header.dtype).itemsize > _SMALL_PLANE:
+            large = size * np.dtype(self.header.dtype).itemsize > _SMALL_PLANE
+            if self.header.lazy and (large or self.header.duration):
                 return _reader(self).read(level, index)
             plane = _decoded(self, level, tuple(spans))
         parts = zip(axes, index, strict=True)

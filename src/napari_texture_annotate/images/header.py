@@ -31,6 +31,8 @@ class Header:
     """(y, x) in micrometres."""
     z_spacing: float | None = None
     channel_names: tuple[str, ...] = ()
+    duration: float | None = None
+    """In seconds, if this is the spectrogram of a sound."""
 
     def length(self, axis: str, level: int = 0) -> int:
         return self.shapes[level][self.axes.index(axis)] if axis in self.axes else 1

@@ -119,6 +119,11 @@ class Image:
         return self.header.z_spacing if "Z" in self.axes else None
 
     @property
+    def sound(self) -> bool:
+        """Whether this is a spectrogram, laid out as `images.spectrogram` says."""
+        return self.header.duration is not None
+
+    @property
     def path(self) -> Path | None:
         return self.source.path
 
@@ -164,6 +169,7 @@ class Image:
         """
         scale = min(side / max(self.sizes[0]), 1)
         size = max(round(self.height * scale), 1), max(round(self.width * scale), 1)
+        size = (min(max(size[0], side // 2), self.height), size[1]) if self.sound else size
         stored = self._best_size(size)
         if self.lazy and math.prod(stored) > _OVERVIEW_PIXELS:
             return mosaic(partial(self._read_level, stored, plane), stored, size)
@@ -202,7 +208,9 @@ class Image:
             return np.moveaxis(self.block(level, index[:-1])[index[-1]], 0, -1)
 
         array: Any = LazyArray((*shape, self.channels), self.dtype, fetch)
-        if self.planes == 1 and (not self.lazy or math.prod(shape) <= _DISPLAY_TILE**2):
+        # A sound's columns are computed, not just read, so far fewer of them are quick.
+        small = shape[-1] <= _DISPLAY_TILE if self.sound else math.prod(shape) <= _DISPLAY_TILE**2
+        if self.planes == 1 and (not self.lazy or small):
             array = np.asarray(array)
         else:
             import dask.array

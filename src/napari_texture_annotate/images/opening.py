@@ -51,6 +51,8 @@ def open_image(
         if not isinstance(name, str) or not name.strip():
             raise InputError(f"An image needs a name, not {name!r}.")
         image = replace(image, name=name)
+    if image.sound and (pixel_size is not None or str(axes or "YX").upper() != "YX"):
+        raise InputError(f"{image.name!r} is a sound, which has no pixel size or other axes.")
     if axes is not None and (header := image.header.with_axes(axes, image.name)) != image.header:
         image = replace(image, header=header, chosen=None)
     if pixel_size is not None:
@@ -143,7 +145,11 @@ def _check(image: Image) -> None:
     for amount, limit, what in (
         (image.channels, limits.MAX_CHANNELS, "channels"),
         (image.planes, limits.MAX_PLANES, "planes"),
-        (max(image.height, image.width), limits.MAX_SIDE, "pixels along a side"),
+        (
+            0 if image.sound else max(image.height, image.width),
+            limits.MAX_SIDE,
+            "pixels along a side",
+        ),
         (whole, limits.MAX_WHOLE_PLANE, "pixels in a plane that is not stored in tiles"),
     ):
         if amount > limit:

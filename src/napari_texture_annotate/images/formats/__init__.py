@@ -15,12 +15,14 @@ _FAMILIES = {
     "picture": (".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".gif", ".webp", ".pgm", ".ppm"),
     "tiff": (".tif", ".tiff", ".svs", ".btf", ".tf2", ".tf8", ".ptif", ".lsm", ".qptiff"),
     "ome_zarr": (".zarr",),
+    "sound": (".wav", ".flac"),
     "video": (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv"),
 }
 SUFFIXES = {suffix: family for family, suffixes in _FAMILIES.items() for suffix in suffixes}
 _SIGNATURES = {
     b"\x89PNG": "picture",
     b"\xff\xd8\xff": "picture",
+    b"fLaC": "sound",
     **dict.fromkeys((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), "tiff"),
 }
 
@@ -58,4 +60,4 @@ def family(path: Path) -> str:
     by_content = (name for magic, name in _SIGNATURES.items() if start.startswith(magic))
     if name := next(by_content, SUFFIXES.get(path.suffix.lower())):
         return name
-    raise InputError("it is no PNG, JPEG, TIFF, SVS, OME-Zarr or video file")
+    raise InputError("it is no PNG, JPEG, TIFF, SVS, OME-Zarr, video, WAV or FLAC file")

@@ -73,25 +73,25 @@ def _rhythm(piece: Piece) -> Floats:
 
 MODELS = (
     TextureModel(
-        "sound-grain",
+        "sound grain",
         "Whether a sound is steady tones, hiss or a warble, from bass to treble.",
         _grain,
         metric=euclidean,
     ),
     TextureModel(
-        "sound-rhythm",
+        "sound rhythm",
         "How much a sound swells and fades, over times from a hundredth to a third of a second.",
         _rhythm,
         metric=euclidean,
     ),
     TextureModel(
-        "sound-spectrum",
+        "sound spectrum",
         "The balance of low and high frequencies at a moment.",
         lambda piece: _pooled(piece, piece.shared(_shape), BRIEF),
         metric=euclidean,
     ),
     TextureModel(
-        "sound-timbre",
+        "sound timbre",
         "The balance of low and high frequencies over about a second.",
         lambda piece: _pooled(piece, piece.shared(_shape), LONG),
         metric=euclidean,
