@@ -186,7 +186,7 @@ def test_images_are_measured_once_with_progress():
     result.find("sky", lambda *step: steps.append(step))
     assert steps[-1] == ("Measuring images", 4, 4)
     result.find("grass in top", lambda *step: steps.append(step))
-    assert steps[-1][2] == 0
+    assert len(steps) == 5
 
 
 def test_an_unreadable_image_is_left_out_with_a_warning(tmp_path):

@@ -1,6 +1,7 @@
 from .batch import Outcome as Outcome
 from .batch import apply_model as apply_model
 from .batch import export as export
+from .categories import category_rows as category_rows
 from .indexing import index_project as index_project
 from .objects import object_labels as object_labels
 from .objects import object_table as object_table
@@ -15,6 +16,10 @@ from .regions import split_regions as split_regions
 from .report import write_report as write_report
 from .scoring import Scores as Scores
 from .scoring import score as score
+from .sound import Interval as Interval
+from .sound import interval_rows as interval_rows
+from .sound import intervals as intervals
+from .sound import write_audacity as write_audacity
 from .tables import area_table as area_table
 from .tables import totals as totals
 from .tables import write_csv as write_csv

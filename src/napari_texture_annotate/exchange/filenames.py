@@ -10,7 +10,9 @@ from itertools import count
 _LONGEST_BYTES = 80
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*]')
 _DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.IGNORECASE)
-_IMAGE_SUFFIX = re.compile(r"(\.ome)?\.(tiff?|btf|tf[28]|svs|ndpi|png|jpe?g|zarr)$", re.IGNORECASE)
+_IMAGE_SUFFIX = re.compile(
+    r"(\.ome)?\.(tiff?|btf|tf[28]|svs|ndpi|png|jpe?g|zarr|wav|flac)$", re.IGNORECASE
+)
 
 
 def safe_name(text: str) -> str:

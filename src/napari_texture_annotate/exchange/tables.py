@@ -53,7 +53,8 @@ def area_table(
 def area_frame(rows: list[Row]) -> pd.DataFrame:
     import pandas as pd  # A batch writes its tables without waiting for it.
 
-    return pd.DataFrame(rows, columns=AREA_COLUMNS).astype({"area_um2": float, "share": float})
+    table = pd.DataFrame(rows, columns=None if rows else AREA_COLUMNS)
+    return table.astype({"area_um2": float, "share": float})
 
 
 def area_rows(result: Result, name: str, progress: Progress = silent) -> list[Row]:
@@ -70,6 +71,9 @@ def area_rows(result: Result, name: str, progress: Progress = silent) -> list[Ro
             area = pixels * math.prod(image.pixel_size) if image.pixel_size else None
             cells = (*place, label, value, pixels, area, pixels / total if total else None)
             rows.append(dict(zip(AREA_COLUMNS, cells, strict=True)))
+    if state.categories or state.rules:
+        category = result.categories([name], progress)[name] or ""
+        rows = [row | {"category": category} for row in rows]
     return rows
 
 

@@ -17,9 +17,11 @@ from numpy.typing import NDArray
 from ..errors import InputError, unknown
 from ..images import PlaneArray
 from ..parallel import Progress, silent
+from .categories import category_rows
 from .filenames import distinct_names
 from .objects import object_labels, object_rows, part_labels, part_legend
 from .raster import Raster
+from .sound import interval_rows, intervals, write_audacity
 from .tables import Row, area_rows
 
 if TYPE_CHECKING:
@@ -109,6 +111,10 @@ def table_rows(result: Result, name: str, progress: Progress) -> dict[str, list[
     tables = {AREAS: area_rows(result, name, progress)} if result.state.labels else {}
     if result.objects.kinds:
         tables[OBJECTS] = object_rows(result.objects, name)
+    if rows := category_rows(result, [name], progress):
+        tables["categories.csv"] = rows
+    if result.state.image(name).sound:
+        tables["intervals.csv"] = interval_rows(result, name, progress)
     return tables
 
 
@@ -138,6 +144,8 @@ class Outputs:
 
     def write(self, result: Result, name: str, folder: Path, progress: Progress) -> None:
         """Fill an empty folder with files such as "labels.ome.tif" and "mask-sky.png"."""
+        if result.state.image(name).sound:
+            write_audacity(folder / "labels.txt", intervals(result, name, progress))
         for kind, raster in self._rasters(result, name):
             # PNG and GeoJSON need a legend, which confidence and numbered objects lack.
             formats = [f for f in self.formats if raster.legend or f.startswith("ome")]

@@ -14,6 +14,7 @@ from ...errors import InputError
 from ...parallel import Progress, silent, spread
 
 if TYPE_CHECKING:
+    from ..labelling import Labelling
     from ..result import Result
 
 _ALL, _FIRST, _SECOND, _THIRD = slice(0, 3), slice(0, 1), slice(1, 2), slice(2, 3)
@@ -40,10 +41,10 @@ class Measurements:
     The planes of a stack count together. An image that cannot be read is listed in `unreadable`.
     """
 
-    def __init__(self, result: Result) -> None:
+    def __init__(self, result: Result, labelling: Labelling) -> None:
         # The result holds its table, and a cycle would keep a batch's features in memory.
         self._result: Result = weakref.proxy(result)
-        state = result.state
+        self._labelling, state = labelling, result.state
         self.names = np.array(list(state.images), object)
         self.rows = {name: row for row, name in enumerate(state.images)}
         self.unreadable: dict[str, str] = {}
@@ -69,7 +70,7 @@ class Measurements:
         with self._lock:
             if (name, plane) not in self._recorded:
                 row = self.rows[name]
-                tables = self._pixels, self._ninths, self._moments
+                tables: list[NDArray] = [self._pixels, self._ninths, self._moments]
                 for table, part in zip(tables, (pixels, ninths, moments), strict=True):
                     table[:-1, ..., row] += part
                     table[-1, ..., row] += part.sum(axis=0)
@@ -103,7 +104,8 @@ class Measurements:
             else:
                 self.unreadable.pop(name, None)
 
-        spread(measure, names, progress, "Measuring images")
+        if names:
+            spread(measure, names, progress, "Measuring images")
         return rows[~np.isin(rows, [self.rows[name] for name in list(self.unreadable)])]
 
     def share(self, values: Collection[int], place: str | None = None) -> NDArray:
@@ -130,7 +132,10 @@ class Measurements:
 
     def _layout(self, name: str, plane: int) -> tuple[NDArray, NDArray]:
         """Return by value the samples in each ninth of a plane, and their summed coordinates."""
-        labels, valid = self._result.sample(name, plane, LAYOUT_SAMPLES)
+        source = self._labelling.plane(name, plane)
+        middles = (np.arange(LAYOUT_SAMPLES) + 0.5) / LAYOUT_SAMPLES
+        grid = [(middles * length).astype(int) for length in source.image.sizes[0]]
+        labels, valid = self._labelling.labels(source, *grid), self._labelling.valid(source, *grid)
         layers, ys, xs = self._values.searchsorted(labels[valid]), *np.nonzero(valid)
         count, third = len(self._values), LAYOUT_SAMPLES // 3
         ninths = np.bincount(layers * 9 + ys // third * 3 + xs // third, minlength=9 * count)

@@ -21,7 +21,7 @@ from .conditions import (
     Share,
 )
 from .measurements import PLACES
-from .wording import Reader
+from .wording import QueryError, Reader
 
 MAX_DEPTH = 32
 """Of brackets and nots within each other."""
@@ -253,7 +253,7 @@ class _Parser:
         if isinstance(measure, Count):
             if number.percent:
                 raise self._bad(number, f"{measure.kind!r} is counted, so it takes no percentage.")
-            return Comparison(measure, sign, float(min(amount, 2**53)))
+            return Comparison(measure, sign, min(float(amount), 2.0**53))
         unit = 100 if number.percent or amount >= 1 else 1
         if amount > unit:
             raise self._bad(number, "A share is 100% at most.")
@@ -265,7 +265,7 @@ class _Parser:
         near = AllOf((Comparison(measure, ">=", low), Comparison(measure, "<", high)))
         return near if sign == "=" else Not(near)
 
-    def _bad(self, number: _Number, sentence: str) -> Exception:
+    def _bad(self, number: _Number, sentence: str) -> QueryError:
         self._text.at = number.start
         self._text.number()
         return self._text.mistake(sentence, number.start)

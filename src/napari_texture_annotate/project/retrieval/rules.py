@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator
 from itertools import count, permutations
 from typing import NamedTuple
@@ -14,14 +13,14 @@ from numpy.typing import NDArray
 from .conditions import PRESENT, Before
 from .measurements import Measurements
 from .parsing import Needs, Vocabulary, parse
-from .wording import QueryError, quoted
+from .wording import quoted, spelled
 
 MAX_CLAUSES = 3
 SIDES = ("top", "bottom", "left", "right")
 CLEAR_MARGIN = 0.15
 """On the scale of square roots of shares: an example this far from a cut is well clear of it."""
 PLACE_PRIOR, ABOVE_PRIOR, LESS_PRIOR = 0.8, 0.82, 0.9
-"""With few examples many clauses fit, so the plainest, that there is much of a label, is favoured."""
+"""With few examples many clauses fit, so the plainest is favoured: there is much of a label."""
 MUCH, GATHERED = 0.15, 1.75
 """A label with so `MUCH` of an image keeps to a side whose share of it is so many times larger."""
 
@@ -59,11 +58,10 @@ class RuleLearner:
 
     def __init__(self, table: Measurements, vocabulary: Vocabulary) -> None:
         self._table, self._vocabulary = table, vocabulary
-        self._labels = {
-            self._spelled(name): value for name, value in vocabulary.labels.items() if value
-        }
+        names, labels = vocabulary.names, vocabulary.labels
+        self._labels = {spelled(name, names): value for name, value in labels.items() if value}
         self._kinds = {
-            f"count({quoted(kind)})" if kind in vocabulary.labels else self._spelled(kind): kind
+            f"count({quoted(kind)})" if kind in labels else spelled(kind, names): kind
             for kind in vocabulary.kinds
         }
 
@@ -128,19 +126,6 @@ class RuleLearner:
         for upper, lower in permutations(always, 2):
             holds = Before(self._labels[upper], self._labels[lower], 0).judge(table, {}).holds
             yield _Trait(upper, f"{upper} above {lower}", holds.astype(float), "fact", ABOVE_PRIOR)
-
-    def _spelled(self, name: str) -> str:
-        """Leave a name bare only if it is one word that the language has no use for itself."""
-        if re.fullmatch(r"[^\W\d]\w*", name):
-            try:
-                parse(f"{name} x", Vocabulary({"x": 0}, (), ()), Needs())
-            except QueryError as error:
-                if error.start == 0 and not any(
-                    other.casefold().startswith(f"{name} ".casefold())
-                    for other in self._vocabulary.names
-                ):
-                    return name
-        return quoted(name)
 
 
 def _cuts(

@@ -43,7 +43,8 @@ class Searchable:
     def measurements(self) -> Measurements:
         """What is known so far of each image. Queries and categories add what they need."""
         with self._making_table:
-            self._measurements = self._measurements or Measurements(cast("Result", self))
+            if self._measurements is None:
+                self._measurements = Measurements(cast("Result", self), self._labelling)
         return self._measurements
 
     def find(self, query: str, progress: Progress = silent) -> list[str]:
@@ -92,13 +93,6 @@ class Searchable:
         for category, (holds, _) in self._sorted(rules).items():
             found |= dict.fromkeys(table.names[rows[holds[rows]]], category)
         return found
-
-    def sample(self, name: str, plane: int, side: int) -> tuple[NDArray, NDArray[np.bool_]]:
-        """Return the labels, and which pixels are valid, on an even grid of `side` by `side`."""
-        source = self._labelling.plane(name, plane)
-        middles = (np.arange(side) + 0.5) / side
-        ys, xs = ((middles * length).astype(int) for length in source.image.sizes[0])
-        return self._labelling.labels(source, ys, xs), self._labelling.valid(source, ys, xs)
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:

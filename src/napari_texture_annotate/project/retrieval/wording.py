@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import TypeVar
 
 from ...errors import InputError, unknown
@@ -38,6 +38,12 @@ class QueryError(InputError):
 def quoted(name: str) -> str:
     """Write a name so that a query reads it as one, whatever it holds."""
     return '"' + re.sub(r'(["\\])', r"\\\1", name) + '"'
+
+
+def spelled(name: str, names: Iterable[str]) -> str:
+    """Write a name bare if it is plain words, and no other of the `names` starts with them."""
+    shadowed = any(other.casefold().startswith(f"{name} ".casefold()) for other in names)
+    return name if re.fullmatch(r"[^\W\d]\w*( \w+)*", name) and not shadowed else quoted(name)
 
 
 class Reader:
@@ -78,12 +84,12 @@ class Reader:
             return self._quoted_name(closing, known, kind)
         fits = []
         for name in known:
-            spelled = _composed(name).strip()
-            typed = self.query[self.at : (end := self.at + len(spelled))]
-            if typed.casefold() == spelled.casefold():
+            written = _composed(name).strip()
+            typed = self.query[self.at : (end := self.at + len(written))]
+            if typed.casefold() == written.casefold():
                 ending = _PLURAL.match(self.query, end)
-                if ending or not spelled[-1].isalnum():
-                    fits.append((end, typed == spelled, ending.end() if ending else end, name))
+                if ending or not written[-1].isalnum():
+                    fits.append((end, typed == written, ending.end() if ending else end, name))
         if not fits:
             return None
         *_, stop, name = max(fits, key=lambda fit: fit[:2])
