@@ -18,6 +18,9 @@ contributions:
     - id: napari-texture-annotate.study
       title: Save, import, measure and export
       python_name: napari_texture_annotate.plugin.study.dock:StudyDock
+    - id: napari-texture-annotate.search
+      title: Find similar patches, and teach categories
+      python_name: napari_texture_annotate.plugin.search.dock:SearchDock
     - id: napari-texture-annotate.read_project
       title: Open a project
       python_name: napari_texture_annotate.plugin.study.readers:project_reader
@@ -45,6 +48,9 @@ contributions:
     - command: napari-texture-annotate.objects
       display_name: Objects
       tabify: true
+    - command: napari-texture-annotate.search
+      display_name: Search
+      tabify: true
     - command: napari-texture-annotate.study
       display_name: Study
       tabify: true
@@ -61,7 +67,7 @@ contributions:
         "*.png", "*.jpg", "*.jpeg", "*.jpe", "*.jfif", "*.bmp", "*.gif", "*.webp",
         "*.pgm", "*.ppm", "*.tif", "*.tiff", "*.svs", "*.btf", "*.tf2", "*.tf8", "*.ptif",
         "*.lsm", "*.qptiff", "*.zarr", "*.mp4", "*.m4v", "*.mov", "*.avi", "*.mkv",
-        "*.webm", "*.mpg", "*.mpeg", "*.wmv",
+        "*.webm", "*.mpg", "*.mpeg", "*.wmv", "*.wav", "*.flac",
       ]
 
   writers:

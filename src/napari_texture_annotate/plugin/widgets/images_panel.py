@@ -27,8 +27,8 @@ class ImagesPanel(widgets.Container):
             width=26,
         )
         self.thumbnails = Thumbnails(session)
-        files = button("+ Images", self._ask_for_files, "Add image files", width=68)
-        folder = button("+ Folder", self._ask_for_folder, "Add all images in a folder", width=64)
+        files = button("+ Images", self._ask_for_files, "Add image files", width=74)
+        folder = button("+ Folder", self._ask_for_folder, "Add all images in a folder", width=68)
         top = row(files, folder, self.remove_image, self.position, self.previous, self.next)
         self.search = SearchBox(session, workspace.querying)
         parts = [top, hosting(self.search), hosting(self.thumbnails)]

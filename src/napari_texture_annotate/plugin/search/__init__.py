@@ -1,0 +1,1 @@
+"""Searching the collection: by query, by likeness and by category; and the axes of a sound."""
