@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from napari.layers import Image as ImageLayer
 from napari.layers import Labels
+from napari.utils.colormaps import Colormap, ensure_colormap
 
 from ..images import PlaneArray
 from ..project.annotating import PALETTE
@@ -33,7 +34,7 @@ class Results:
             ImageLayer,
             self._confidence,
             name="Confidence",
-            colormap="viridis",
+            colormap=_confidence_colours(),
             contrast_limits=(0, 1),
             rgb=False,
             opacity=0.8,
@@ -92,6 +93,11 @@ class Results:
             return numbers[result.patch_models(image, plane)]
 
         return self._content(values, list(models.values()))
+
+
+def _confidence_colours() -> Colormap:
+    """Return viridis, but clear at zero, where there is no label to be sure of."""
+    return Colormap(ensure_colormap("viridis").colors, name="confidence", low_color=(0, 0, 0, 0))
 
 
 def model_labels(models: tuple[str, ...]) -> dict[str, Label]:

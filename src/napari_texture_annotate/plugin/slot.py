@@ -86,7 +86,10 @@ class Slot(Generic[Kind]):
         active = layers.selection.active
         layer.metadata[RANK] = self._rank
         above = (i for i, other in enumerate(layers) if other.metadata.get(RANK, -1) > self._rank)
-        layers.insert(next(above, len(layers)), layer)
+        place = next(above, None)
+        layers.append(layer)  # Inserting lower down makes Qt warn about napari's layer list.
+        if place is not None:
+            layers.move(len(layers) - 1, place)
         if active is not None:
             layers.selection.active = active
         if self._made:

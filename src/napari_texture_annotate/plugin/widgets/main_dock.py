@@ -7,6 +7,7 @@ from functools import partial
 from magicgui import widgets
 from napari import Viewer
 
+from ...folders import APP
 from ...project.place import Place
 from ...texture.settings import Spread
 from ..tools import Tool
@@ -57,6 +58,9 @@ class MainDock(widgets.Container):
         self.suggest = button(
             "Look here next", self._suggest, "Go to where one more example would teach most"
         )
+        self.sample = button(
+            "Try it on a sample", partial(session.viewer.open_sample, APP, "tissue")
+        )
         self.advice = text()
         self.status = Status(session)
         self.docks = {
@@ -71,7 +75,7 @@ class MainDock(widgets.Container):
                 row(*self.tools.buttons.values(), self.negative, self.undo, self.redo),
                 row(_caption("Spread"), *self.spread.buttons.values()),
                 row(_caption("Show"), *self.views.values()),
-                self.suggest,
+                row(self.suggest, self.sample),
                 self.advice,
                 self.status,
                 row(*self.docks.values()),
@@ -95,6 +99,8 @@ class MainDock(widgets.Container):
         self.negative.native.setChecked(session.negative)
         self.undo.enabled, self.redo.enabled = session.project.can_undo, session.project.can_redo
         self.suggest.enabled = session.result is not None
+        self.suggest.visible = bool(session.state.images)
+        self.sample.visible = not session.state.images
 
     def _set_negative(self, negative: bool) -> None:
         self._session.choose(negative=negative)
@@ -121,7 +127,7 @@ class MainDock(widgets.Container):
             self.advice.value = "Add a label for what differs, and correct what is wrong."
             self.advice.tooltip = ""
         else:
-            self.advice.value = f"Estimated accuracy: {accuracy:.0%} of left-out marks."
+            self.advice.value = f"Estimated accuracy {accuracy:.0%}, from marks left out."
             self.advice.tooltip = tip(
                 "Each example is labelled from the others alone. Corrections lie in the hardest "
                 "places, so this is an estimate, and no measure of the whole image."

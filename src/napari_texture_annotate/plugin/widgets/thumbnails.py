@@ -13,6 +13,7 @@ from qtpy import QtCore, QtGui, QtWidgets
 from ...errors import InputError
 from ...exchange.pictures import tint, to_picture
 from ...images import Image
+from ...images.formats import SUFFIXES
 from ..searching import SEARCH
 from ..session import Session
 from .gallery import pixmap
@@ -88,7 +89,7 @@ class Thumbnails(QtWidgets.QListView):
             painter.drawPixmap(target, thumbnail.shown)
         elif thumbnail:
             painter.drawText(frame, centred, "unreadable")
-        caption = ("● " if name in self._taught else "") + name
+        caption = ("● " if name in self._taught else "") + _without_suffix(name)
         elided = self.fontMetrics().elidedText(
             caption, QtCore.Qt.TextElideMode.ElideMiddle, frame.width()
         )
@@ -152,6 +153,11 @@ class Thumbnails(QtWidgets.QListView):
             self._fill()
 
         session.jobs.start(THUMBNAIL, lambda _: _draw(image, known, result), store, quiet=True)
+
+
+def _without_suffix(name: str) -> str:
+    stem, dot, suffix = name.rpartition(".")
+    return stem if stem and dot + suffix.lower() in SUFFIXES else name
 
 
 def _draw(
