@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from ..errors import InputError
 from ..images import Image
 from ..images.pixel_set import PixelSet
+from ..images.spectrogram import spanning
 from ..texture.resolution import patch_window
 from .collection import Collection, check_plane, pixels_in, without
 from .state import Example, Label, Outline
@@ -136,7 +137,10 @@ class Annotating(Collection):
 
     def add_examples(self, examples: Iterable[Example]) -> None:
         """Add many ready-made examples in one step."""
-        examples, values = tuple(examples), {label.value for label in self.labels.values()}
+        examples, values = (
+            tuple(map(self._spanning, examples)),
+            {label.value for label in self.labels.values()},
+        )
         for example in examples:
             check_plane(self.state.image(example.image), example.plane)
             if example.value not in values:
@@ -177,6 +181,10 @@ class Annotating(Collection):
     def clear_examples(self) -> None:
         """Remove all examples. The labels stay."""
         self._set_examples(())
+
+    def _spanning(self, example: Example) -> Example:
+        pixels = spanning(self.state.image(example.image), example.pixels)
+        return example if pixels is example.pixels else replace(example, pixels=pixels)
 
     def _set_examples(self, examples: Iterable[Example]) -> None:
         if (examples := tuple(examples)) != self.examples:

@@ -13,6 +13,8 @@ from numpy.typing import ArrayLike
 from ..errors import InputError
 from ..images import Image, match_channels, open_image
 from ..images.pixel_set import PixelSet
+from ..images.spectrogram import spanning
+from ..texture.hearing import suited
 from .history import History
 from .state import State
 
@@ -43,7 +45,8 @@ def pixels_in(
         for start, length in zip((top, left), size, strict=True)
     )
     corner = (top + rows.start * step, left + columns.start * step)
-    return PixelSet.crop(mask[rows, columns], corner, step)
+    pixels = PixelSet.crop(mask[rows, columns], corner, step)
+    return pixels and spanning(image, pixels)
 
 
 def check_plane(image: Image, plane: int | None) -> int:
@@ -142,7 +145,14 @@ class Collection(History):
         self._edit(groups={**self.state.groups, image: group})
 
 
+def check_medium(image: Image, what: str, *, sound: bool) -> None:
+    if image.sound != sound:
+        own, other = ("a sound", "pictures") if image.sound else ("a picture", "sounds")
+        raise InputError(f"{image.name!r} is {own}, but {what} is of {other}.")
+
+
 def check_channels(image: Image, reference: Image) -> None:
+    check_medium(image, "the project", sound=reference.sound)
     if image.channels != reference.channels:
         raise InputError(
             f"Image {image.name!r} has {image.channels} channel(s), but {reference.name!r} has "
@@ -157,4 +167,6 @@ def _joined(state: State, added: Mapping[str, Image]) -> State:
         if name not in images or images[name].source is image.source:
             images[name] = image
     ends = (next(iter(images.values())), next(reversed(images.values()))) if images else ()
-    return state if len({image.channels for image in ends}) > 1 else replace(state, images=images)
+    if len({(image.channels, image.sound) for image in ends}) != 1:
+        return state
+    return replace(state, images=images, settings=suited(state.settings, ends[0]))

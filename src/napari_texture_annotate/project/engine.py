@@ -19,8 +19,9 @@ from ..texture.index import Index
 from ..texture.labeller import Labeller
 from ..texture.models import model_named
 from ..texture.resolution import Resolution, resolution
+from ..texture.sampling import shortlist
 from ..texture.scaling import Scaling
-from ..texture.survey import Survey, shortlist, survey
+from ..texture.survey import Survey, survey
 from . import archive
 from .explaining import Learned, Sample
 from .labelling import Labelling

@@ -128,10 +128,10 @@ class Explainer:
             values = painter.labeller.values
             ys, xs = plane.to_working(*grid)
             tile = plane.tile_at(ys[0], xs[0])
-            scores = painter.scores(tile, ys, xs)[0, 0, 1:]
+            scores = painter.scores(tile, ys, xs)[0, 0]
             position = values.index(value) if value in values else int(scores.argmax())
             if painter.labeller.spread != "covers":
-                score, terms = float(scores[position]), painter.terms(tile, ys[0], xs[0], position)
+                score, terms = float(scores[position]), painter.terms(tile, ys, xs, position)
             strength, tree = painter.reach(tile)
             patch = tile.elements(painter.society.recipe.patch_size, ys, xs)[0]
             if strength[position, patch]:
@@ -216,9 +216,7 @@ class Explainer:
         labeller = self._painter.labeller
         if labeller.spread == "covers":
             return [{} for _ in labeller.values]
-        return labeller.shares(
-            self._sample().survey.cells if self._sample else labeller.vote.points
-        )
+        return labeller.shares()
 
     def _nearest(self, tile: Tile, ys: NDArray, xs: NDArray) -> tuple[tuple[str, Place], ...]:
         if not self._learned:

@@ -11,6 +11,7 @@ from typing import Any
 from .state import State
 
 UNDO_STEPS = 500
+UNDO_BYTES = 512 << 20
 
 
 class History:
@@ -57,6 +58,8 @@ class History:
         if not nested and self._state is not before:
             self._past.append(before)
             self._future.clear()
+            if self._state.finished is not before.finished:
+                self._forget_old_labels()
 
     def _edit(self, **changes: Any) -> None:
         with self.step():
@@ -67,6 +70,17 @@ class History:
         self._state = change(self._state)
         self._past = deque(map(change, self._past), UNDO_STEPS)
         self._future = deque(map(change, self._future))
+
+    def _forget_old_labels(self) -> None:
+        """Each correction to a finished image keeps a whole plane, so those have a bound in bytes."""
+        seen, room = {id(labels) for labels in self._state.finished.values()}, UNDO_BYTES
+        for age, state in enumerate(reversed(self._past)):
+            older = [labels for labels in state.finished.values() if id(labels) not in seen]
+            seen.update(map(id, older))
+            room -= sum(labels.nbytes for labels in older)
+            if room < 0 and age:
+                self._past = deque(list(self._past)[-age:], UNDO_STEPS)
+                return
 
     def _travel(self, source: deque[State], destination: deque[State]) -> bool:
         if not source:

@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 from ..images.pixel_set import PixelSet
 from ..parallel import Progress, serial_blas, stream
 from ..texture.compiled import kernel
+from ..texture.confidence import chance
 from ..texture.grid import TILE, Plane
 from ..texture.index import Index
 from ..texture.labeller import Labeller
@@ -50,10 +51,11 @@ class Labelling:
             return self.labels(plane, ys, xs) == label.value
         out = self._learned(plane, ys, xs, bool, lambda p, *grid: p.mask(label.value, *grid))
         rivals = {o.value for o in self.state.labels.values() if not (o.overlaps or label.overlaps)}
-        for value, (part, positive, negative) in self._marked(plane, ys, xs).items():
+        marked = self._marked(plane, ys, xs)
+        for value, (part, positive, _) in marked.items():
             if value in rivals and value != label.value:
                 out[part][positive] = False
-        if own := self._marked(plane, ys, xs).get(label.value):
+        if own := marked.get(label.value):
             part, positive, negative = own
             out[part] = (out[part] | positive) & ~negative
         return self._limited(out, plane, ys, xs)
@@ -62,7 +64,7 @@ class Labelling:
         labelled = self.labels(plane, ys, xs) > 0
         if self.finished(plane) is not None:
             return labelled.astype(np.float32)
-        out = self._learned(plane, ys, xs, np.float32, lambda p, *grid: p.confidence(*grid))
+        out = self._learned(plane, ys, xs, np.float32, lambda p, *grid: p.summarise(*grid, chance))
         for part, positive, _ in self._marked(plane, ys, xs).values():
             out[part][positive] = 1
         return out * labelled
@@ -128,6 +130,7 @@ class Labelling:
         rows, columns = plane.to_working(ys[part[0]], xs[part[1]])
         if self.painter is None or not len(rows) or not len(columns):
             return np.zeros((len(ys), len(xs)), dtype)
+        rows = np.zeros_like(rows) if plane.image.sound else rows  # one answer for each moment
         found = _once_each(rows, columns, lambda *grid: ask(self.painter, plane, *grid))
         if found.shape == (len(ys), len(xs)):
             return found.astype(dtype, copy=False)

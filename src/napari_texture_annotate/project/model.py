@@ -20,6 +20,7 @@ from ..texture.memory import Memory
 from ..texture.resolution import Resolution
 from ..texture.settings import Settings
 from . import archive
+from .collection import check_medium
 from .explaining import Learned
 from .finding import Finder
 from .labelling import Labelling
@@ -47,9 +48,13 @@ class Model:
     objects: Apprentice
     rules: Mapping[str, str]
     """By category: the query that defines it."""
+    sound: bool
+    """By category: the query that defines it."""
 
     @classmethod
-    def freeze(cls, labelling: Labelling, learned: Learned | None, rules: Mapping[str, str]) -> Model:
+    def freeze(
+        cls, labelling: Labelling, learned: Learned | None, rules: Mapping[str, str]
+    ) -> Model:
         state = labelling.state
         labeller, objects = labelling.painter and labelling.painter.labeller, Finder(state)
         if not labeller and not objects.kinds:
@@ -77,6 +82,7 @@ class Model:
             memories,
             apprentice,
             rules,
+            first.sound,
         )
 
     @classmethod
@@ -100,7 +106,8 @@ class Model:
             self.settings,
             {image.name: image},
             self.label_table,
-            rules=self.rules, objects=Lessons.given(self.objects),
+            rules=self.rules,
+            objects=Lessons.given(self.objects),
         )
         return Result(Labelling(state, self.resolution, Index(), self.labeller))
 
@@ -117,6 +124,7 @@ class Model:
         return result.confidence(*result.state.images)
 
     def check_channels(self, image: Image) -> None:
+        check_medium(image, "the model", sound=self.sound)
         if image.channels != self.channels:
             raise InputError(
                 f"Image {image.name!r} is read as {image.header.axes} with {image.channels} "

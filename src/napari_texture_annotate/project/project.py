@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from ..parallel import Progress, silent
+from ..texture.hearing import suited
 from ..texture.models import model_names
 from ..texture.settings import Settings, Spread
 from .annotating import Annotating
@@ -72,7 +73,8 @@ class Project(Annotating, Teaching, Categorising, Saving):
         """Change any of the settings that `Project` takes. Examples stay as they are."""
         if "models" in settings:
             settings["models"] = model_names(settings["models"])
-        if (new := replace(self.settings, **settings)) != self.settings:
+        new, first = replace(self.settings, **settings), next(iter(self.images.values()), None)
+        if (new := suited(new, first) if first else new) != self.settings:
             self._edit(settings=new)
 
     def index(

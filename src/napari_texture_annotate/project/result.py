@@ -171,9 +171,9 @@ class Result(Searchable):
         survey, state = sample.survey, self.state
 
         def is_open(row: int) -> bool:
-            image, plane, y, x = Place.at(sample.planes, survey.cell_places[row])
+            image, plane, y, x = Place.at(sample.planes, survey.crowd_places[row])
             grid, region = (np.array([y]), np.array([x])), state.regions.get(image)
-            marks = self._labelling.examples(sample.planes[survey.cell_places[row, 0]])
+            marks = self._labelling.examples(sample.planes[survey.crowd_places[row, 0]])
             inside = region is None or region.sample(*grid).all()
             done = (image, plane) in state.finished or any(
                 e.pixels.sample(*grid).all() for e in marks
@@ -183,7 +183,7 @@ class Result(Searchable):
         rows = most_instructive(
             survey, learned and learned.labeller, learned and learned.fitting, count, is_open
         )
-        return [Place.at(sample.planes, survey.cell_places[row]) for row in rows]
+        return [Place.at(sample.planes, survey.crowd_places[row]) for row in rows]
 
     @serial_blas()
     def similar(

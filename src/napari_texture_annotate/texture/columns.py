@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from ..parallel import stream
 from .compiled import Floats, kernel
-from .society import Described, Society, chosen
+from .points import chosen
+from .society import Described, Society
 from .vote import Vote
 
 FULL = np.iinfo(np.uint16).max

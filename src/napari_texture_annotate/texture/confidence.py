@@ -10,5 +10,5 @@ from .compiled import Floats
 
 def chance(scores: Floats) -> Floats:
     """Map scores (..., layers), "no label" first, to the chance that the winner is right."""
-    ranked = np.sort(scores.clip(0, None), axis=-1)
+    ranked = np.sort(np.insert(scores.clip(0, None), 0, 0, axis=-1), axis=-1)
     return expit(6 * (ranked[..., -1] - ranked[..., -2]) - 0.3)

@@ -7,8 +7,8 @@ each model's term can be carried the same way.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,9 +35,10 @@ class Field:
     """The tile's codes, and in them the corner of the window."""
     corner: tuple[int, int]
 
-    def winners(self, names: NDArray, ys: NDArray, xs: NDArray) -> NDArray:
-        """Name the layer with the highest score, the first on a tie, on a grid of tile pixels."""
-        return _winners(*self._arguments(ys, xs), *self._contenders, names)
+    def decider(self, names: NDArray) -> Callable[[NDArray, NDArray], NDArray]:
+        """Return a function that names each pixel's highest layer, the first on a tie."""
+        contenders = _contenders(self.scores, np.ascontiguousarray(self.by_code.T))
+        return lambda ys, xs: _winners(*self._arguments(ys, xs), *contenders, names)
 
     def values(self, ys: NDArray, xs: NDArray) -> Floats:
         """Return all scores on a grid of tile pixels, as (ys, xs, layers)."""
@@ -45,10 +46,6 @@ class Field:
 
     def _arguments(self, ys: NDArray, xs: NDArray) -> tuple:
         return self.scores, self.looks, self.by_code, self.codes, _CODEBOOK, ys, xs, *self.corner
-
-    @cached_property
-    def _contenders(self) -> tuple[NDArray, NDArray]:
-        return _contenders(self.scores, np.ascontiguousarray(self.by_code.T))
 
 
 @inlined

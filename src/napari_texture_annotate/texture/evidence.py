@@ -21,16 +21,17 @@ from ..parallel import Progress, spread
 from .compiled import kernel
 from .detail import CODEBOOK
 from .grid import CELL, TILE, Plane, Tile, length, overlapping, relative, shared
+from .hashing import content_hash, scramble
 from .index import Index
 from .memory import Memory
 from .models.base import PIXEL
-from .society import Points, Society, chosen, content_hash, joined, scramble
-from .survey import project
+from .points import Points, chosen, joined
+from .society import Society
 
 MAX_POINTS = 1024
 MAX_POINTS_OF_MARK = 48
-PIXELS_PER_POINT = 5
-"""A mark gives one point for every so many pixels of its width: three for a small dab."""
+PIXELS_PER_POINT = 7
+"""A mark gives one point for every so many pixels of its width: two for a small dab."""
 MAX_TILES_OF_EXAMPLE = 8
 
 
@@ -319,7 +320,7 @@ def _remembered(society: Society, value: int, memory: Memory) -> Basis:
     features = {
         name: memory.features[name] for name in (*(m.name for m in society.members), PIXEL.name)
     }
-    points = {m.name: project(m.projection, features[m.name]) for m in society.members}
+    points = {m.name: m.projection.rows(features[m.name]) for m in society.members}
     order = np.argsort(memory.marks, kind="stable")
     ranks = np.empty(len(order), np.int64)
     ranks[order] = np.arange(len(order)) - memory.marks[order].searchsorted(memory.marks[order])

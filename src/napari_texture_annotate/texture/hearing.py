@@ -13,8 +13,6 @@ BANDS = 32
 """The working height of a sound, so that one patch spans all its frequencies."""
 DECIBELS = 100.0
 """What a scaled value of 1 stands for. It is fixed, since models need real decibels."""
-KINSHIP_POWER = 1.7
-"""Neighbours in a sound share most of their moments, so they overstate how alike a texture is."""
 
 
 def foreign_models(image: Image) -> tuple[str, ...]:

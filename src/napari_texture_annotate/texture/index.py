@@ -45,6 +45,11 @@ class Recipe:
                 raise InputError(f"This was learned with another revision of the model {name!r}.")
         return tuple(model_named(name) for name, _ in self.revisions if name != PIXEL.name)
 
+    @cached_property
+    def with_trees(self) -> list[str]:
+        """The models of patches, or all models if there is none of those."""
+        return [m.name for m in self.models if m.step is None] or [m.name for m in self.models]
+
     def step(self, model: TextureModel) -> int:
         return model.step or self.patch_size
 

@@ -15,10 +15,8 @@ from .detail import CODEBOOK
 from .evidence import Evidence
 from .models.base import PIXEL
 from .settings import Spread
-from .society import Patches, Points, Society, chosen, count_of
+from .society import Patches, Society
 from .vote import Fitting, Vote, fit_vote
-
-SHARE_POINTS = 600
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +49,12 @@ class Labeller:
         found = [each.reach(trees, patches.leaves, patches.identities) for each in self.hypotheses]
         return np.array([strength for strength, _ in found]), np.array([by for _, by in found])
 
-    def shares(self, sample: Points) -> list[dict[str, float]]:
-        """For each label, split the variance of its score over a sample of places among the models."""
-        society, vote = self.society, self.vote
-        sample = chosen(sample, slice(None, None, 1 + count_of(sample) // SHARE_POINTS))
+    def shares(self) -> list[dict[str, float]]:
+        """For each label, split the variance of its score over the collection among the models."""
+        society, vote, sample = self.society, self.vote, self.society.crowd
         kernels = dict(society.kernels(sample, vote.points))
         if society.pixel_weight:
-            kernels[PIXEL.name] = society.likeness_of_pixels(sample, vote.points[PIXEL.name].T)
+            kernels[PIXEL.name] = society.likeness_of_pixels(sample, vote.points)
         terms = np.array([kernel @ vote.coefficients for kernel in kernels.values()], float)
         terms -= terms.mean(axis=1, keepdims=True)
         parts = (terms * terms.sum(axis=0)).sum(axis=1).clip(1e-12)
@@ -70,5 +67,6 @@ class Labeller:
     def by_code(self) -> Floats:
         """(codes, labels): the term of a pixel's own colour."""
         return (
-            self.society.likeness_of_pixels(self.vote.points, CODEBOOK).T @ self.vote.coefficients
+            self.society.likeness_of_pixels(self.vote.points, {PIXEL.name: CODEBOOK.T}).T
+            @ self.vote.coefficients
         )

@@ -35,9 +35,13 @@ class Projection:
             else matrix @ centred
         )
 
+    def rows(self, vectors: Floats) -> Floats:
+        """Map (count, features) to (count, dimensions)."""
+        return np.ascontiguousarray(self(vectors.T).T)
+
     def normalised(self, sample: NDArray) -> Projection:
         """Rescale so that the sample's total variance is one, like every other model's."""
-        spread = np.sqrt(self(sample.T.astype(np.float32)).var(axis=1, dtype=np.float64).sum())
+        spread = np.sqrt(self(sample.T).var(axis=1, dtype=np.float64).sum())
         return Projection(self.centre, self.matrix / max(spread, TINY))
 
 
@@ -91,7 +95,7 @@ def slowest(count: int) -> Metric:
 
 
 def covariance(deviations: NDArray) -> NDArray:
-    return deviations.T @ deviations / len(deviations)
+    return (deviations.T @ deviations).astype(np.float64) / len(deviations)
 
 
 def principal_axes(sample: NDArray, count: int) -> NDArray:

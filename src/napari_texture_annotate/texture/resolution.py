@@ -10,6 +10,7 @@ from ..errors import InputError
 from ..images import Image
 from ..images.pixel_set import Window
 from .grid import Plane
+from .hearing import BANDS
 from .settings import Settings
 
 SLIDE_PIXELS = 8192**2
@@ -41,6 +42,8 @@ class Resolution:
 
     def zoom(self, image: Image) -> tuple[float, float]:
         """Return the working pixels for each pixel of the image, in y and in x."""
+        if image.sound:
+            return BANDS / image.height, 1
         ratios = [1.0, 1.0]
         if image.pixel_size and self.pixel_size:
             ratios = [a / b for a, b in zip(image.pixel_size, self.pixel_size, strict=True)]

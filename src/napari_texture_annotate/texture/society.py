@@ -9,17 +9,20 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from ..parallel import spread
 from .compiled import Floats
 from .detail import Guide
 from .distances import add_gathered, likeness
 from .grid import CELL, Tile
+from .hashing import content_hash, scramble
 from .index import Features, Index, Recipe
 from .metrics import Projection
 from .models.base import PIXEL
+from .points import Points, chosen, count_of
 from .trees import Tree
 
-Points = dict[str, Floats]
-"""Some places, as each model sees them: by model, (places, dimensions)."""
+LANDMARKS = 64
+PAIRS_PER_TASK = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +38,6 @@ class Member:
 class Described:
     """A tile in the society's terms, where every distance is Euclidean."""
 
-    tile: Tile
     vectors: dict[str, Floats]
     """By model: (dimensions, elements of its grid)."""
     elements: dict[int, NDArray[np.uint32]]
@@ -63,7 +65,11 @@ class Society:
     affinity: Mapping[str, NDArray]
     """By model: the columns that it adds to the map from cells' vectors to their affinity."""
     kinship: float
-    """How alike two places in one texture tend at least to be, judging by neighbours."""
+    """How alike two places of one texture tend to be, judging by the collection alone."""
+    tiles: int
+    """How many tiles it was fitted on."""
+    crowd: Points
+    """A sample of the collection's cells, shuffled."""
 
     def describe(self, index: Index, tile: Tile) -> Described:
         def project() -> Described:
@@ -80,7 +86,7 @@ class Society:
                 if member.name in self.affinity:
                     part = self.affinity[member.name].astype(np.float32) @ vectors[member.name]
                     affinity = affinity + part.take(elements[member.step], axis=1)
-            return Described(tile, vectors, elements, affinity.reshape(-1, *tile.shape(CELL)))
+            return Described(vectors, elements, affinity.reshape(-1, *tile.shape(CELL)))
 
         return index.derived.get((self, tile), project)
 
@@ -126,8 +132,14 @@ class Society:
     def likeness(self, first: Points, second: Points) -> Floats:
         """Return the members' weighted kernels, summed, as (first, second)."""
         total = np.zeros((count_of(first), count_of(second)), np.float32)
-        for m in self.members:
-            likeness(np.ascontiguousarray(second[m.name].T), first[m.name], m.weight, total)
+        many = {m.name: np.ascontiguousarray(second[m.name].T) for m in self.members}
+
+        def add(rows: slice) -> None:
+            for m in self.members:
+                likeness(many[m.name], first[m.name][rows], m.weight, total[rows])
+
+        run = max(PAIRS_PER_TASK // max(count_of(second), 1), 1)
+        spread(add, [slice(start, start + run) for start in range(0, len(total), run)])
         return total
 
     def kernels(self, first: Points, second: Points) -> Iterator[tuple[str, Floats]]:
@@ -137,48 +149,25 @@ class Society:
             likeness(np.ascontiguousarray(second[m.name].T), first[m.name], m.weight, part)
             yield m.name, part
 
-    def likeness_of_pixels(self, points: Points, components: Floats) -> Floats:
-        """Return the weighted kernel of the pixel's own colour, for (3, count) `components`."""
-        out = np.zeros((count_of(points), components.shape[1]), np.float32)
-        scale = np.float32(3**-0.5)
-        many = np.ascontiguousarray(components * scale)
-        likeness(many, points[PIXEL.name] * scale, self.pixel_weight, out)
+    def likeness_of_pixels(self, first: Points, second: Points) -> Floats:
+        """Return the weighted kernel of the pixel's own colour, as (first, second)."""
+        own, others = (points[PIXEL.name] * np.float32(3**-0.5) for points in (first, second))
+        out = np.zeros((len(own), len(others)), np.float32)
+        likeness(np.ascontiguousarray(others.T), own, self.pixel_weight, out)
         return out
+
+    @property
+    def landmarks(self) -> Points:
+        return chosen(self.crowd, slice(LANDMARKS))
+
+    @cached_property
+    def landmark_kernel(self) -> Floats:
+        pair = self.landmarks, self.crowd
+        return self.likeness(*pair) + self.likeness_of_pixels(*pair)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(name for name, _ in self.recipe.revisions)
-
-
-def count_of(points: Points) -> int:
-    return len(next(iter(points.values())))
-
-
-def chosen(points: Points, rows: NDArray | slice) -> Points:
-    return {name: vectors[rows] for name, vectors in points.items()}
-
-
-def joined(parts: list[Points]) -> Points:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-
-def scramble(numbers: NDArray) -> NDArray[np.uint64]:
-    """Hash integers (the finaliser of SplitMix64), for choices that look random but repeat."""
-    bits = np.asarray(numbers).astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
-        bits = (bits ^ bits >> np.uint64(shift)) * np.uint64(factor)
-    return bits ^ bits >> np.uint64(31)
-
-
-def content_hash(vectors: Floats) -> NDArray[np.uint64]:
-    """Hash each row of (count, features)."""
-    bits = np.ascontiguousarray(vectors).view(np.uint32)
-    return scramble(bits @ (scramble(np.arange(bits.shape[1])) | np.uint64(1)))
-
-
-def tree_models(recipe: Recipe) -> list[str]:
-    """The models of patches, or all models if there is none of those."""
-    return [m.name for m in recipe.models if m.step is None] or [m.name for m in recipe.models]
 
 
 def patch_identities(tile: Tile, recipe: Recipe, features: Features) -> NDArray[np.uint64]:
@@ -186,7 +175,7 @@ def patch_identities(tile: Tile, recipe: Recipe, features: Features) -> NDArray[
     ys, xs = tile.centres(recipe.patch_size)
     identities = scramble((ys // recipe.patch_size << 32) + xs // recipe.patch_size).ravel()
     for model in recipe.models:
-        if model.name in tree_models(recipe):
+        if model.name in recipe.with_trees:
             vectors = features.vectors[model.name].T[tile.elements(recipe.step(model), ys, xs)]
             identities = scramble(identities ^ content_hash(vectors))
     return identities

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .labeller import Labeller
-from .society import chosen, count_of
+from .points import chosen, count_of
 from .survey import Survey
 from .vote import Fitting
 
@@ -21,7 +21,7 @@ def most_instructive(
     count: int,
     is_open: Callable[[int], bool],
 ) -> list[int]:
-    society, sample = survey.society, survey.cells
+    society, sample = survey.society, survey.society.crowd
     rows = np.linspace(0, count_of(sample) - 1, min(CANDIDATES, count_of(sample))).astype(int)
     points = chosen(sample, rows)
     covariance = society.likeness(points, points).astype(float)

@@ -11,15 +11,23 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
+from scipy.special import softmax
 
-from ..parallel import stream
+from . import familiarity
 from .compiled import Floats
 from .evidence import Basis
-from .models.base import PIXEL
-from .society import Points, Society, chosen
+from .hashing import tile_numbers
+from .points import Points, joined
+from .society import Society
 
 RIDGE = 0.05
-OWN_QUANTILE = 0.03
+CROWD_RIDGE = 0.3
+"""The unlabelled sample is trusted less than the examples, point for point."""
+DECISIVENESS = 0.05
+"""A lead of this much in the first vote makes a sampled place mostly its label's."""
+EXAMPLE_DAMPING = AREA_DAMPING = 0.4
+MAX_POINTS_FOR_CROWD = 400
+"""With more example points than this, the sample has little to add."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,33 +41,17 @@ class Vote:
     vouches: NDArray[np.int64]
     """For each point, the contest in which it is a positive, or -1."""
     thresholds: Floats
-    """For each contest: a place whose likeness to every positive is lower is none of its labels."""
+    """For each contest, its `familiarity.thresholds`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Fitting:
-    """The regression's own numbers, from which the examples' self-checks follow."""
+    """The regression on the examples alone, from which their self-checks follow."""
 
     gram: NDArray[np.float64]
+    """The points' kernel, with the ridge."""
     targets: NDArray[np.float64]
     """(points, labels): 1 for a positive, 0 for a rival's, -1 for a negative, NaN if unknown."""
-
-    @classmethod
-    def of(
-        cls, society: Society, basis: Basis, values: Sequence[int], contests: NDArray
-    ) -> tuple[Fitting, Floats]:
-        """Also returns the points' likeness to each other, without their own pixels' part."""
-        count = len(basis.values)
-        runs = [slice(start, start + 128) for start in range(0, count, 128)]
-        rows = stream(lambda run: society.likeness(chosen(basis.points, run), basis.points), runs)
-        alike = np.concatenate(list(rows))
-        gram = alike + society.likeness_of_pixels(basis.points, basis.points[PIXEL.name].T)
-        own = basis.values[:, None] == np.array(values)
-        rivals = contests[own.argmax(axis=1)][:, None] == contests
-        targets = np.where(
-            basis.negative[:, None], np.where(own, -1, np.nan), np.where(rivals, own, np.nan)
-        )
-        return cls(gram.astype(np.float64) + RIDGE * np.eye(count), targets), alike
 
     def systems(self) -> list[tuple[NDArray, list[int]]]:
         """Group the labels that know their targets on the same points, and so share one solve."""
@@ -67,24 +59,21 @@ class Fitting:
         for label, known in enumerate(~np.isnan(self.targets.T)):
             groups.setdefault(known.tobytes(), []).append(label)
         return [
-            (np.flatnonzero(np.frombuffer(known, bool)), labels) for known, labels in groups.items()
+            (np.flatnonzero(np.frombuffer(key, bool)), labels) for key, labels in groups.items()
         ]
-
-    def solve(self, rows: NDArray, right: NDArray) -> NDArray:
-        square = self.gram if len(rows) == len(self.gram) else self.gram[np.ix_(rows, rows)]
-        return cho_solve(cho_factor(square.T, check_finite=False), right, check_finite=False)
 
     def coefficients(self) -> NDArray:
         out = np.zeros_like(self.targets)
         for rows, labels in self.systems():
-            out[np.ix_(rows, labels)] = self.solve(rows, self.targets[np.ix_(rows, labels)])
+            at = np.ix_(rows, labels)
+            out[at] = _solve(_square(self.gram, rows), self.targets[at])
         return out
 
     def left_out(self, marks: NDArray) -> NDArray:
-        """Return the scores that each point gets when its whole mark is left out; NaN if unknown."""
+        """Return the scores that each point gets with its whole mark left out; NaN if unknown."""
         scores = self.targets.copy()
         for rows, labels in self.systems():
-            inverse = self.solve(rows, np.eye(len(rows)))
+            inverse = _solve(_square(self.gram, rows), np.eye(len(rows)))
             coefficients = inverse @ self.targets[np.ix_(rows, labels)]
             for mark in np.unique(marks[rows]):
                 own = np.flatnonzero(marks[rows] == mark)
@@ -101,7 +90,7 @@ class Fitting:
         own = basis.values[:, None] == np.array(values)
         leads = scores[own] - np.where(own, 0, scores).max(axis=1)
         heads = np.flatnonzero((basis.ranks == 0) & ~basis.negative)
-        company = own[heads].sum(axis=0)[own[heads].argmax(axis=1)] if len(heads) else heads
+        company = own[heads] @ own[heads].sum(axis=0)
         heads = heads[(company > 1) & (basis.places[heads, 0] >= 0)]
         return heads, np.array([leads[basis.marks == basis.marks[head]].mean() for head in heads])
 
@@ -109,25 +98,88 @@ class Fitting:
 def fit_vote(
     society: Society, basis: Basis, values: Sequence[int], contests: NDArray
 ) -> tuple[Vote, Fitting]:
-    fitting, alike = Fitting.of(society, basis, values, contests)
-    vouches = np.where(basis.negative, -1, contests[np.searchsorted(values, basis.values)])
-    thresholds = np.array(
-        [
-            _threshold(society, basis, alike, vouches == contest)
-            for contest in range(contests.max() + 1)
-        ],
-        np.float32,
-    )
-    coefficients = fitting.coefficients().astype(np.float32)
+    own = basis.values[:, None] == np.array(values)
+    contest_of = own @ contests
+    targets = np.where(contest_of[:, None] == contests, own, np.nan)
+    targets[basis.negative] = np.where(own[basis.negative], -1, np.nan)
+    alike = society.likeness(basis.points, basis.points)
+    kernel = alike + society.likeness_of_pixels(basis.points, basis.points)
+    fitting = Fitting(kernel + RIDGE * np.eye(len(kernel)), targets)
+
+    # Marks on one tile share its lighting and focus, so only others show how far a label varies.
+    drawn = society.tiles > 1 and basis.places[:, 0] >= 0
+    thresholds, sources = [], np.where(drawn, tile_numbers(basis.places), basis.marks)
+    for contest in range(contests.max() + 1):
+        inside = contest_of == contest
+        rows, heads = np.flatnonzero(inside & ~basis.negative), inside & (basis.ranks == 0)
+        contrasts = heads.sum() - own[heads & ~basis.negative].sum(axis=0).max()
+        among = _square(alike, rows), sources[rows]
+        thresholds.append(familiarity.thresholds(*among, contrasts, society.kinship))
+
+    points, identities, coefficients = basis.points, basis.identities, fitting.coefficients()
+    vouches = np.where(basis.negative, -1, contest_of)
+    if np.count_nonzero(contests == 0) > 1 and len(identities) <= MAX_POINTS_FOR_CROWD:
+        coefficients = _with_the_crowd(society, points, fitting, coefficients, contests == 0)
+        points = joined([points, society.landmarks])
+        added = len(coefficients) - len(identities)
+        identities = np.concatenate([identities, np.arange(added, dtype=np.uint64)])
+        vouches = np.concatenate([vouches, np.full(added, -1)])
+    limits = np.array(thresholds, np.float32)
     return Vote(
-        basis.points, basis.identities, coefficients, contests, vouches, thresholds
+        points, identities, coefficients.astype(np.float32), contests, vouches, limits
     ), fitting
 
 
-def _threshold(society: Society, basis: Basis, alike: Floats, positive: NDArray) -> float:
-    rows = np.flatnonzero(positive)
-    others = basis.marks[rows, None] != basis.marks[rows]
-    if not others.any():
-        return society.kinship
-    nearest = (alike[np.ix_(rows, rows)] * others).max(axis=1)
-    return min(society.kinship, float(np.quantile(nearest, OWN_QUANTILE)))
+def _with_the_crowd(
+    society: Society, points: Points, fitting: Fitting, first: NDArray, rivals: NDArray
+) -> NDArray:
+    """Vote again, with the `first` vote's answers on a sample of the collection as weak examples.
+
+    That moves borders out of crowded places into the gaps between textures. The second vote is
+    written in terms of the examples and a few landmarks of the sample, so that it costs little
+    more to apply. Returns coefficients for the examples' points, then for the landmarks.
+    """
+    crowd = society.crowd
+    to_crowd = society.likeness(points, crowd) + society.likeness_of_pixels(points, crowd)
+    on_crowd = np.vstack([to_crowd, society.landmark_kernel], dtype=float)
+    count, landmarks = len(to_crowd), len(society.landmark_kernel)
+    on_examples = np.vstack([fitting.gram - RIDGE * np.eye(count), on_crowd[:count, :landmarks].T])
+    # The small diagonal only keeps repeated points from making the system singular.
+    prior = np.hstack([on_examples, on_crowd[:, :landmarks]]) + 1e-3 * np.eye(len(on_crowd))
+    prior += on_crowd @ on_crowd.T / CROWD_RIDGE
+
+    scores = to_crowd.T @ first
+    guesses = np.minimum(scores, 0)  # what a negative rules out stays out
+    guesses[:, rivals] += _guess(scores[:, rivals], (fitting.targets[:, rivals] == 1).sum(axis=0))
+
+    out = np.vstack([first, np.zeros((landmarks, len(rivals)))])
+    for rows, labels in fitting.systems():
+        if labels := [label for label in labels if rivals[label]]:
+            basis = np.concatenate([rows, count + np.arange(landmarks)])
+            known = on_examples[np.ix_(basis, rows)]
+            right = known @ fitting.targets[np.ix_(rows, labels)] / RIDGE
+            right += on_crowd[basis] @ guesses[:, labels] / CROWD_RIDGE
+            out[np.ix_(basis, labels)] = _solve(
+                _square(prior, basis) + known @ known.T / RIDGE, right
+            )
+    return out
+
+
+def _guess(scores: NDArray, examples: NDArray) -> NDArray:
+    """Turn rivals' scores into shares. What they leave of one goes to no label.
+
+    A run of corrections gives one label many examples, and a label that leads would grow with its
+    own guesses, so both are damped.
+    """
+    examples = np.maximum(examples, 1)
+    choices = np.insert(scores * (examples.mean() / examples) ** EXAMPLE_DAMPING, 0, 0, axis=1)
+    areas = softmax(choices / DECISIVENESS, axis=1).mean(axis=0)
+    return softmax(choices / DECISIVENESS - AREA_DAMPING * np.log(areas + 0.02), axis=1)[:, 1:]
+
+
+def _square(matrix: NDArray, rows: NDArray) -> NDArray:
+    return matrix if len(rows) == len(matrix) else matrix[np.ix_(rows, rows)]
+
+
+def _solve(symmetric: NDArray, right: NDArray) -> NDArray:
+    return cho_solve(cho_factor(symmetric.T, check_finite=False), right, check_finite=False)

@@ -40,5 +40,5 @@ def warm_up(progress: Progress = silent) -> None:
     painter = Painter(index, Labeller.learn(society, evidence, (), "similar")[0])
     progress(ACTIVITY, 3, STEPS)
     painter.labels(plane, np.arange(96), np.arange(96))
-    painter.confidence(plane, np.arange(96), np.arange(96))
+    painter.scores(plane.tile_at(0, 0), np.arange(96), np.arange(96))
     progress(ACTIVITY, STEPS, STEPS)

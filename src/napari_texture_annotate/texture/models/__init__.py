@@ -28,13 +28,14 @@ def available_models() -> Mapping[str, TextureModel]:
     """Return all models by name. Only this loads them, which takes numba."""
     from . import autoregressive, deep, eigenvectors, histograms, invariants, modern, wavelets
     from .base import PIXEL
+    from .sound import MODELS as SOUND
 
     ours = (
         *(histograms.HIST_D, histograms.HIST_EE, invariants.HIST_I, eigenvectors.EV),
         *(autoregressive.MSAR, wavelets.TSW, *modern.MODELS, PIXEL, deep.DINO),
     )
     theirs = (entry.load() for entry in sorted(entry_points(group=ENTRY_POINT)))
-    return {model.name: model for model in (*ours, *theirs)}
+    return {model.name: model for model in (*ours, *SOUND, *theirs)}
 
 
 def model_named(name: str) -> TextureModel:

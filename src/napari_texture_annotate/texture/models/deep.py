@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import threading
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +81,7 @@ def tokens(piece: Piece) -> Floats:
     for axis in piece.core:
         first, last = axis.start // STEP, -(-axis.stop // STEP)
         edges = np.linspace(first, last, max(round((last - first) / BLOCK), 1) + 1).astype(int)
-        runs.append([slice(*ends) for ends in zip(edges[:-1], edges[1:], strict=True)])
+        runs.append([slice(*ends) for ends in pairwise(edges)])
     for rows, columns in product(*runs):
         seen = grown((rows, columns), CONTEXT, shape)
         size = [length(axis) for axis in seen]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -20,11 +21,25 @@ COLOUR_EDGE, CONTRAST_EDGE = 1.5, 1.3
 """How strongly a change of colour, and of contrast, ends a region."""
 
 
+class _Kept:
+    """`functools.cached_property` without its lock, which in Python 3.11 all instances share."""
+
+    def __init__(self, compute: Callable[[Any], Floats]) -> None:
+        self._compute = compute
+
+    def __get__(self, instance: object, owner: type) -> Floats:
+        return vars(instance).setdefault(self._compute.__name__, self._compute(instance))
+
+
 class Pooled:
     """Features of the measures under one way of pooling. Each is (features, rows, columns)."""
 
-    def __init__(self, piece: Piece, pool: Callable[[Floats], Floats], source: Pooled | None = None) -> None:
-        self._piece, self._pool, self._source = piece, pool, source
+    def __init__(
+        self, piece: Piece, pool: Callable[[Floats], Floats], source: Pooled | None = None
+    ) -> None:
+        # The piece holds this, and a cycle would keep its pixels until the next full collection.
+        self._piece: Piece = weakref.proxy(piece)
+        self._pool, self._source = pool, source
         self._means: dict[Callable, Floats] = {}
 
     def mean(self, measure: Callable[[Piece], Floats]) -> Floats:
@@ -49,11 +64,11 @@ class Pooled:
     def colour_spread(self) -> Floats:
         return np.log(_spread(self.mean(measures.colour_moments)) + 3 * FLOOR)
 
-    @cached_property
+    @_Kept
     def colour_grain(self) -> Floats:
         return np.log(self.mean(measures.colour_shapes) + FLOOR)
 
-    @cached_property
+    @_Kept
     def energy(self) -> Floats:
         return np.log(_flat(self.shapes[:, :EDGE_COS]) + FLOOR)
 
@@ -62,7 +77,7 @@ class Pooled:
         """The energies against each other, so that contrast cancels."""
         return self.energy - self.energy.mean(axis=0)
 
-    @cached_property
+    @_Kept
     def direction(self) -> Floats:
         """Pairs of cosine and sine, as long as the direction is clear."""
         shapes = self.shapes
@@ -70,20 +85,20 @@ class Pooled:
         lines = shapes[:, LINE_COS:] / (shapes[:, [VALLEY]] + shapes[:, [RIDGE]] + FLOOR)
         return _flat(np.concatenate([edges, lines], axis=1))
 
-    @cached_property
+    @_Kept
     def coherence(self) -> Floats:
         return np.sqrt(np.square(self.direction[::2]) + np.square(self.direction[1::2]))
 
-    @cached_property
+    @_Kept
     def patterns(self) -> Floats:
         return np.sqrt(self.mean(measures.grey_patterns))
 
-    @cached_property
+    @_Kept
     def variety(self) -> Floats:
         """How much the energies differ from cell to cell."""
         return _spread(self.mean(_energy_moments))
 
-    @cached_property
+    @_Kept
     def everything(self) -> Floats:
         parts = [self.colour, self.colour_spread, self.colour_grain, self.energy, self.direction]
         parts += [self.coherence, self.patterns]

@@ -1,0 +1,55 @@
+""" "None of these": leaving unlabelled what is unlike every example.
+
+A place is judged by its likeness to the nearest positive, against how alike the marks themselves
+are to their nearest other mark. Limits are multiples of that typical gap, one minus likeness.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .compiled import Floats
+
+LEAST_GAP = 0.22
+"""Marks on a very steady texture would otherwise rule out its slightest change."""
+SURE = (1.08, 0.95)
+"""Closer than this, a place is familiar whatever lies around it. The pair is for a few marks and
+for a great many: the more the user has shown, the less is left to surprise."""
+AROUND = (1.25, 1.10)
+"""Otherwise its surroundings must be this close: odd spots are common, odd expanses are not."""
+NEVER = 1.7
+"""Past this it is unfamiliar, whatever lies around it. With nothing to tell a label from, the vote
+cannot draw its border, so this limit starts at `SURE` and moves out as other marks come."""
+MANY_MARKS = 40
+REACHES = (1, 3, 6)
+SLOPE, MOST = 40, 1.5
+
+
+def thresholds(
+    alike: Floats, sources: NDArray, contrasts: int, kinship: float
+) -> tuple[float, ...]:
+    """Return the likeness at `SURE`, `AROUND` and `NEVER`.
+
+    Parameters
+    ----------
+    alike, sources
+        The positives' likeness to each other, and the tile or mark that each comes from.
+    contrasts
+        How many marks are not positives of the commonest label.
+    kinship
+        The collection's own estimate, which stands in while marks are few.
+    """
+    nearest = (alike * (sources[:, None] != sources)).max(axis=1, initial=0)
+    gap = max(1 - float(np.median([*np.maximum(nearest, kinship), kinship])), LEAST_GAP)
+    early = 1 / (1 + (contrasts / MANY_MARKS) ** 2)
+    sure, around = (many + (few - many) * early for few, many in (SURE, AROUND))
+    never = sure + (NEVER - sure) * contrasts / (contrasts + 3)
+    return tuple(1 - gap * limit for limit in (sure, around, never))
+
+
+def penalty(limits: Floats, here: Floats, around: Floats) -> Floats:
+    """Return what places lose, by contest. `limits` is (contests, 3), the rest (contests, ...)."""
+    sure, wide, never = limits.T[..., None, None]
+    shortfall = np.minimum(sure - here, np.maximum(wide - around, never - here))
+    return -np.clip(shortfall * SLOPE, 0, MOST)
