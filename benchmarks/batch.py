@@ -135,7 +135,7 @@ def measure_memory(folder: Path, options: argparse.Namespace) -> None:
 
 def measure_cores(folder: Path, options: argparse.Namespace) -> None:
     for command in apply, index:
-        one, two = (command(folder, 100, cores).seconds for cores in (1, 2))
+        one, two = (command(folder, 200, cores).seconds for cores in (1, 2))
         print(f"{command.__name__}: {one:.1f} s on one core, {two:.1f} s on two; {one / two:.2f}x")
 
 

@@ -22,7 +22,7 @@ from napari_texture_annotate.exchange import Outputs, apply_model, export, sched
 from napari_texture_annotate.exchange.ledger import FolderInUseError
 from napari_texture_annotate.images import open_image
 from napari_texture_annotate.texture.models.base import Piece
-from napari_texture_annotate.texture.survey import MAX_PLANES
+from napari_texture_annotate.texture.sampling import MAX_PLANES
 
 
 @pytest.fixture

@@ -47,7 +47,7 @@ def write_report(
 ) -> None:
     """Report on some of a result's images, or by default on all."""
     names = list(result.state.images if images is None else images)
-    tables = defaultdict(list)
+    tables: dict[str, list[Row]] = defaultdict(list)
     for part in spread(lambda name: table_rows(result, name, silent), names, progress, "Measuring"):
         for table, rows in part.items():
             tables[table] += rows
