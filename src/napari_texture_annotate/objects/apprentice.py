@@ -70,7 +70,7 @@ class Detector:
     """By perceptual area. An optional one that no example has is missing."""
     parts: Mapping[str, Structure]
     whole: Structure
-    images: Vote | None = None
+    setting: Vote | None = None
     """The scene level's say on whether a whole image shows the class."""
 
 

@@ -66,6 +66,7 @@ class Bodies:
         # Weak regions only join strong ones, and specks are not worth the search.
         strong = np.bincount(clumps, self.membership > STRONG) > 0
         clumps *= (strong & (np.bincount(clumps, regions.area) > least))[clumps]
+        clumps = regions.connect(clumps, links)
         if not clumps.any():
             return groups_of(clumps)
         first, clearness = self._start(build, clumps, float(np.sqrt(usual / np.pi)))

@@ -44,7 +44,7 @@ def detect(
             f"Image {image.name!r} has {image.channels} channel(s), but {name!r} was taught on "
             f"{detector.channels}."
         )
-    tiles = tiles_of(detector.optics, image, plane, region and region.bounds)
+    tiles = tiles_of(detector.optics, image, plane, region.bounds if region else None)
     check_size(tiles)
     found = spread(
         lambda tile: _in_tile(detector, tile, region), tiles, progress, f"Finding {name}"
@@ -172,7 +172,7 @@ def _image_pixels(
 ) -> dict[str, PixelSet]:
     """Carry a sketch to the image's own pixels, with smooth outlines."""
     origin, step, places = tile.image_grid(sketch.box)
-    maps = np.float32([sketch.body(), *sketch.chances])
+    maps = np.array([sketch.body(), *sketch.chances], np.float32)
     for axis, at in enumerate(places, 1):
         at = at.clip(0, maps.shape[axis] - 1)
         share = np.float32(at % 1).reshape(-1, *[1] * (2 - axis))

@@ -78,7 +78,7 @@ def sketches(
     for number, box in enumerate(ndimage.find_objects(owners), 1):
         box = grown(box, REACH + 4, labels.shape)
         inside = owners[box] == number
-        maps = np.float32([~inside, *(shares[:, labels[box]] * inside)])
+        maps = np.array([~inside, *(shares[:, labels[box]] * inside)], np.float32)
         drawn.append(Sketch(field, box, blur(maps, 1.5), rooms[box] == number, solid, connected))
     return drawn
 
@@ -136,9 +136,9 @@ def _measure(sketch: Sketch) -> tuple[NDArray, NDArray[np.bool_]] | None:
     means, along, across = _colour_axes(colours, near, weights)
     edges = edges / (edges[body].mean() + 1e-4)
     along2, across2, edges2 = np.split(blur(np.r_[along, across, edges[None]], 2), [len(along), -1])
-    outline = np.r_[np.float32([body]), shares]
+    outline = np.array([body, *shares], np.float32)
     # Averages that stay inside the object, which tell a grainy area from the one beside it.
-    core = np.float32([np.clip(depth / 4, 0, 1) + 1e-3])
+    core = np.array([np.clip(depth / 4, 0, 1) + 1e-3], np.float32)
     narrow = blur(np.r_[core, across * core], 2.5)
     broad, middling, wide = blur(narrow, 5), blur(np.r_[outline, across], 5), blur(outline, 10)
     inward = slopes(middling[0])
@@ -187,7 +187,8 @@ def _colour_axes(
     scatters = (offsets * weights[:, None]) @ offsets.transpose(0, 2, 1)
     count = len(means)
     pairs = [(0, n) for n in range(1, count)] + [(n, n + 1) for n in range(1, count - 1)]
-    along, across = [], []
+    along: list[NDArray] = []
+    across: list[NDArray] = []
     for one, other in pairs:
         step, scatter = means[other] - means[one], scatters[one] + scatters[other]
         ridge = (0.005 * np.trace(scatter) + 1e-5) * np.eye(len(step))

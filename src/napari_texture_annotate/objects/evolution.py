@@ -13,7 +13,7 @@ from .regions import Groups, Regions, groups_of
 Fitness = Callable[[Groups], NDArray]
 """Gives what each group is worth. Evolution raises the sum over the population."""
 
-GENERATIONS = 24
+GENERATIONS = 14
 OFFSPRING = 6
 """For each individual in each generation."""
 PATIENCE = 4
@@ -96,7 +96,8 @@ def _offspring(
     pivots[budding] += (shapes.centre[givers] - pivots)[budding] * random.uniform(0, 0.6)
     reach[budding] = (radius[givers] * random.uniform(0.5, 1, count))[budding]
     rows, columns = population[givers].nonzero()
-    near = np.hypot(*(regions.centre[columns] - pivots[rows]).T) <= reach[rows]
+    down, across = (regions.centre[:, n].take(columns) - pivots[:, n].take(rows) for n in (0, 1))
+    near = down * down + across * across <= (reach * reach).take(rows)
     free = np.flatnonzero(givers == 0)
     places = np.r_[rows[near], free], np.r_[columns[near], first[free]]
     return givers, takers, sparse.csr_array((np.ones(len(places[0])), places), (count, len(owners)))

@@ -24,7 +24,8 @@ SHAPE = slice(-10, -2)
 def paper_maps(field: Field) -> NDArray:
     """Return the maps whose means give colour, Tamura's contrast and his coarseness."""
     grey = field.channels.mean(axis=0)
-    return np.stack([*field.channels, grey, grey**2, grey**3, grey**4, coarseness(grey)])
+    square = grey * grey
+    return np.stack([*field.channels, grey, square, square * grey, square**2, coarseness(grey)])
 
 
 def coarseness(grey: NDArray) -> NDArray:
@@ -77,7 +78,7 @@ def tolerances(channels: int, contrast: float) -> NDArray:
     In order: colour, place, orientation, area, aspect ratio, form factor, roundness, compactness,
     extent, coarseness and contrast. `contrast` is that of the taught images.
     """
-    return np.r_[[contrast / 3] * channels, 0.5, 0.5, 1, 1, 1.4, 1, 0.8, 0.8, 0.8, 0.6, 2, 2]
+    return np.r_[[contrast / 4] * channels, 0.5, 0.5, 1, 1, 1.4, 1, 0.8, 0.8, 0.8, 0.6, 2, 2]
 
 
 def _cone(rgb: NDArray) -> NDArray:

@@ -127,7 +127,7 @@ def check_size(tiles: list[Tile]) -> None:
 
 
 class Field:
-    """The pixels and regions of a tile. What is derived from them is computed once, when asked."""
+    """The pixels and regions of a tile."""
 
     def __init__(self, tile: Tile) -> None:
         values, valid = tile.plane.read(tile.window)
@@ -154,6 +154,7 @@ class Field:
         settings = tile.optics.segmentation
         self.regions = Regions(segment(even, min(settings.size, REGION_SIDE), settings))
         self._tile_place = [axis.start for axis in tile.window], tile.plane.size
+        self.appearance = appearance(self)
 
     def absolute(self, colours: NDArray) -> NDArray:
         """Take (..., channels) of `colours` to the units that all images share."""
@@ -167,10 +168,6 @@ class Field:
     @cached_property
     def paper_maps(self) -> NDArray:
         return paper_maps(self)
-
-    @cached_property
-    def appearance(self) -> NDArray:
-        return appearance(self)
 
     @property
     def nbytes(self) -> int:

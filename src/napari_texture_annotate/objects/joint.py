@@ -16,7 +16,7 @@ from .classifiers import Committee, Custom, Scaling, Vote, some
 from .edges import Sketch, learn_edges, sketches
 from .field import Field
 from .hierarchy import ObjectClass
-from .material import UNKNOWN, Sheet, region_targets
+from .material import UNKNOWN, Sheet
 from .regions import Groups
 
 _FOLDS = 3
@@ -46,8 +46,9 @@ def propose(
     ]
 
 
-def learn(definition: ObjectClass, sheets: list[Sheet], progress: Progress) -> JointSearch:
-    targets = region_targets(sheets)
+def learn(
+    definition: ObjectClass, sheets: list[Sheet], targets: list[NDArray], progress: Progress
+) -> JointSearch:
     if not any((each == 0).any() for each in targets):
         raise InputError(
             f"Nothing around the examples of {definition.name!r} looks unlike them: teach one "
@@ -150,7 +151,7 @@ def _learn_build(sheets: list[Sheet], bodies: list[Bodies]) -> Build:
             mask = sheet.owners[boxes[number]] == number + 1
             holes.append(1 - mask.sum() / ndimage.binary_fill_holes(mask).sum())
             gaps.append(_gap(mask))
-    solid = bool(np.median(holes) < 0.02)
+    solid = bool(np.median(holes) < 0.1)
     return Build(
         some(np.vstack(forms), 200), float(np.median(edges)), solid, float(np.median(gaps))
     )
@@ -169,7 +170,7 @@ def _gap(mask: NDArray) -> float:
 def _matched(sheet: Sheet, found: Groups) -> tuple[Groups, NDArray, NDArray[np.bool_]]:
     """Pair groups with specimens. A specimen that no group matches stands for itself.
 
-    Returns disjoint groups, each one's specimen or -1, and whether it is known to be right or wrong.
+    Returns disjoint groups, each one's specimen or -1, and whether its truth is known.
     """
     sizes, own = found @ sheet.field.regions.area, sheet.overlaps.sum(axis=1)
     shared = (found @ sheet.overlaps.T).toarray()

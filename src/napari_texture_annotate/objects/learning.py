@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from ..errors import InputError
-from ..parallel import Progress, serial_blas, spread
+from ..parallel import Progress, serial_blas
 from ..texture.grid import grown
 from . import joint, paper
 from .apprentice import Detector, JointSearch, PaperSearch
@@ -22,15 +22,15 @@ from .detection import part_pixels
 from .features import SHAPE, PaperFeatures
 from .hierarchy import ObjectClass
 from .lessons import Specimen
-from .material import Sheet, TaughtPlane, region_targets, sheets_of
+from .material import Sheet, TaughtPlane, lay_sheets, region_targets
 from .neighbours import FuzzyNeighbours
 from .regions import groups_of
 from .structure import Structure
 from .suggesting import optics_for
+from .whole_images import learn_setting
 
 LENIENCE = {"paper": 1.5, "default": 2.5}
 """By default other levels turn most things down, so the area level need only stop the foreign."""
-_MAX_SHEETS = 200
 
 
 @cached(
@@ -43,24 +43,20 @@ def learn(definition: ObjectClass, planes: tuple[TaughtPlane, ...], progress: Pr
     specimens = [each for plane in planes for each in plane.specimens if not each.rejected]
     optics = optics_for(definition, planes, planes[0].image)
     with serial_blas():
-        laid = spread(
-            lambda plane: _prepared(sheets_of(definition, optics, plane)),
-            _bounded(planes),
-            progress,
-            "Cutting the examples into regions",
-        )
-        sheets = [sheet for each in laid for sheet in each]
+        sheets = lay_sheets(definition, optics, planes, progress)
         if not any(sheet.right.any() and (sheet.targets > 0).any() for sheet in sheets):
             raise InputError(
                 f"The examples of {definition.name!r} hold no valid pixel at the size of its "
                 "regions: choose smaller regions, or teach another."
             )
+        targets = region_targets(sheets)
         search: JointSearch | PaperSearch
         if definition.method == "paper":
-            search = paper.learn(definition, sheets)
+            search = paper.learn(definition, sheets, np.hstack(targets))
         else:
-            search = joint.learn(definition, sheets, progress)
-        areas = _learn_areas(definition, sheets)
+            search = joint.learn(definition, sheets, targets, progress)
+        areas = _learn_areas(definition, sheets, targets)
+        setting = None if definition.method == "paper" else learn_setting(sheets)
     return Detector(
         definition,
         optics,
@@ -68,35 +64,22 @@ def learn(definition: ObjectClass, planes: tuple[TaughtPlane, ...], progress: Pr
         search,
         areas,
         *_learn_structures(definition, specimens, list(areas)),
+        setting,
     )
 
 
-def _bounded(planes: tuple[TaughtPlane, ...]) -> list[TaughtPlane]:
-    """Keep the cost of learning level, however many planes were marked."""
-    with_specimens = np.array([bool(plane.specimens) for plane in planes])
-    chosen = [some(np.flatnonzero(with_specimens == n), _MAX_SHEETS // 2) for n in (True, False)]
-    return [planes[n] for n in np.sort(np.hstack(chosen))]
-
-
-def _prepared(sheets: list[Sheet]) -> list[Sheet]:
-    """Compute the features here, on all cores."""
-    for sheet in sheets:
-        _ = sheet.field.appearance, sheet.surroundings
-    return sheets
-
-
 def _learn_areas(
-    definition: ObjectClass, sheets: list[Sheet]
+    definition: ObjectClass, sheets: list[Sheet], targets: list[NDArray]
 ) -> dict[str, FuzzyNeighbours | Custom]:
     taught: list[dict[str, NDArray]] = []
     background = []
-    for sheet, targets in zip(sheets, region_targets(sheets), strict=True):
+    for sheet, known in zip(sheets, targets, strict=True):
         field, boxes = sheet.field, ndimage.find_objects(sheet.owners, len(sheet.specimens))
         for number in (n for n in np.flatnonzero(sheet.right) if boxes[n]):
             box = grown(boxes[number], 1, sheet.owners.shape)
             labels = (sheet.areas * (sheet.owners == number + 1))[box]
             taught.append(area_features(definition, field, box, labels))
-        background.append(_background_areas(definition, sheet, targets))
+        background.append(_background_areas(definition, sheet, known))
     classifiers: dict[str, FuzzyNeighbours | Custom] = {}
     for area in definition.areas:
         positives = np.array([each[area] for each in taught if area in each])

@@ -1,8 +1,9 @@
-"""The user's lessons laid over fields: which regions are taught, which background, which unknown."""
+"""Lessons laid over fields: which regions are taught, which are background, which unknown."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+import math
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from dataclasses import field as dataclass_field
 from functools import cached_property
@@ -13,6 +14,8 @@ from scipy import sparse
 
 from ..images import Image
 from ..images.pixel_set import PixelSet
+from ..parallel import Progress, spread
+from ..texture.grid import length
 from .apprentice import Optics
 from .classifiers import Scaling, distances, some
 from .features import local_count
@@ -25,6 +28,8 @@ from .regions import Groups
 UNKNOWN = -1
 _COMPLETE_TILES = 4
 """Of a large plane that is marked complete, this many tiles join those with specimens."""
+_SHEETS, _PIXELS = 100, 8 * 2**20
+"""The most tiles, and pixels in them, with specimens to learn from; and as many without."""
 _SURROUNDINGS = 3
 """How many regions deep the surroundings of a specimen are."""
 
@@ -59,14 +64,24 @@ def taught_planes(
     )
 
 
-def sheets_of(definition: ObjectClass, optics: Optics, taught: TaughtPlane) -> list[Sheet]:
-    image, plane = taught.image, taught.plane
-    homes = {each: tile_at(optics, image, plane, centre(each.pixels)) for each in taught.specimens}
-    tiles = list(homes.values())
-    if taught.complete:
-        every = tiles_of(optics, image, plane, taught.region and taught.region.bounds)
-        tiles += [every[n] for n in some(np.arange(len(every)), _COMPLETE_TILES)]
-    return [Sheet(definition, taught, tile, homes) for tile in dict.fromkeys(tiles)]
+def lay_sheets(
+    definition: ObjectClass, optics: Optics, planes: Sequence[TaughtPlane], progress: Progress
+) -> list[Sheet]:
+    """Return the tiles to learn from: an even choice of them, if there are very many."""
+    holding, empty = [], []
+    for taught in planes:
+        image, plane = taught.image, taught.plane
+        homes = {s: tile_at(optics, image, plane, centre(s.pixels)) for s in taught.specimens}
+        holding += [(taught, tile, homes) for tile in dict.fromkeys(homes.values())]
+        if taught.complete:
+            every = tiles_of(optics, image, plane, taught.region.bounds if taught.region else None)
+            tiles = (every[n] for n in some(np.arange(len(every)), _COMPLETE_TILES))
+            empty += [(taught, tile, homes) for tile in tiles if tile not in homes.values()]
+    largest = max(math.prod(map(length, tile.window)) for _, tile, _ in holding + empty)
+    room = int(np.clip(_PIXELS // largest, 4, _SHEETS))
+    chosen = [each[n] for each in (holding, empty) for n in some(np.arange(len(each)), room)]
+    activity = "Cutting the examples into regions"
+    return spread(lambda each: Sheet(definition, *each), chosen, progress, activity)
 
 
 class Sheet:

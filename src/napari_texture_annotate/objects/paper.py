@@ -17,16 +17,15 @@ from .evolution import evolve
 from .features import PaperFeatures, tolerances
 from .field import Field
 from .hierarchy import ObjectClass
-from .material import Sheet, region_targets
+from .material import Sheet
 from .neighbours import FuzzyNeighbours
 from .regions import Groups, groups_of
 
 Fuzzy = FuzzyNeighbours | Custom
 
 
-def learn(definition: ObjectClass, sheets: list[Sheet]) -> PaperSearch:
+def learn(definition: ObjectClass, sheets: list[Sheet], targets: NDArray) -> PaperSearch:
     features = np.vstack([_measure(definition, s.field)(s.field.regions.each()) for s in sheets])
-    targets = np.hstack(region_targets(sheets))
     allowed = tolerances_in(sheets)
 
     def fit(areas: tuple[str, ...], among: NDArray) -> Fuzzy | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from skimage import measure, segmentation
 
 from .hierarchy import Segmentation
 
-Groups = sparse.csr_array
+Groups: TypeAlias = sparse.csr_array
 """(groups, regions), with 1 where a region belongs to a group."""
 
 

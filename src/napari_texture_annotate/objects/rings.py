@@ -1,4 +1,4 @@
-"""Votes of edges for the centres of round objects, which tell them apart even where they overlap."""
+"""Votes of edges for the centres of round objects, which tell even overlapping ones apart."""
 
 from __future__ import annotations
 

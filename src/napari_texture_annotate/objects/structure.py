@@ -33,7 +33,7 @@ def graph_vector(nodes: Sequence[PixelSet | None]) -> NDArray:
     """Return the fuzzy truth of each of `RELATIONS` for each pair, or NaN if one is missing."""
     if len(nodes) < 2:
         return np.empty(0)
-    shapes = [node and _Node(node) for node in nodes]
+    shapes = [_Node(node) if node else None for node in nodes]
     missing = [np.nan] * len(RELATIONS)
     return np.ravel([a.relations(b) if a and b else missing for a, b in combinations(shapes, 2)])
 
@@ -80,7 +80,10 @@ class DecisionTree:
         fitted = DecisionTreeClassifier(random_state=0)
         tree = fitted.fit(np.vstack([positives, negatives]), targets).tree_
         arrays = tree.feature, tree.threshold, tree.children_left, tree.children_right
-        return cls(*map(np.array, arrays), fitted.classes_[tree.value[:, 0].argmax(axis=1)])
+        attribute, threshold, low, high = map(np.array, arrays)
+        return cls(
+            attribute, threshold, low, high, fitted.classes_[tree.value[:, 0].argmax(axis=1)]
+        )
 
     def path(self, vector: NDArray, node: int = 0) -> list[tuple[int, bool]] | None:
         """Return the tests that accept a vector, as (attribute, whether it was high), or None.
@@ -163,7 +166,7 @@ def _counted(positives: NDArray, seen: NDArray, oriented: bool | None) -> NDArra
     """Tell which attributes may rule an arrangement out."""
     counted = (seen > 0).reshape(-1, len(RELATIONS))
     agreed = (positives.min(axis=0) > _CLEARLY).reshape(counted.shape)
-    # That one is inside the other says all: how much of the outer the inner spans is its own affair.
+    # Where one is inside the other, it does not matter how much of the outer the inner spans.
     counted[:, :2] &= agreed[:, :2] | ~agreed[:, 1::-1]
     if not oriented:
         often = (seen >= _EXAMPLES_FOR_ORIENTATION).reshape(counted.shape)

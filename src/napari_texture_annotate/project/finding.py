@@ -80,7 +80,12 @@ class Finder:
         else:
             raise unknown("class", kind, [*self._lessons.classes, *self._lessons.scenes])
         names = list(self.state.images if images is None else images)
-        scores = spread(lambda name: self._score(name, kind), names, progress, f"Finding {kind}")
+
+        def best(name: str) -> float:
+            planes = range(self.state.image(name).planes)
+            return max(self._score(Mark(name, plane, kind)) for plane in planes)
+
+        scores = spread(best, names, progress, f"Finding {kind}")
         ranked = sorted(zip(names, scores, strict=True), key=lambda item: -item[1])
         return {name: score for name, score in ranked if score > 0}
 
@@ -152,9 +157,14 @@ class Finder:
     def _cast(self, image: str, kinds: Iterable[str], plane: int) -> list[list[Detection]]:
         return [self.detect(image, kind, plane) for kind in kinds]
 
-    def _score(self, image: str, kind: str) -> float:
-        planes = range(self.state.image(image).planes)
+    def _score(self, mark: Mark) -> float:
+        from ..objects.whole_images import image_score
+
+        image, plane, kind = mark.image, mark.plane, mark.kind
         if kind in self._lessons.scenes:
-            scenes = (self.scene(image, kind, plane) for plane in planes)
-            return max((scene.score for scene in scenes if scene), default=0.0)
-        return max((each.score for each in self.detect(image, kind)), default=0.0)
+            return scene.score if (scene := self.scene(image, kind, plane)) else 0.0
+        best = max((each.score for each in self.detect(image, kind, plane)), default=0.0)
+        # Where the user has spoken, or has set the surroundings aside, those have no say.
+        if mark in self._lessons.complete or self._lessons.on(mark) or image in self.state.regions:
+            return best
+        return image_score(self.detector(kind), self.state.images[image], plane, best)

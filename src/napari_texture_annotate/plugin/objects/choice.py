@@ -40,7 +40,9 @@ class Chosen:
     def area(self) -> str | None:
         """The perceptual area that is marked next: the first under the chosen node."""
         node = self.part or self.definition
-        return node and (self.area_name if self.area_name in node.areas else node.areas[0])
+        if node is None:
+            return None
+        return self.area_name if self.area_name in node.areas else node.areas[0]
 
     @property
     def mark(self) -> Mark | None:

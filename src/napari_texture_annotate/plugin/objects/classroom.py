@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, Literal
 from weakref import WeakValueDictionary
 
 import numpy as np
+from napari.layers import Layer
 from numpy.typing import NDArray
 from psygnal import Signal
 
 from ...objects.pixels import holds
 from ...parallel import Progress
 from ..session import Session
+from ..tools import CLICK_SLACK
 from .choice import Chosen
 from .draft import Draft
 from .found import Found
@@ -29,11 +32,10 @@ class Classroom:
     def __init__(self, session: Session) -> None:
         self.session = session
         self.chosen = Chosen(session)
-        self.draft = Draft(session, self.chosen)
+        self.draft = Draft(session, self.chosen, self._on_drag)
         self.preview = Preview(session, self.chosen, self.draft)
-        self.found = Found(session, self.draft.on_drag)
+        self.found = Found(session, self._on_drag)
         self._click_tool: Tool = "inspect"
-        self.draft.clicked.connect(self._on_click)
         self.draft.laid.connect(self._watch_draft)
         session.viewer.layers.selection.events.active.connect(self._on_change)
         # A signal holds a function strongly, so a closed dock's draft lives on with the session.
@@ -52,7 +54,7 @@ class Classroom:
         self._click_tool = "inspect" if brush else tool
         self.draft.take(tool if brush else "pan_zoom")
         self.preview.switch(tool == "regions" and self.draft.layer is not None)
-        self.changed.emit()
+        self._on_change()
 
     def judge(self, *, right: bool) -> None:
         """Accept or reject the picked detection. An example that is rejected is forgotten."""
@@ -70,20 +72,25 @@ class Classroom:
             else:
                 project.reject(picked)
 
-    def _on_click(self, world: Any) -> None:
-        tool, element = self.tool, self.draft.element_at(world)
-        if tool not in ("regions", "texture"):
-            self.found.pick_at(world)
-        elif element is None:
-            self.session.say(
-                "That is outside the draft. Clear it and take the tool again to move it."
-            )
-        elif tool == "texture":
-            self._take_texture(element)
-        elif (regions := self.preview.regions) is not None:
-            self.draft.toggle(regions == regions[element])
+    def _on_drag(self, layer: Layer, event: Any) -> Iterator[None]:
+        tool, start = self.tool, np.array(event.pos)
+        if layer.mode != "pan_zoom" or event.button != 1:
+            return
+        if tool == "regions":
+            if self.preview.regions is not None:
+                yield from self.draft.sweep(self.preview.regions, event)
+            return
+        yield
+        while event.type == "mouse_move":
+            yield
+        if np.abs(event.pos - start).max() > CLICK_SLACK:
+            return
+        if tool != "texture":
+            self.found.pick_at(event.position)
+        elif element := self.draft.element_at(event.position):
+            self.take_texture(element)
 
-    def _take_texture(self, element: tuple[int, int]) -> None:
+    def take_texture(self, element: tuple[int, int]) -> None:
         """Mark the connected piece of the texture label that was clicked."""
         result, canvas = self.session.result, self.draft.canvas
         if result is None or canvas is None:
@@ -108,8 +115,11 @@ class Classroom:
     def _watch_draft(self) -> None:
         if (layer := self.draft.layer) is not None:
             layer.events.mode.connect(self._on_change)
+        self._on_change()
 
     def _on_change(self) -> None:
+        if (layer := self.draft.layer) is not None and layer.mode == "pan_zoom":
+            layer.mouse_pan = self._click_tool != "regions"  # There, a drag marks regions.
         self.changed.emit()
 
 

@@ -14,7 +14,10 @@ from .options import NodeOptions, RegionOptions
 from .tree import HierarchyTree
 
 TOOLS: dict[Tool, tuple[str, str]] = {
-    "regions": ("Regions", "Click regions to add them to the chosen part, or take them away"),
+    "regions": (
+        "Regions",
+        "Click or drag over regions to add them to the chosen part, or remove them",
+    ),
     "paint": ("Paint", "Paint the chosen part"),
     "erase": ("Erase", "Erase from the new object"),
     "texture": ("Texture", "Click a piece of a texture label to add it to the chosen part"),
@@ -36,7 +39,7 @@ class ObjectsDock(widgets.Container):
         self.complete = toggle(
             "Complete", self._mark, "No untaught object is left here, so the rest is background"
         )
-        self.shown = toggle("This image shows the scene", self._mark)
+        self.shows_scene = toggle("This image shows the scene", self._mark)
         self.accept = button("Accept", lambda: room.judge(right=True), "Make it an example")
         self.reject = button("Reject", lambda: room.judge(right=False), "Drop it, and its like")
         self.classify = toggle(
@@ -46,7 +49,7 @@ class ObjectsDock(widgets.Container):
         self._teaching = column(row(*marking), row(self.add, self.start_again, self.complete))
         self._reviewing = column(row(inspect, self.accept, self.reject), self.why)
         self._body = column(
-            *(heading("Teach"), self.advice, self._teaching, self.shown),
+            *(heading("Teach"), self.advice, self._teaching, self.shows_scene),
             *(heading("Found"), self.summary, self._reviewing, self.classify),
         )
         self._regions = column(heading("Regions"), self.regions)
@@ -74,10 +77,10 @@ class ObjectsDock(widgets.Container):
         is_object, picked = chosen.definition is not None, room.found.picked
         self.welcome.visible, self._body.visible = not chosen.kind, bool(chosen.kind)
         self._teaching.visible = self._reviewing.visible = self._regions.visible = is_object
-        self.shown.visible = chosen.scene is not None
+        self.shows_scene.visible = chosen.scene is not None
         self.tools.show(room.tool)
         self.complete.native.setChecked(chosen.mark in lessons.complete)
-        self.shown.native.setChecked(chosen.mark in lessons.shown)
+        self.shows_scene.native.setChecked(chosen.mark in lessons.shown)
         self.accept.enabled, self.reject.enabled = bool(picked and not picked.taught), bool(picked)
         self.reject.text = "Forget" if picked and picked.taught else "Reject"
         self.why.value, self.why.visible = picked.why if picked else "", picked is not None

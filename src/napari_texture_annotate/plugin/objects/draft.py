@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,6 @@ from ..brush import WHOLE_PLANE, Canvas
 from ..label_style import layer_style
 from ..session import Session
 from ..slot import INPUT, Slot
-from ..tools import CLICK_SLACK
 from .choice import Chosen
 
 
@@ -28,11 +27,10 @@ class Draft:
 
     laid = Signal()
     """`canvas` or `layer` is another one."""
-    clicked = Signal(object)
-    """The layer was clicked, with no brush in hand, at this position in the world."""
 
-    def __init__(self, session: Session, chosen: Chosen) -> None:
-        self._session, self._chosen = session, chosen
+    def __init__(self, session: Session, chosen: Chosen, on_drag: Callable[..., Any]) -> None:
+        """`on_drag` is given the mouse events on the layer."""
+        self._session, self._chosen, self._on_drag = session, chosen, on_drag
         self._slot = Slot(
             session.viewer, Labels, INPUT, self._watch, name="New object", opacity=0.6
         )
@@ -164,7 +162,7 @@ class Draft:
                 layer.selected_label = self._areas.index(area) + 1
 
     def _watch(self, layer: Labels) -> None:
-        layer.mouse_drag_callbacks.append(self.on_drag)
+        layer.mouse_drag_callbacks.append(self._on_drag)
         layer.events.selected_label.connect(self._on_selected_label)
         keys.bind(layer, "A", self.add)
         keys.bind(layer, "PageUp", lambda: self._session.turn(-1))
@@ -172,7 +170,7 @@ class Draft:
         keys.bind(layer, "Control-Z", lambda: self._travel(layer.undo, self._session.undo))
         keys.bind(layer, "Control-Shift-Z", lambda: self._travel(layer.redo, self._session.redo))
 
-    def _travel(self, in_layer: Any, in_project: Any) -> None:
+    def _travel(self, in_layer: Callable[[], None], in_project: Callable[[], None]) -> None:
         """Undo or redo a stroke of the draft or, where there is none, an edit of the project."""
         assert self.layer is not None
         before = self.layer.data.copy()
@@ -184,10 +182,19 @@ class Draft:
         if 1 <= (number := event.source.selected_label) <= len(self._areas):
             self._chosen.choose_area(self._areas[number - 1])
 
-    def on_drag(self, layer: Labels, event: Any) -> Iterator[None]:
-        start = np.array(event.pos)
-        yield
-        while event.type == "mouse_move":
-            yield
-        if layer.mode == "pan_zoom" and np.abs(event.pos - start).max() <= CLICK_SLACK:
-            self.clicked.emit(event.position)
+    def sweep(self, regions: NDArray, event: Any) -> Iterator[None]:
+        """Follow a drag, marking each region on its way or, if the first is marked, unmarking."""
+        layer, last = self.layer, self.element_at(event.position)
+        if layer is None or last is None:
+            return
+        number = layer.selected_label
+        number *= not (layer.data[regions == regions[last]] == number).all()
+        with layer.block_history():
+            while event.type != "mouse_release":
+                now = self.element_at(event.position) or last
+                steps = max(abs(now[0] - last[0]), abs(now[1] - last[1])) + 1
+                way = np.linspace(last, now, steps).round().astype(int)
+                passed = np.isin(regions, regions[*way.T], kind="table")
+                layer.data_setitem(passed.nonzero(), number)
+                last = now
+                yield

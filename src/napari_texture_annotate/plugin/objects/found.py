@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 LONGEST = 4096
 """A longer plane's objects are drawn at a coarser step. Exports have every pixel."""
 MAX_BOXES = 500
-BOX_COLOURS = {"found": "#f0e442", "taught": "#00c060", "rejected": "#ff3b30", "picked": "#ffffff"}
+BOX_COLOURS = {"found": "#d040ff", "taught": "#00c060", "rejected": "#ff3b30", "picked": "#0080ff"}
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,7 +27,7 @@ class Preview:
 
     def __init__(self, session: Session, chosen: Chosen, draft: Draft) -> None:
         self._session, self._chosen, self._draft = session, chosen, draft
-        self._slot = Slot(session.viewer, Labels, GUIDE, name="Regions", opacity=0.35)
+        self._slot = Slot(session.viewer, Labels, GUIDE, name="Regions", opacity=0.45)
         self.on = False
         self.regions: NDArray | None = None
         """Each element's region, on the draft's canvas."""
@@ -64,7 +64,8 @@ class Preview:
             optics = finder.optics(mark.kind, mark.image)
             if canvas is None or (canvas, optics) == shown:
                 return optics, None
-            return optics, region_map(optics, canvas.image, canvas.plane, *canvas.centres, progress)
+            ys, xs = canvas.centres
+            return optics, region_map(optics, canvas.image, canvas.plane, ys, xs, progress)
 
         then = partial(self._show, canvas)
         self._session.jobs.start(
@@ -84,4 +85,4 @@ class Preview:
         lines[1:] |= regions[1:] != regions[:-1]
         lines[:, 1:] |= regions[:, 1:] != regions[:, :-1]
         transform = placement.flat.transform(canvas.origin, canvas.step)
-        self._slot.show(lines, transform, multiscale=False, colormap=colormap({1: "#00d0ff"}))
+        self._slot.show(lines, transform, multiscale=False, colormap=colormap({1: "#00a0ff"}))

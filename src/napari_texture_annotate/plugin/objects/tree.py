@@ -13,7 +13,7 @@ from qtpy import QtCore, QtWidgets
 from ...exchange.objects import area_legend
 from ...objects.hierarchy import ObjectClass, Part
 from ..session import Session
-from ..widgets.parts import CURRENT, button, hosting, row, swatch, tip
+from ..widgets.parts import CURRENT, Policy, button, hosting, row, swatch, tip
 from .choice import Chosen
 
 Node = tuple[str, str | None, str | None]
@@ -39,6 +39,7 @@ class HierarchyTree(widgets.Container):
         super().__init__(labels=False, widgets=[buttons, hosting(tree)])
         self.margins = (0, 0, 0, 0)
         self.native.layout().setSpacing(3)
+        self.native.setSizePolicy(Policy.Preferred, Policy.Fixed)
         tree.setHeaderLabels(["Double-click to rename", "Examples"])
         tree.setColumnWidth(0, 175)
         tree.setIndentation(14)
