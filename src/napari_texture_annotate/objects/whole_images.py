@@ -34,7 +34,7 @@ def image_score(detector: Detector, image: Image, plane: int, best: float) -> fl
     if detector.setting is None or others:
         return best
     vote = float(detector.setting(_setting(field_of(tile))[None])[0])
-    score = 0.5 + 0.35 * vote + (0.2 * best if best else -0.15)
+    score = 0.5 + 0.35 * vote + (0.2 * best if best else -0.1)
     return min(score, 1.0) if score >= 0.5 else 0.0
 
 
