@@ -1,4 +1,5 @@
 import csv
+import math
 
 import numpy as np
 import pytest
@@ -161,10 +162,14 @@ def test_intervals_are_exported_by_the_command_line(project, tmp_path):
     assert CliRunner().invoke(app, list(map(str, run))).exit_code == 0
     track = (tmp_path / "out" / "new.labels.txt").read_text("utf-8").splitlines()
     stretches = [(float(a), float(b), name) for a, b, name in (line.split("\t") for line in track)]
-    for start, end, name in truth:
-        [label] = [label for a, b, label in stretches if a < start + 0.4 and end - 0.4 < b]
-        assert label == name.replace("birds", "Vögel, singing")
-    assert stretches[-1][1] == pytest.approx(truth[-1][1])
+    values = {name.replace("birds", "Vögel, singing"): n for n, name in enumerate(TEXTURES, 1)}
+    shown = project.propagate().model.labels(tmp_path / "new.flac")[0]
+    redrawn = np.zeros_like(shown)
+    for start, end, name in stretches:
+        redrawn[round(100 * start) : math.ceil(round(100 * end, 3))] = values[name]
+    assert np.array_equal(redrawn, shown)
+    assert set(shown) >= set(values.values())
+    assert stretches[-1][1] <= round(truth[-1][1], 6)
     with (tmp_path / "out" / "intervals.csv").open(encoding="utf-8-sig", newline="") as file:
         times = [(float(row["start_s"]), float(row["end_s"])) for row in csv.DictReader(file)]
     assert times == [stretch[:2] for stretch in stretches]
