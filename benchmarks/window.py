@@ -80,6 +80,11 @@ class Stalls:
         self.longest_ms = round(1000 * np.diff([*self.ticks, time.perf_counter()]).max())
 
 
+def give_up(sentence: str) -> None:
+    print(sentence, file=sys.stderr, flush=True)
+    os._exit(1)  # An exception would not get out of the event loop.
+
+
 def open_dock(viewer: napari.Viewer, plugin: str, name: str) -> tuple[object, float]:
     """Return the dock, and the time until it has been painted."""
     pause(1)
@@ -132,6 +137,7 @@ def ours(scene: str, folder: Path) -> dict[str, float]:
 
     workspace = workspace_for(viewer)
     session, hand, updates, answers = workspace.session, Hand(workspace), [], []
+    session.jobs.failed.connect(give_up)
     session.answered.connect(lambda: answers.append(time.perf_counter()))
     start = time.perf_counter()
     if scene == "many":

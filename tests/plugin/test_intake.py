@@ -112,6 +112,12 @@ def test_a_layer_with_other_channels_is_refused(workspace, session, messages):
     assert list(session.project.images) == ["grey"]
 
 
+def test_of_mixed_layers_that_are_open_already_the_topmost_kind_is_taken(workspace, session):
+    session.viewer.add_image(halves(), name="grey")
+    add_image(workspace, np.zeros((50, 50, 3), np.uint8), name="colour", rgb=True)
+    assert list(session.project.images) == ["colour"]
+
+
 def test_scale_and_units_are_the_pixel_size(workspace, session):
     layer = add_image(workspace, scale=(500, 250), units=("nm", "nm"))
     assert session.image.pixel_size == (0.5, 0.25)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from importlib import import_module
@@ -225,10 +226,8 @@ def is_marked(state: State, name: str) -> bool:
         or any(image == name for image, _ in state.finished)
         or any(name in images for images in state.categories.values())
         or name in state.regions
-        or any(
-            each.image == name
-            for each in (*state.objects.specimens, *state.objects.complete, *state.objects.shown)
-        )
+        or any(specimen.image == name for specimen in state.objects.specimens)
+        or any(mark.image == name for mark in state.objects.complete | state.objects.shown)
     )
 
 
@@ -244,8 +243,16 @@ def _fitting(readings: Sequence[Reading], present: list[Image]) -> list[Reading]
     images = present + [each for each in readings if isinstance(each, Image)]
     rgb = any(image.rgb for image in images)
 
+    matched = {image: match_channels(image, rgb=rgb) for image in images}
+    counts = Counter(image.channels for image in matched.values())
+    # An empty collection takes the channels that most have, or else those of the topmost layer.
+    reference = present[:1] or sorted(images, key=lambda i: counts[matched[i].channels])[-1:]
+
     def check(image: Image) -> Image:
-        check_channels(*(match_channels(each, rgb=rgb) for each in (image, images[0])))
+        try:
+            check_channels(matched[image], matched[reference[0]])
+        except InputError as error:
+            raise InputError(f"{error} Study > New starts another project.") from None
         return image
 
     return [_attempt(check, each) if isinstance(each, Image) else each for each in readings]

@@ -47,6 +47,8 @@ class Content:
 
 
 class Overlay(ABC):
+    made = Signal(object)
+    """There is a new layer."""
     switched = Signal(bool)
     outdated = Signal()
     """The layer needs values that it lacks, though the result may be the same."""
@@ -55,8 +57,8 @@ class Overlay(ABC):
         self, session: Session, kind: type[Layer], content: Callable[[], Content], **style: Any
     ) -> None:
         self._session, self._content = session, content
-        made = partial(keys.bind_common, session=session)
-        self._slot = Slot(session.viewer, kind, RESULT, made, **style)
+        self._slot = Slot(session.viewer, kind, RESULT, self.made.emit, **style)
+        self.made.connect(self._bind_keys)
         self._on = False
         self._styled: tuple[Layer, Hashable] | None = None
         self._drawn: tuple[Result, Hashable] | None = None
@@ -117,6 +119,9 @@ class Overlay(ABC):
     @abstractmethod
     def _prepare(self, image: Image, *, blank: bool) -> None:
         """Place the layer on the image, with nothing on it that belongs elsewhere."""
+
+    def _bind_keys(self, layer: Layer) -> None:
+        keys.bind_common(layer, self._session)
 
     def _lay_out(self) -> None:
         if self._on and self._session.image:

@@ -41,6 +41,7 @@ class Results:
         )
         self.patches = PatchOverlay(session, Labels, self._patches, name="Patches", opacity=0.6)
         self.models = PatchOverlay(session, Labels, self._models, name="Models", opacity=0.7)
+        self.confidence.made.connect(_show_colour_bar)
         self.labels.switch(True)
         session.edited.connect(self._restore_labels)
         session.moved.connect(self._restore_labels)
@@ -93,6 +94,10 @@ class Results:
             return numbers[result.patch_models(image, plane)]
 
         return self._content(values, list(models.values()))
+
+
+def _show_colour_bar(layer: ImageLayer) -> None:
+    layer.colorbar.visible = True
 
 
 def _confidence_colours() -> Colormap:

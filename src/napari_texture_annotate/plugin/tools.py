@@ -68,8 +68,9 @@ class Tools:
     def resume(self) -> None:
         """Go back to marking examples, with the tool in hand if it does that."""
         active = self._session.viewer.layers.selection.active
-        if active is not None and active is self._brush.layer:
-            marking = active.mode in ("paint", "fill", "polygon")
+        layer = self._brush.layer
+        if layer is not None and layer is active:
+            marking = layer.mode in ("paint", "fill", "polygon")
         else:
             marking = active is not None and active.metadata.get(RANK) == INPUT
         if self._session.image and not marking:

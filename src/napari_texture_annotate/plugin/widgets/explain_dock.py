@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from magicgui import widgets
@@ -77,7 +77,7 @@ class ExplainDock(widgets.Container):
     def _show_tool(self) -> None:
         self.ask.native.setChecked(self._workspace.tools.current == "why")
 
-    def _show_bars(self, bars: Bars, values: dict[str, float]) -> None:
+    def _show_bars(self, bars: Bars, values: Mapping[str, float]) -> None:
         models = model_labels(self._session.state.settings.models)
         colours = {name: model.colour for name, model in models.items()}
         notes = {name: available_models()[name].description for name in values if name in models}

@@ -157,7 +157,7 @@ class Thumbnails(QtWidgets.QListView):
 
 def _without_suffix(name: str) -> str:
     stem, dot, suffix = name.rpartition(".")
-    return stem if stem and dot + suffix.lower() in SUFFIXES else name
+    return stem.removesuffix(".ome") if stem and dot + suffix.lower() in SUFFIXES else name
 
 
 def _draw(
