@@ -23,7 +23,9 @@ def main() -> None:
         session.jobs.wait()
         session.viewer.reset_view()
     picture = Image.fromarray(session.viewer.screenshot(canvas_only=False, flash=False))
-    picture.quantize(256, Image.Quantize.FASTOCTREE).save(TARGET, optimize=True)
+    picture.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2).save(
+        TARGET, optimize=True
+    )
     session.viewer.close()
 
 
