@@ -22,10 +22,11 @@ def test_terms_sum_to_the_score(result, point):
 
 def test_why_tells_examples_from_the_rest_and_finds_the_nearest(result):
     assert result.why("a", (30, 40)).kind == "example"
-    reason = result.why("a", (80, 119))
-    assert reason.kind in ("covered", "voted")
-    label, place = reason.nearest[0]
-    assert (label, place.image) == ("brick", "a")
+    assert result.why("b", (80, 80)).kind in ("covered", "voted")
+    nearest = result.why("a", (80, 110)).nearest
+    assert [label for label, _ in nearest] == ["brick"] * 3
+    place = nearest[0][1]
+    assert place.image == "a"
     assert np.hypot(place.y - 80, place.x - 110) <= 8
 
 
@@ -66,7 +67,7 @@ def test_a_label_that_no_one_model_explains_gets_a_union():
 def test_confidence_is_higher_where_labels_are_right(result):
     labels, confidence = np.asarray(result.labels("b")), np.asarray(result.confidence("b"))
     right = labels == strip()[1]
-    assert right[confidence > 0.9].mean() > 0.97
+    assert right[confidence > np.median(confidence)].mean() > 0.97
     assert confidence[(labels > 0) & ~right].mean() < confidence[right].mean() - 0.1
     assert not confidence[labels == 0].any()
 

@@ -97,8 +97,8 @@ def test_edges_follow_the_image_to_the_pixel_and_thin_lines_are_found():
     project.add_example("a", "dark", mask=truth & (np.abs(xs - 60) < 6))
     project.add_example("a", "light", mask=~truth & (np.abs(xs - 60) < 6))
     dark = labels_of(project) == 1
-    assert np.mean(dark == truth) > 0.985
-    assert dark[120:][truth[120:]].mean() > 0.8
+    assert np.mean(dark == truth) > 0.998
+    assert dark[120:][truth[120:]].mean() > 0.95
 
 
 def test_the_users_own_pixels_keep_their_label_and_values_are_exact():

@@ -13,7 +13,6 @@ from numpy.typing import DTypeLike, NDArray
 from ..images.pixel_set import PixelSet
 from ..parallel import Progress, serial_blas, stream
 from ..texture.compiled import kernel
-from ..texture.confidence import chance
 from ..texture.grid import TILE, Plane
 from ..texture.index import Index
 from ..texture.labeller import Labeller
@@ -64,7 +63,7 @@ class Labelling:
         labelled = self.labels(plane, ys, xs) > 0
         if self.finished(plane) is not None:
             return labelled.astype(np.float32)
-        out = self._learned(plane, ys, xs, np.float32, lambda p, *grid: p.summarise(*grid, chance))
+        out = self._learned(plane, ys, xs, np.float32, lambda p, *grid: p.confidence(*grid))
         for part, positive, _ in self._marked(plane, ys, xs).values():
             out[part][positive] = 1
         return out * labelled

@@ -180,9 +180,8 @@ class Result(Searchable):
             )
             return bool(inside) and not done
 
-        rows = most_instructive(
-            survey, learned and learned.labeller, learned and learned.fitting, count, is_open
-        )
+        vote = learned and (learned.labeller, learned.fitting)
+        rows = most_instructive(survey.society, vote, count, is_open)
         return [Place.at(sample.planes, survey.crowd_places[row]) for row in rows]
 
     @serial_blas()

@@ -26,6 +26,12 @@ CODEBOOK: Floats = np.array(
 """(3, codes): the components that each code stands for."""
 
 
+def codes_of(components: Floats) -> NDArray[np.intp]:
+    """Return the code of each row of (count, 3)."""
+    digits = ((components / RANGE + 1) / 2 * LEVELS).astype(int)
+    return np.ravel_multi_index(tuple(digits.T), LEVELS, mode="clip")
+
+
 @dataclass(frozen=True, eq=False)
 class Guide:
     """Maps scaled channels to their principal components, three at most, in units of spread."""

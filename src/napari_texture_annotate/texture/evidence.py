@@ -108,6 +108,8 @@ class Evidence:
     planes: tuple[Plane, ...]
     basis: Basis
     patches: ExamplePatches
+    colours: Mapping[tuple[int, bool], NDArray]
+    """By label value and sign: how many example pixels have each code."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +121,7 @@ class _Marked:
     leaves: NDArray
     places: NDArray
     counts: NDArray
+    colours: NDArray
 
 
 def gather(
@@ -157,7 +160,10 @@ def gather(
     )
     basis = basis.take(~echoes) if echoes.any() else basis
     patches = _merge(parts, numbers, [key[1:] for key in groups], len(society.trees))
-    return Evidence(tuple(planes), basis.take(_bounded(basis)), patches)
+    colours: dict[tuple[int, bool], NDArray] = {}
+    for (_, *kind), part in zip(groups, parts, strict=True):
+        colours[*kind] = colours.get((*kind,), 0) + part.colours
+    return Evidence(tuple(planes), basis.take(_bounded(basis)), patches, colours)
 
 
 def tiles_of(stroke: Stroke) -> list[Tile]:
@@ -230,6 +236,7 @@ def _mark(
     top, left, size = window[0].start, window[1].start, society.recipe.patch_size
 
     rows, columns, marks, ranks = _choose_cells(_count(mask, 0, 0, CELL), top // CELL, left // CELL)
+    colours = np.bincount(codes[mask[relative(inside, window)]], minlength=CODEBOOK.shape[1])
     ys, xs = _typical_pixels(mask, codes, rows, columns)
     pixel = CODEBOOK.T[codes[ys, xs]]
     ys, xs = ys + top, xs + left
@@ -258,7 +265,7 @@ def _mark(
     places = np.stack([np.zeros_like(ys), ys + size // 2, xs + size // 2], axis=1)
     places[:, 1:] = np.minimum(places[:, 1:], np.subtract(tile.plane.size, 1))
     return _Marked(
-        basis, patches.identities[at], patches.leaves[:, at], places, counts[rows, columns]
+        basis, patches.identities[at], patches.leaves[:, at], places, counts[rows, columns], colours
     )
 
 

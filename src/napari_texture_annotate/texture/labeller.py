@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 
 from .compiled import Floats
 from .covers import Hypothesis
-from .detail import CODEBOOK
+from .detail import CODEBOOK, codes_of
 from .evidence import Evidence
 from .models.base import PIXEL
+from .points import chosen
 from .settings import Spread
+from .shades import learn_shades
 from .society import Patches, Society
 from .vote import Fitting, Vote, fit_vote
 
@@ -27,6 +29,8 @@ class Labeller:
     """Of the labels that have examples, ascending. Everything "by label" is in this order."""
     hypotheses: tuple[Hypothesis, ...]
     vote: Vote
+    shades: Floats
+    """(codes, labels): see `shades`."""
 
     @classmethod
     def learn(
@@ -41,7 +45,9 @@ class Labeller:
             for positive, negative in patches.roles(values, exclusive)
         )
         vote, fitting = fit_vote(society, evidence.basis, values, apart * np.cumsum(apart))
-        return cls(society, spread, values, hypotheses, vote), fitting
+        return cls(
+            society, spread, values, hypotheses, vote, _shades(society, evidence, values, vote)
+        ), fitting
 
     def reach(self, patches: Patches) -> tuple[Floats, NDArray[np.int8]]:
         """Return `Hypothesis.reach` for every label, as two arrays of (labels, patches)."""
@@ -69,4 +75,24 @@ class Labeller:
         return (
             self.society.likeness_of_pixels(self.vote.points, {PIXEL.name: CODEBOOK.T}).T
             @ self.vote.coefficients
-        )
+        ) + self.shades
+
+
+def _shades(society: Society, evidence: Evidence, values: tuple[int, ...], vote: Vote) -> Floats:
+    table, none = (
+        np.zeros((CODEBOOK.shape[1], len(values)), np.float32),
+        np.zeros(CODEBOOK.shape[1]),
+    )
+    for contest in np.unique(vote.contests) if society.pixel_weight else ():
+        rivals = np.flatnonzero(vote.contests == contest)
+        counts = [evidence.colours.get((values[label], False), none) for label in rivals]
+        if not all(map(np.any, counts)):
+            continue  # a remembered label has no pixels to compare with
+        others = sum((evidence.colours.get((values[label], True), none) for label in rivals), none)
+        if len(rivals) == 1:  # All that it can be told from is what is unlike it.
+            alike = society.likeness(chosen(vote.points, vote.vouches == contest), society.crowd)
+            unlike = society.crowd[PIXEL.name][alike.max(axis=0) < vote.thresholds[contest, -1]]
+            others = others + np.bincount(codes_of(unlike), minlength=len(none))
+        learned = learn_shades(np.array([*counts, others]), len(society.guide.axes))
+        table[:, rivals] = learned[:, :-1]
+    return table

@@ -13,12 +13,14 @@ from . import familiarity
 from .cache import Memo
 from .columns import Columns
 from .compiled import Floats
+from .confidence import chance
 from .detail import Detail
 from .edges import Field
 from .grid import CELL, Plane, Tile, grown, relative
 from .index import Index
 from .labeller import Labeller
 from .models.base import PIXEL
+from .shades import cell_means
 from .smoothing import smooth_within_regions
 from .windows import by_cell, by_tile, on_pixels
 
@@ -63,16 +65,25 @@ class Painter:
         """Return (ys, xs, labels) for pixels of one tile."""
         return self._field(tile, ys, xs, self._all).values(*_inside(tile, ys, xs))[..., 1:]
 
-    def summarise(
-        self, plane: Plane, ys: NDArray, xs: NDArray, summary: Callable[[Floats], Floats]
-    ) -> Floats:
-        """Reduce each pixel's scores, (..., labels), to one number, holding few at a time."""
+    def confidence(self, plane: Plane, ys: NDArray, xs: NDArray) -> Floats:
+        """Return the chance that the strongest label is right."""
+        vote = self.labeller.vote
 
-        def part(tile: Tile, ys: NDArray, xs: NDArray) -> Floats:
+        def judge(tile: Tile, ys: NDArray, xs: NDArray) -> Floats:
             field = self._field(tile, ys, xs, self._all)
-            return _in_bands(lambda *grid: summary(field.values(*grid)[..., 1:]), tile, ys, xs)
 
-        return by_tile(plane, ys, xs, np.float32, part)
+            def band(ys: NDArray, xs: NDArray) -> Floats:
+                scores = field.values(ys, xs)[..., 1:]
+                given = scores.argmax(axis=2)
+                if self.labeller.spread == "covers":
+                    best, (rows, columns) = self.reach(tile)[0].argmax(axis=0), tile.core
+                    size = self.society.recipe.patch_size
+                    given = on_pixels(tile, best, size, ys + rows.start, xs + columns.start)
+                return chance(scores, given, vote.contests, vote.curves)
+
+            return _in_bands(band, tile, ys, xs)
+
+        return by_tile(plane, ys, xs, np.float32, judge)
 
     def terms(self, tile: Tile, ys: NDArray, xs: NDArray, label: int) -> dict[str, float]:
         """Split one label's score at one pixel into its terms."""
@@ -89,14 +100,14 @@ class Painter:
 
         ring = _ring(tile, ys, xs)
         unlike = self._penalty(tile.plane, ring)[vote.contests[[label]]]
-        cells = np.concatenate([self._smoothed(tile.plane, ring, cell_terms), unlike])
+        shades = by_cell(tile.plane, ring, lambda t, part: self._shades(t)[([label], *part)])
+        cells = np.concatenate([self._smoothed(tile.plane, ring, cell_terms), unlike, -shades])
         by_code = np.zeros((len(self.labeller.by_code), len(cells)), np.float32)
-        field, inside = self._onto_pixels(tile, ys, xs, cells, by_code), _inside(tile, ys, xs)
+        by_code[:, -1] = self.labeller.by_code[:, label]
+        terms = self._onto_pixels(tile, ys, xs, cells, by_code).values(*_inside(tile, ys, xs))
         names = [*(member.name for member in society.members), COVERS, UNLIKE]
-        terms = dict(zip(names, field.values(*inside)[0, 0].tolist(), strict=True))
-        if society.pixel_weight:
-            terms[PIXEL.name] = float(self.labeller.by_code[field.codes[inside][0], label])
-        return terms
+        names += [PIXEL.name] if society.pixel_weight else []
+        return dict(zip(names, terms[0, 0].tolist(), strict=False))
 
     def reach(self, tile: Tile) -> tuple[Floats, NDArray[np.int8]]:
         """Return `Labeller.reach` for a tile's patches."""
@@ -121,6 +132,8 @@ class Painter:
         cells = np.zeros((1 + len(among), *(axis.stop - axis.start for axis in ring)), np.float32)
         cells[1:] = self._smoothed(plane, ring, lambda t, part: self._tally(t)[0][(among, *part)])
         cells[1:] += self._penalty(plane, ring)[contests]
+        if self.labeller.shades.any():
+            cells[1:] -= by_cell(plane, ring, lambda t, part: self._shades(t)[(among, *part)])
         if self.labeller.spread == "everything" and not contests.all():
             cells[0] = -1e3
         by_code = np.insert(self.labeller.by_code[:, among], 0, 0, axis=1)
@@ -139,6 +152,13 @@ class Painter:
 
         return self._memo.get(tile, tally)
 
+    def _shades(self, tile: Tile) -> Floats:
+        def average() -> Floats:
+            codes = self.index.detail(tile, self.society.recipe.scaling, self.society.guide).codes
+            return cell_means(codes, self.labeller.shades).reshape(-1, *tile.shape(CELL))
+
+        return self._memo.get((tile, PIXEL.name), average)
+
     def _bonus(self, tile: Tile) -> Floats:
         patches = tile.elements(self.society.recipe.patch_size, *tile.centres(CELL))
         return (COVER_BONUS * (self.reach(tile)[0] > 0)).take(patches, axis=1)
@@ -149,7 +169,9 @@ class Painter:
         def nearest(tile: Tile, part: Window) -> Floats:
             return self._tally(tile)[1][(..., *part)]
 
+        # A cell on an edge is like nothing, so the plain mean around it may speak for it.
         here = self._smoothed(plane, cells, nearest)
+        here = np.maximum(here, self._smoothed(plane, cells, nearest, (1,), across_edges=True))
         around = self._smoothed(plane, cells, nearest, familiarity.REACHES, across_edges=True)
         penalty = familiarity.penalty(self.labeller.vote.thresholds, here, around)
         if self.labeller.spread == "everything":

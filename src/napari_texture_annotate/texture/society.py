@@ -156,14 +156,17 @@ class Society:
         likeness(np.ascontiguousarray(others.T), own, self.pixel_weight, out)
         return out
 
+    def kernel(self, first: Points, second: Points) -> Floats:
+        """Return the vote's whole kernel, as (first, second)."""
+        return self.likeness(first, second) + self.likeness_of_pixels(first, second)
+
     @property
     def landmarks(self) -> Points:
         return chosen(self.crowd, slice(LANDMARKS))
 
     @cached_property
     def landmark_kernel(self) -> Floats:
-        pair = self.landmarks, self.crowd
-        return self.likeness(*pair) + self.likeness_of_pixels(*pair)
+        return self.kernel(self.landmarks, self.crowd)
 
     @cached_property
     def names(self) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import softmax
 
-from . import familiarity
+from . import confidence, familiarity
 from .compiled import Floats
 from .evidence import Basis
 from .hashing import tile_numbers
@@ -26,7 +26,7 @@ CROWD_RIDGE = 0.3
 DECISIVENESS = 0.05
 """A lead of this much in the first vote makes a sampled place mostly its label's."""
 EXAMPLE_DAMPING = AREA_DAMPING = 0.4
-MAX_POINTS_FOR_CROWD = 400
+MAX_POINTS_FOR_CROWD = 512
 """With more example points than this, the sample has little to add."""
 
 
@@ -42,6 +42,8 @@ class Vote:
     """For each point, the contest in which it is a positive, or -1."""
     thresholds: Floats
     """For each contest, its `familiarity.thresholds`."""
+    curves: Floats
+    """For each contest, its `confidence.curve`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,14 +68,14 @@ class Fitting:
         out = np.zeros_like(self.targets)
         for rows, labels in self.systems():
             at = np.ix_(rows, labels)
-            out[at] = _solve(_square(self.gram, rows), self.targets[at])
+            out[at] = solve(_square(self.gram, rows), self.targets[at])
         return out
 
     def left_out(self, marks: NDArray) -> NDArray:
         """Return the scores that each point gets with its whole mark left out; NaN if unknown."""
         scores = self.targets.copy()
         for rows, labels in self.systems():
-            inverse = _solve(_square(self.gram, rows), np.eye(len(rows)))
+            inverse = solve(_square(self.gram, rows), np.eye(len(rows)))
             coefficients = inverse @ self.targets[np.ix_(rows, labels)]
             for mark in np.unique(marks[rows]):
                 own = np.flatnonzero(marks[rows] == mark)
@@ -106,16 +108,6 @@ def fit_vote(
     kernel = alike + society.likeness_of_pixels(basis.points, basis.points)
     fitting = Fitting(kernel + RIDGE * np.eye(len(kernel)), targets)
 
-    # Marks on one tile share its lighting and focus, so only others show how far a label varies.
-    drawn = society.tiles > 1 and basis.places[:, 0] >= 0
-    thresholds, sources = [], np.where(drawn, tile_numbers(basis.places), basis.marks)
-    for contest in range(contests.max() + 1):
-        inside = contest_of == contest
-        rows, heads = np.flatnonzero(inside & ~basis.negative), inside & (basis.ranks == 0)
-        contrasts = heads.sum() - own[heads & ~basis.negative].sum(axis=0).max()
-        among = _square(alike, rows), sources[rows]
-        thresholds.append(familiarity.thresholds(*among, contrasts, society.kinship))
-
     points, identities, coefficients = basis.points, basis.identities, fitting.coefficients()
     vouches = np.where(basis.negative, -1, contest_of)
     if np.count_nonzero(contests == 0) > 1 and len(identities) <= MAX_POINTS_FOR_CROWD:
@@ -124,10 +116,24 @@ def fit_vote(
         added = len(coefficients) - len(identities)
         identities = np.concatenate([identities, np.arange(added, dtype=np.uint64)])
         vouches = np.concatenate([vouches, np.full(added, -1)])
-    limits = np.array(thresholds, np.float32)
-    return Vote(
-        points, identities, coefficients.astype(np.float32), contests, vouches, limits
-    ), fitting
+    judged = [_judge(society, basis, alike, contest_of == n) for n in range(contests.max() + 1)]
+    thresholds, curves = (np.array(each, np.float32) for each in zip(*judged, strict=True))
+    coefficients = coefficients.astype(np.float32)
+    return Vote(points, identities, coefficients, contests, vouches, thresholds, curves), fitting
+
+
+def _judge(society: Society, basis: Basis, alike: Floats, inside: NDArray) -> tuple[tuple, tuple]:
+    """Return the thresholds and the curve of the contest whose points are those `inside`."""
+    # Marks on one tile share its lighting and focus, so only others show how far a label varies.
+    drawn = society.tiles > 1 and basis.places[:, 0] >= 0
+    sources = np.where(drawn, tile_numbers(basis.places), basis.marks)
+    rows, heads = np.flatnonzero(inside & ~basis.negative), inside & (basis.ranks == 0)
+    kinds, marks = np.unique((basis.values * ~basis.negative)[heads], return_counts=True)
+    contrasts = marks.sum() - marks[kinds > 0].max(initial=0)
+    return (
+        familiarity.thresholds(_square(alike, rows), sources[rows], contrasts, society.kinship),
+        confidence.curve(len(kinds), marks.sum()),
+    )
 
 
 def _with_the_crowd(
@@ -139,8 +145,7 @@ def _with_the_crowd(
     written in terms of the examples and a few landmarks of the sample, so that it costs little
     more to apply. Returns coefficients for the examples' points, then for the landmarks.
     """
-    crowd = society.crowd
-    to_crowd = society.likeness(points, crowd) + society.likeness_of_pixels(points, crowd)
+    to_crowd = society.kernel(points, society.crowd)
     on_crowd = np.vstack([to_crowd, society.landmark_kernel], dtype=float)
     count, landmarks = len(to_crowd), len(society.landmark_kernel)
     on_examples = np.vstack([fitting.gram - RIDGE * np.eye(count), on_crowd[:count, :landmarks].T])
@@ -150,7 +155,7 @@ def _with_the_crowd(
 
     scores = to_crowd.T @ first
     guesses = np.minimum(scores, 0)  # what a negative rules out stays out
-    guesses[:, rivals] += _guess(scores[:, rivals], (fitting.targets[:, rivals] == 1).sum(axis=0))
+    guesses[:, rivals] += shares_of(scores[:, rivals], fitting.targets[:, rivals])
 
     out = np.vstack([first, np.zeros((landmarks, len(rivals)))])
     for rows, labels in fitting.systems():
@@ -159,19 +164,19 @@ def _with_the_crowd(
             known = on_examples[np.ix_(basis, rows)]
             right = known @ fitting.targets[np.ix_(rows, labels)] / RIDGE
             right += on_crowd[basis] @ guesses[:, labels] / CROWD_RIDGE
-            out[np.ix_(basis, labels)] = _solve(
+            out[np.ix_(basis, labels)] = solve(
                 _square(prior, basis) + known @ known.T / RIDGE, right
             )
     return out
 
 
-def _guess(scores: NDArray, examples: NDArray) -> NDArray:
+def shares_of(scores: NDArray, targets: NDArray) -> NDArray:
     """Turn rivals' scores into shares. What they leave of one goes to no label.
 
     A run of corrections gives one label many examples, and a label that leads would grow with its
     own guesses, so both are damped.
     """
-    examples = np.maximum(examples, 1)
+    examples = np.maximum((targets == 1).sum(axis=0), 1)
     choices = np.insert(scores * (examples.mean() / examples) ** EXAMPLE_DAMPING, 0, 0, axis=1)
     areas = softmax(choices / DECISIVENESS, axis=1).mean(axis=0)
     return softmax(choices / DECISIVENESS - AREA_DAMPING * np.log(areas + 0.02), axis=1)[:, 1:]
@@ -181,5 +186,5 @@ def _square(matrix: NDArray, rows: NDArray) -> NDArray:
     return matrix if len(rows) == len(matrix) else matrix[np.ix_(rows, rows)]
 
 
-def _solve(symmetric: NDArray, right: NDArray) -> NDArray:
+def solve(symmetric: NDArray, right: NDArray) -> NDArray:
     return cho_solve(cho_factor(symmetric.T, check_finite=False), right, check_finite=False)
