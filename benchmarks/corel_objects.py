@@ -1,6 +1,6 @@
 """Jaimes and Chang's table: teach 30 photographs of each of four classes, and classify the rest.
 
-python benchmarks/corel_objects.py FOLDER [--method paper]
+python benchmarks/corel_objects.py FOLDER
 
 FOLDER holds images/NNN.jpg of the Corel-1000 set. It has no masks, so the training objects are
 model-labelled: a model chose one point on each, and texture labels spread from there.
@@ -52,7 +52,6 @@ def training_masks(files: list[Path], kind: str) -> dict[str, np.ndarray]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--method", default="default")
     parser.add_argument("--only", action="append", choices=FIRST)
     arguments = parser.parse_args()
     files = {
@@ -63,7 +62,7 @@ def main() -> None:
     names = {kind: [i.name for i in project.add_images(paths)] for kind, paths in files.items()}
     tested = [name for each in names.values() for name in each[TAUGHT:]]
     for kind in arguments.only or FIRST:
-        project.define_object(kind, method=arguments.method)
+        project.define_object(kind)
         for name, mask in training_masks(files[kind][:TAUGHT], kind).items():
             project.add_object(name, kind, mask=mask)
         for other in FIRST.keys() - {kind}:

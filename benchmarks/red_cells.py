@@ -1,6 +1,6 @@
 """Teach ten red cells of BCCD, with no image marked complete, and find the rest.
 
-python benchmarks/red_cells.py FOLDER [--method paper] [--every 4]
+python benchmarks/red_cells.py FOLDER [--every 4]
 
 FOLDER holds images/ and truth.csv with boxes. A boxed cell is found if a detection's box overlaps
 it by half, and that detection counts for no other. Many cells have no box, so precision is unknown.
@@ -50,7 +50,6 @@ def matched(true: list[tuple[int, ...]], found: list[tuple[int, ...]]) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--method", default="default")
     parser.add_argument("--every", type=int, default=4, help="test on every so many images")
     parser.add_argument("--start", type=int, default=0, help="the first image to teach on")
     arguments = parser.parse_args()
@@ -58,7 +57,7 @@ def main() -> None:
     files = {name: arguments.folder / "images" / name for name in sorted(boxes)}
     for name, file in files.items():
         project.add_image(file, name=name)
-    project.define_object("red cell", method=arguments.method)
+    project.define_object("red cell")
     taught = [(name, box) for name in list(files)[arguments.start :] for box in boxes[name]][
         :TAUGHT
     ]

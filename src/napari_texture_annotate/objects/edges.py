@@ -20,11 +20,11 @@ from .classifiers import Network
 from .field import Field
 from .regions import Groups, slopes
 
-ROUNDS = 3
+ROUNDS = 4
 """Later rounds sharpen the borders between areas, so an object of one area has only one."""
 REACH = 10
 """How far, in working pixels, one round may move an outline outwards."""
-_TRAINING_SKETCHES = 16
+_TRAINING_SKETCHES = 24
 _TRAINING_PIXELS = 20_000
 
 
@@ -103,7 +103,7 @@ def learn_edges(pairs: Sequence[tuple[Sketch, NDArray]]) -> tuple[Network, ...]:
             break
         network = Network.fit(np.vstack(rows), np.hstack(targets), len(drafts[0].chances))
         drafts = [draft.redrawn(network) for draft in drafts]
-        if (agreement := _agreement(drafts, truths)) < best - 0.002:
+        if (agreement := _agreement(drafts, truths)) < best - 0.01:
             break
         networks.append(network)
         best = agreement
@@ -111,9 +111,11 @@ def learn_edges(pairs: Sequence[tuple[Sketch, NDArray]]) -> tuple[Network, ...]:
 
 
 def _spoiled(sketch: Sketch, random: np.random.Generator) -> Sketch:
+    """Return a worse sketch of the same object, stained more faintly or more strongly."""
     noise = blur(random.standard_normal(sketch.chances.shape, np.float32), 8) * 35
     odds = (sketch.chances + 0.02) * np.exp(noise + random.normal(0, 1, (len(noise), 1, 1)))
-    return replace(sketch, chances=(odds / odds.sum(axis=0)).astype(np.float32))
+    field = sketch.field.restained(np.exp(random.uniform(-0.7, 0.3)))
+    return replace(sketch, field=field, chances=(odds / odds.sum(axis=0)).astype(np.float32))
 
 
 def _agreement(drafts: Sequence[Sketch], truths: Sequence[NDArray]) -> float:
@@ -158,6 +160,7 @@ def _measure(sketch: Sketch) -> tuple[NDArray, NDArray[np.bool_]] | None:
             np.array(maps, np.float32)[:, near].T,
             np.clip((own - inner.mean(axis=0)) / (np.sqrt(inner.var(axis=0).sum()) + 1e-3), -3, 3),
             (own - means[0]) * field.contrast,
+            field.log_ratios(own, means[0]),
             field.absolute(own),
         ]
     ), near

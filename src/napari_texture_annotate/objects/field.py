@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -156,9 +157,26 @@ class Field:
         self._tile_place = [axis.start for axis in tile.window], tile.plane.size
         self.appearance = appearance(self)
 
+    def restained(self, strength: float) -> Field:
+        """Return the same field with all its differences from the median multiplied."""
+        other = copy.copy(self)
+        other.contrast *= strength
+        return other
+
     def absolute(self, colours: NDArray) -> NDArray:
         """Take (..., channels) of `colours` to the units that all images share."""
         return colours * self.contrast + self._axes @ self.middle
+
+    def log_ratios(self, colours: NDArray, reference: NDArray) -> NDArray:
+        """Return by channel how much brighter `colours` are than a reference colour.
+
+        Stains absorb and dyes emit in proportion to the light, so these hold under another lamp.
+        """
+        values, base = (
+            np.maximum(each @ np.linalg.inv(self._axes).T + self.middle / self.contrast, 0.02)
+            for each in (colours, reference)
+        )
+        return np.log(values / base)
 
     def place(self, centres: NDArray) -> NDArray:
         """Take (..., 2) of window coordinates to shares of the plane's height and width."""

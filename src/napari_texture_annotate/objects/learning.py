@@ -36,7 +36,8 @@ LENIENCE = {"paper": 1.5, "default": 2.5}
 @cached(
     LRUCache(32),
     key=lambda definition, planes, progress: hashkey(definition, planes),
-    condition=threading.Condition(),
+    # No waiting for another thread's answer: that thread may be waiting for this one's core.
+    lock=threading.Lock(),
 )
 def learn(definition: ObjectClass, planes: tuple[TaughtPlane, ...], progress: Progress) -> Detector:
     """Learn all levels of a class. Its lessons must not be `lacking`."""

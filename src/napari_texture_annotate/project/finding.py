@@ -90,17 +90,15 @@ class Finder:
         return {name: score for name, score in ranked if score > 0}
 
     def apprentice(self, progress: Progress = silent) -> Apprentice:
-        """Learn every class that can be learned, as a value that a saved model can hold."""
-        lacking = {}
-        for kind in (*self._lessons.classes, *self._lessons.scenes):
+        """Learn every class that has enough examples, as a value that a saved model can hold."""
+        detectors = {kind: self.detector(kind, progress) for kind in self.kinds}
+        lacking = {k: advice for k in self._lessons.classes if (advice := self._lessons.lacking(k))}
+        scenes = {}
+        for kind in self._lessons.scenes:
             try:
-                (self.scene_detector if kind in self._lessons.scenes else self.detector)(
-                    kind, progress
-                )
+                scenes[kind] = self.scene_detector(kind, progress)
             except InputError as error:
                 lacking[kind] = str(error)
-        detectors = {k: self._detectors[k] for k in self._lessons.classes if k not in lacking}
-        scenes = {k: self._scenes[k] for k in self._lessons.scenes if k not in lacking}
         return Apprentice(detectors, scenes, lacking)
 
     def detector(self, kind: str, progress: Progress = silent) -> Detector:

@@ -1,5 +1,7 @@
 """The objects dock: on a viewer model, and once from end to end in a real window."""
 
+import gc
+
 import numpy as np
 import pytest
 from cells import GRID, cell, disc, field, iou, picture, taught_project
@@ -95,6 +97,26 @@ def test_teaching_and_reviewing_with_the_mouse(window):
     assert dock.reject.text == "Forget"
     hand.click(dock.reject)
     assert len(session.project.specimens) == 1
+
+
+def test_closing_the_dock_keeps_the_draft_and_doubles_nothing(window):
+    session = window.session
+    session.open(taught_project())
+    session.jobs.wait()
+    dock = open_dock(session.viewer, "Objects")
+    dock.classroom.take("regions")
+    dock.classroom.draft.toggle(disc((80, 80), 9))
+    session.viewer.window.remove_dock_widget(dock.native)
+    del dock
+    QtCore.QCoreApplication.sendPostedEvents(None, QtCore.QEvent.Type.DeferredDelete)
+    session.undo()
+    session.jobs.wait()
+    gc.collect()
+    dock = open_dock(session.viewer, "Objects")
+    session.jobs.wait()
+    assert dock.summary.value == "cell: 6 here, 2 of them taught."
+    assert dock.classroom.draft.layer.data[80, 80] == 1
+    assert sum(layer.name.startswith("Boxes") for layer in session.viewer.layers) == 1
 
 
 def test_layers_follow_the_image_and_hold_the_table(session, dock):
