@@ -38,9 +38,11 @@ def test_a_folder_of_mixed_sizes_is_gone_through_in_order(workspace, session, fo
         seen.append(session.image.name)
         np.testing.assert_array_equal(layers[0].data, Image.open(session.image.path))
         assert {layer.data.shape for layer in layers} == {session.image.shape}
-        assert workspace.results.labels.layer.data[20, [5, -5]].tolist() == [1, 2]
+        labels = session.project.propagate().labels(session.image.name)
+        np.testing.assert_array_equal(workspace.results.labels.layer.data, labels)
     assert seen == [f"B - 08(x) [{number}].v2.png" for number in (2, 10, 1)]
     assert list(session.viewer.layers) == layers
+    assert labels[20, [5, -5]].tolist() == [1, 2]
     assert np.unique(workspace.brush.layer.data).tolist() == [0, 1, 2]
 
 

@@ -210,8 +210,10 @@ def test_a_giant_is_painted_at_any_zoom(workspace, session, giant):
         return session.project.examples[-1].pixels
 
     coarse = dab_at((30000, 10000), 1)
+    assert np.count_nonzero(workspace.brush.layer.data) == coarse.mask.sum() < coarse.mask.size
     camera.center, camera.zoom = (20000, 50000), 2
     session.jobs.wait()
+    assert workspace.brush.layer.cursor_size == workspace.brush.layer.brush_size
     fine = dab_at((20000, 50000), 2)
     assert coarse.step >= 64
     assert coarse.sample(np.array([30000]), np.array([10000])).all()

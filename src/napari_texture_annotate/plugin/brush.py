@@ -105,7 +105,9 @@ class Brush:
         self._examples = self._examples_on(canvas)
         self._draw(canvas, self._examples)
         transform = session.placement.flat.transform(canvas.origin, canvas.step)
-        self._forget_history(self._slot.show(self._drawn.copy(), transform, multiscale=False))
+        layer = self._slot.show(self._drawn.copy(), transform, multiscale=False)
+        layer.brush_size = layer.brush_size  # napari does not resize the cursor on a new scale.
+        self._forget_history(layer)
         self._on_chosen()
         self._strokes.take()
 
@@ -233,8 +235,9 @@ class Brush:
                 part, mask = example.pixels.locate(*centres)
                 code = -example.value if example.negative else example.value
                 self._drawn[part][mask] = code
-                if canvas.step > 1 and max(example.pixels.mask.shape) < canvas.step:
-                    # It may fall between the elements' centres, and should be seen all the same.
+                side = max(example.pixels.mask.shape) * example.pixels.step
+                if side < 2 * canvas.step and canvas.step > 1 and not mask.any():
+                    # It falls between the elements' centres, and should be seen all the same.
                     self._drawn[canvas.elements(example.pixels.bounds)] = code
 
     def _show_drawn(self) -> None:
