@@ -20,7 +20,9 @@ def project():
 
 def painted(project):
     window = (slice(0, 40), slice(0, 70))
-    return np.any([np.zeros((40, 70)), *(e.pixels.within(window) for e in project.examples)], axis=0)
+    return np.any(
+        [np.zeros((40, 70)), *(e.pixels.within(window) for e in project.examples)], axis=0
+    )
 
 
 @pytest.mark.parametrize(

@@ -102,7 +102,9 @@ def test_codes_stand_for_the_pixels_principal_components(channels):
     assert (errors < [0.07, 0.2, 0.4]).all()
     means = downscale_local_mean(decoded[:, ::2, 1::2], (1, 4, 4))
     np.testing.assert_allclose(detail.looks[:3], means, atol=1e-5)
-    np.testing.assert_allclose(guide.components(guide.channels(decoded[:, 0].T))[:, :1], decoded[:1, 0].T, atol=1e-3)
+    np.testing.assert_allclose(
+        guide.components(guide.channels(decoded[:, 0].T))[:, :1], decoded[:1, 0].T, atol=1e-3
+    )
 
 
 @given(seeds, st.integers(2, 6))
@@ -139,7 +141,9 @@ def test_the_vote_is_kernel_ridge_and_leaving_out_is_refitting():
         return ridge.fit(kernel[np.ix_(rows, rows)], targets[rows, label]).predict(kernel[:, rows])
 
     for label in range(3):
-        np.testing.assert_allclose(kernel @ fitting.coefficients()[:, label], refitted(label, marks >= 0))
+        np.testing.assert_allclose(
+            kernel @ fitting.coefficients()[:, label], refitted(label, marks >= 0)
+        )
         np.testing.assert_allclose(
             fitting.left_out(marks)[marks == 4, label], refitted(label, marks != 4)[marks == 4]
         )

@@ -83,12 +83,26 @@ def neighbours(points: Floats, count: int) -> NDArray[np.int32]:
     """For each point, list the `count` nearest others: the nearest first, the first on a tie."""
     many, squares = np.ascontiguousarray(points.T), np.empty(len(points), np.float32)
     found, least = np.empty((len(points), count), np.int32), np.empty(count, np.float32)
+    lanes, far = np.empty(2 * count + 8, np.float32), np.finfo(np.float32).max
     for row in range(len(points)):
         _squared_distances(many, 0, points[row], squares)
-        least[:], best = np.finfo(np.float32).max, found[row]
+        squares[row] = far
+        # Each lane's nearest is another point, so few but the wanted ones are below this bound.
+        lanes[:] = far
+        for start in range(0, len(points), len(lanes)):
+            part = squares[start : start + len(lanes)]
+            for i in range(len(part)):
+                lanes[i] = min(lanes[i], part[i])
+        bound = far
+        for lane in lanes:
+            below = np.int32(0)
+            for i in range(len(lanes)):
+                below = np.int32(below + np.int32(lanes[i] <= lane))
+            bound = min(bound, lane if below >= count else far)
+        least[:], best = far, found[row]
         for other in range(len(points)):
             square = squares[other]
-            if square < least[count - 1] and other != row:
+            if square <= bound and square < least[count - 1]:
                 place = count - 1
                 while place > 0 and least[place - 1] > square:
                     least[place], best[place] = least[place - 1], best[place - 1]

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import solve_triangular
 
 from .compiled import Floats
 
@@ -88,7 +89,8 @@ def slowest(count: int) -> Metric:
 
     def metric(sample: NDArray, beside: NDArray) -> Projection:
         within = mahalanobis(sample, beside)
-        axes = principal_axes((sample - within.centre) @ within.matrix.T, count)
+        total = within.matrix @ covariance(sample - within.centre) @ within.matrix.T
+        axes = _leading_axes(total, count)
         return Projection(within.centre, axes @ within.matrix)
 
     return metric
@@ -100,11 +102,15 @@ def covariance(deviations: NDArray) -> NDArray:
 
 def principal_axes(sample: NDArray, count: int) -> NDArray:
     """Return as rows the leading eigenvectors of the sample's covariance, the largest first."""
-    axes = np.linalg.eigh(covariance(sample - sample.mean(axis=0))).eigenvectors.T[::-1][:count]
+    return _leading_axes(covariance(sample - sample.mean(axis=0)), count)
+
+
+def _leading_axes(matrix: NDArray, count: int) -> NDArray:
+    axes = np.linalg.eigh(matrix).eigenvectors.T[::-1][:count]
     # An eigenvector's sign is arbitrary; fixing it keeps quantised values the same everywhere.
     return axes * np.sign(axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)])[:, None]
 
 
 def _whitening(matrix: NDArray, shrinkage: float) -> NDArray:
-    variances, axes = np.linalg.eigh(matrix)
-    return (axes / np.sqrt(variances + max(shrinkage * variances.mean(), TINY))).T
+    ridge = max(shrinkage * matrix.diagonal().mean(), TINY) * np.eye(len(matrix))
+    return solve_triangular(np.linalg.cholesky(matrix + ridge), np.eye(len(matrix)), lower=True)

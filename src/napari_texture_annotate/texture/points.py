@@ -22,4 +22,6 @@ def chosen(points: Points, rows: NDArray | slice) -> Points:
 
 
 def joined(parts: Sequence[Points]) -> Points:
+    if len(parts) == 1:
+        return parts[0]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

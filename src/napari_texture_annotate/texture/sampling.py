@@ -22,7 +22,7 @@ MAX_PLANES = 128
 MAX_PIXELS = 16 * TILE**2
 MAX_PIXELS_OF_PLANE = 4 * TILE**2
 MAX_PATCHES = 8192
-MAX_CELLS = 4096
+MIN_CELLS, MAX_CELLS = 2048, 4096
 BESIDE = 32
 """How far away a neighbour lies that is most often in the same texture."""
 GLASS_SHARE = 1 / 16
@@ -60,10 +60,11 @@ def draw(
 ) -> Sample:
     """Sample planes, which come in the order of their content and under their numbers."""
     tiles = list(_tiles(index, recipe, planes))
-    rates = [
-        most / sum(math.prod(tile.shape(step)) for _, tile in tiles)
-        for most, step in ((MAX_CELLS, CELL), (MAX_PATCHES, recipe.patch_size))
-    ]
+    cells, patches = (
+        sum(math.prod(tile.shape(step)) for _, tile in tiles) for step in (CELL, recipe.patch_size)
+    )
+    # Neighbouring cells say much the same, so a small collection needs fewer.
+    rates = np.clip(cells / 8, MIN_CELLS, MAX_CELLS) / cells, MAX_PATCHES / patches
     parts = spread(
         lambda pair: _sample(index, recipe, guide, *pair, rates),
         tiles,

@@ -56,12 +56,13 @@ def _cluster(lists: NDArray[np.int32]) -> NDArray[np.int32]:
     joins = _joining_k(lists) if count > 1 else np.zeros_like(lists)
     ancestors, parent = np.empty((count, LEVELS), np.int32), np.arange(count)
     ancestors[:, 0] = parent
+    leaves, places = np.nonzero(joins)
+    ks = np.array([joins[leaves[pair], places[pair]] for pair in range(len(leaves))], np.int32)
     for level in range(1, LEVELS):
-        for leaf in range(count):
-            for place in range(lists.shape[1]):
-                if joins[leaf, place] == FIRST_K + level - 1:
-                    first, second = _root(parent, leaf), _root(parent, lists[leaf, place])
-                    parent[max(first, second)] = min(first, second)
+        for pair in np.flatnonzero(ks == FIRST_K + level - 1):
+            first = _root(parent, leaves[pair])
+            second = _root(parent, lists[leaves[pair], places[pair]])
+            parent[max(first, second)] = min(first, second)
         for leaf in range(count):
             parent[leaf] = _root(parent, leaf)
             ancestors[leaf, level] = level * count + parent[leaf]

@@ -101,6 +101,6 @@ DINO = TextureModel(
     tokens,
     step=STEP,
     metric=principal(64),
-    weight=45,
+    weight=60,
     prepare=load,
 )

@@ -1,0 +1,164 @@
+"""The wait for first labels and for a stroke through the API, as the job grows.
+
+    python benchmarks/strokes.py [CASE ...]
+
+Images are mosaics of the textures that scikit-image bundles. A stroke is timed from adding one dab
+to having all the labels of one 1024 x 1024 image.
+"""
+
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from skimage import data
+
+from napari_texture_annotate import Project
+from napari_texture_annotate.folders import HOME_VARIABLE
+from napari_texture_annotate.texture.warm_up import warm_up
+
+DAB = np.hypot(*np.ogrid[-8:9, -8:9]) <= 8
+rng = np.random.default_rng(0)
+
+
+def mosaic(side=1024, channels=3):
+    quarters = [data.brick(), data.grass(), data.gravel(), data.camera()]
+    grey = np.block([quarters[:2], quarters[2:]])
+    grey = np.tile(grey, (-(-side // 1024),) * 2)[:side, :side]
+    gains = rng.uniform(0.7, 0.95, channels).astype(np.float32)
+    return (grey[..., None] * gains).astype(np.uint8) + rng.integers(
+        9, size=(side, side, channels), dtype=np.uint8
+    )
+
+
+def timed(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def dab(project, name, labels=4):
+    image = project.images[name]
+    y, x = rng.integers(min(image.height, 1024), size=2)
+    label = str((y // 512 * 2 + x // 512 + 4 * (y // 103 % 5)) % labels)
+    if label not in project.labels:
+        project.add_label(label)
+    project.add_example(name, label, mask=DAB, origin=(y - 8, x - 8))
+
+
+def answer(project, name):
+    return project.propagate().labels(name)[:1024, :1024]
+
+
+def stroke(project, name="a", labels=4):
+    answer(project, name)
+    waits = [timed(lambda: (dab(project, name, labels), answer(project, name))) for _ in range(15)]
+    return f"stroke {1000 * np.median(waits):.1f} ms"
+
+
+def taught(image, dabs=40, labels=4):
+    project = Project()
+    project.add_image(image, name="a", axes="YXC")
+    for _ in range(dabs):
+        dab(project, "a", labels)
+    return project
+
+
+def first():
+    waits = [timed(lambda image=mosaic(): answer(taught(image), "a")) for _ in range(5)]  # noqa: B008
+    return f"first labels {1000 * np.median(waits):.0f} ms, " + stroke(taught(mosaic()))
+
+
+def polygon():
+    project = taught(mosaic())
+    answer(project, "a")
+
+    def fill(label):
+        project.add_example("a", label, mask=np.ones((1024, 512), bool), origin=(0, 0))
+        answer(project, "a")
+        project.undo()
+
+    waits = [timed(lambda label=label: fill(label)) for label in project.labels]
+    project.redo()
+    return f"polygon {1000 * np.median(waits):.1f} ms, then " + stroke(project)
+
+
+def photos(folder, count, side):
+    base = mosaic()
+    for number in range(count):
+        y, x = rng.integers(1024 - side + 1, size=2)
+        picture = np.roll(base[y : y + side, x : x + side], number, axis=1)
+        Image.fromarray(picture).save(Path(folder, f"{number}.jpg"), quality=90)
+    return sorted(Path(folder).glob("*.jpg"))
+
+
+def crowded():
+    with tempfile.TemporaryDirectory() as folder:
+        project = taught(mosaic())
+        project.add_images(photos(folder, 10_000, 128))
+        return f"first labels {timed(lambda: answer(project, 'a')):.2f} s, " + stroke(project)
+
+
+def reopen():
+    with tempfile.TemporaryDirectory() as folder:
+        project = Project()
+        names = [image.name for image in project.add_images(photos(folder, 100, 1024))]
+        indexing = timed(project.index)
+        for number in range(40):
+            dab(project, names[number % 5])
+        answer(project, names[0])
+        project.save(Path(folder, "study"))
+        again = timed(lambda: answer(Project.open(Path(folder, "study")), names[0]))
+        return f"indexing {indexing:.2f} s, reopening to the first labels {again:.2f} s"
+
+
+def indexing(images=1, side=1024, planes=1, channels=3):
+    with tempfile.TemporaryDirectory() as folder:
+        project = Project()
+        if images > 1:
+            project.add_images(photos(folder, images, side))
+        elif planes > 1:
+            stack = np.lib.format.open_memmap(
+                Path(folder, "stack"), "w+", np.uint8, (planes, side, side, 3)
+            )
+            for plane in stack:
+                plane[:] = mosaic(side)
+            project.add_image(stack, axes="ZYXC")
+        else:
+            project.add_image(mosaic(side, channels), axes="YXC")
+        return f"indexing {timed(project.index):.2f} s"
+
+
+CASES = {
+    "usual": first,
+    "1000-strokes": lambda: stroke(taught(mosaic(), dabs=1000)),
+    "20-labels": lambda: stroke(taught(mosaic(), labels=20), labels=20),
+    "polygon": polygon,
+    "10000-images": crowded,
+    "reopen": reopen,
+    "30-images": lambda: indexing(images=30),
+    "300-images": lambda: indexing(images=300),
+    "20-planes": lambda: indexing(planes=20),
+    "200-planes": lambda: indexing(planes=200),
+    "4-megapixels": lambda: indexing(side=2048),
+    "42-megapixels": lambda: indexing(side=6476),
+    "4-channels": lambda: indexing(channels=4),
+    "40-channels": lambda: indexing(channels=40),
+}
+
+if __name__ == "__main__":
+    if len(sys.argv) == 2:
+        with tempfile.TemporaryDirectory() as home:
+            os.environ[HOME_VARIABLE] = home
+            warm_up()
+            figures = CASES[sys.argv[1]]()
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+        print(f"{sys.argv[1]:14} {figures}, peak {peak} MB")
+    else:  # Each in a process of its own, so that peak memory is its own.
+        for case in sys.argv[1:] or CASES:
+            subprocess.run([sys.executable, __file__, case], check=True)
