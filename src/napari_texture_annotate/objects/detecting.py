@@ -13,7 +13,7 @@ from scipy import ndimage
 
 from ..errors import InputError
 from ..images import Image
-from ..images.pixel_set import PixelSet, Window
+from ..images.pixel_set import PixelSet
 from ..parallel import Progress, serial_blas, silent, spread
 from . import joint, paper
 from .apprentice import Detector, JointSearch
@@ -76,13 +76,20 @@ def disjoint(matches: list[Match], taken: tuple[PixelSet, ...] = ()) -> list[Mat
 
 
 def area_features(
-    definition: ObjectClass, field: Field, box: Window, labels: NDArray
-) -> dict[str, NDArray]:
-    """Return the paper's features of each perceptual area that `labels` has in a box of a field."""
-    regions = Regions(labels, len(definition.areas) + 1)
-    place, oriented = definition.place, bool(definition.oriented)
-    rows = PaperFeatures(field, regions, box)(regions.each(), place=place, oriented=oriented)
-    return {area: rows[n] for n, area in enumerate(definition.areas, 1) if regions.area[n]}
+    definition: ObjectClass, field: Field, owners: NDArray, areas: NDArray, count: int
+) -> list[dict[str, NDArray]]:
+    """Return for each of `count` objects the paper's features of each perceptual area that it has.
+
+    `owners` and `areas` give each pixel's object and area, counted from 1.
+    """
+    names, place, oriented = definition.areas, definition.place, bool(definition.oriented)
+    labels = ((owners - 1) * len(names) + areas) * ((owners > 0) & (areas > 0))
+    regions = Regions(labels, count * len(names) + 1)
+    rows = PaperFeatures(field, regions)(regions.each(), place=place, oriented=oriented)
+    return [
+        {name: rows[n] for n, name in enumerate(names, first) if regions.area[n]}
+        for first in range(1, regions.count, len(names))
+    ]
 
 
 def _weight(matches: list[Match]) -> int:
@@ -101,7 +108,17 @@ def _in_tile(detector: Detector, tile: Tile, region: PixelSet | None) -> list[Ma
             candidates = joint.propose(definition, search, field, valid)
         else:
             candidates = paper.propose(definition, search, detector.areas, field, valid)
-        judged = (_judge(detector, tile, region, *candidate) for candidate in candidates)
+        if not candidates:
+            return []
+        owners, areas = np.zeros((2, *valid.shape), np.int32)
+        for number, (sketch, _) in enumerate(candidates, 1):
+            owners[sketch.box][sketch.body] = number
+            areas[sketch.box][sketch.body] = sketch.labels()[sketch.body]
+        measured = area_features(definition, field, owners, areas, len(candidates))
+        judged = (
+            _judge(detector, tile, region, sketch, score, features)
+            for (sketch, score), features in zip(candidates, measured, strict=True)
+        )
         return [match for match in judged if match and _answers_for(tile, match)]
 
 
@@ -113,10 +130,14 @@ def _answers_for(tile: Tile, match: Match) -> bool:
 
 
 def _judge(
-    detector: Detector, tile: Tile, region: PixelSet | None, sketch: Sketch, score: float
+    detector: Detector,
+    tile: Tile,
+    region: PixelSet | None,
+    sketch: Sketch,
+    score: float,
+    features: Mapping[str, NDArray],
 ) -> Match | None:
     definition = detector.definition
-    features = area_features(definition, sketch.field, sketch.box, sketch.labels())
     memberships: dict[str, float] = {}
     # The focus of attention: the most reliable classifier goes first, and one failure is the end.
     for area, classifier in sorted(detector.areas.items(), key=lambda item: item[1].error):
@@ -172,7 +193,7 @@ def _image_pixels(
 ) -> dict[str, PixelSet]:
     """Carry a sketch to the image's own pixels, with smooth outlines."""
     origin, step, places = tile.image_grid(sketch.box)
-    maps = np.array([sketch.body(), *sketch.chances], np.float32)
+    maps = np.array([sketch.body, *sketch.chances], np.float32)
     for axis, at in enumerate(places, 1):
         at = at.clip(0, maps.shape[axis] - 1)
         share = np.float32(at % 1).reshape(-1, *[1] * (2 - axis))

@@ -41,8 +41,12 @@ class Sketch:
     solid: bool = False
     connected: bool = False
 
-    def body(self, chances: NDArray | None = None) -> NDArray[np.bool_]:
-        body = ((self.chances if chances is None else chances)[0] < 0.5) & self.room
+    @functools.cached_property
+    def body(self) -> NDArray[np.bool_]:
+        return self.tidied(self.chances[0] < 0.5)
+
+    def tidied(self, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        body = mask & self.room
         if self.connected and body.any():
             pieces = ndimage.label(body)[0]
             body = pieces == np.bincount(pieces[body]).argmax()
@@ -50,7 +54,7 @@ class Sketch:
 
     def labels(self) -> NDArray[np.intp]:
         """Return each pixel's area, counted from 1."""
-        return (self.chances[1:].argmax(axis=0) + 1) * self.body()
+        return (self.chances[1:].argmax(axis=0) + 1) * self.body
 
     def redrawn(self, network: Network) -> Sketch:
         if (measured := _measure(self)) is None:
@@ -127,7 +131,7 @@ def _agreement(drafts: Sequence[Sketch], truths: Sequence[NDArray]) -> float:
 def _measure(sketch: Sketch) -> tuple[NDArray, NDArray[np.bool_]] | None:
     """Return the features of the pixels in and near a sketch, and which those are."""
     field, shares = sketch.field, sketch.chances[1:]
-    body = sketch.body(blur(sketch.chances[:1], 1.5))
+    body = sketch.tidied(blur(sketch.chances[0], 1.5) < 0.5)
     if not body.any():
         return None
     distance = ndimage.distance_transform_edt

@@ -42,10 +42,9 @@ def coarseness(grey: NDArray) -> NDArray:
 class PaperFeatures:
     """Jaimes and Chang's features, for any groups of some regions of a field."""
 
-    def __init__(self, field: Field, regions: Regions, box: tuple[slice, slice] | None = None):
+    def __init__(self, field: Field, regions: Regions) -> None:
         self._field, self._regions = field, regions
-        self._corner = np.array([axis.start for axis in box] if box else (0, 0))
-        self._sums = regions.sums(field.paper_maps[:, *box] if box else field.paper_maps)
+        self._sums = regions.sums(field.paper_maps)
 
     def __call__(self, groups: Groups, *, place: bool, oriented: bool) -> NDArray:
         """Return one row a group, with the columns of `tolerances`."""
@@ -59,7 +58,7 @@ class PaperFeatures:
         roundness = 4 * area / (np.pi * major**2)
         return np.c_[
             _cone(colour) if field.rgb else colour,
-            field.place(centre + self._corner) * place,
+            field.place(centre) * place,
             np.c_[np.cos(2 * angle), np.sin(2 * angle)] * (1 - minor / major)[:, None] * oriented,
             np.log(area),
             np.log(major / minor),

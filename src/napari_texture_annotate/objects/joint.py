@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,11 +38,11 @@ def propose(
     scores = _prior(bodies, groups, build) + search.verdict(_profile(bodies, groups))
     kept = np.flatnonzero(scores >= 0.5)
     drafts = sketches(field, groups[kept], chances, valid, build.solid, not build.gap)
-    drawn = (reduce(Sketch.redrawn, search.edges, draft) for draft in drafts)
+    drawn = spread(partial(reduce, Sketch.redrawn, search.edges), drafts)
     return [
         (sketch, float(min(score, 1)))
         for sketch, score in zip(drawn, scores[kept], strict=True)
-        if sketch.body().sum() > size_limits(build)[0]
+        if sketch.body.sum() > size_limits(build)[0]
     ]
 
 

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from cachetools import LRUCache, cached
 from cachetools.keys import hashkey
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from ..errors import InputError
 from ..parallel import Progress, serial_blas
-from ..texture.grid import grown
 from . import joint, paper
 from .apprentice import Detector, JointSearch, PaperSearch
 from .classifiers import Custom, some
@@ -75,11 +74,10 @@ def _learn_areas(
     taught: list[dict[str, NDArray]] = []
     background = []
     for sheet, known in zip(sheets, targets, strict=True):
-        field, boxes = sheet.field, ndimage.find_objects(sheet.owners, len(sheet.specimens))
-        for number in (n for n in np.flatnonzero(sheet.right) if boxes[n]):
-            box = grown(boxes[number], 1, sheet.owners.shape)
-            labels = (sheet.areas * (sheet.owners == number + 1))[box]
-            taught.append(area_features(definition, field, box, labels))
+        if sheet.right.any():
+            owners, count = sheet.owners, len(sheet.specimens)
+            measured = area_features(definition, sheet.field, owners, sheet.areas, count)
+            taught += compress(measured, sheet.right)
         background.append(_background_areas(definition, sheet, known))
     classifiers: dict[str, FuzzyNeighbours | Custom] = {}
     for area in definition.areas:

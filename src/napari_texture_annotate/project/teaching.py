@@ -19,7 +19,7 @@ from ..objects.hierarchy import ObjectClass, Part, SceneClass, as_names, check_e
 from ..objects.lessons import Mark, Specimen
 from ..objects.pixels import shared_area
 from ..parallel import Progress, silent
-from .annotating import _by_plane
+from .annotating import by_plane
 from .collection import Collection, check_plane
 from .finding import Finder
 from .state import State
@@ -132,7 +132,7 @@ class Teaching(Collection):
                 f"{', '.join(definition.areas)}."
             )
         placed = {
-            _area_named(definition, name): _by_plane(
+            _area_named(definition, name): by_plane(
                 source, np.asarray(each, bool), origin, plane, step
             )
             for name, each in parts.items()
