@@ -13,7 +13,7 @@ from textures import NAMES, SIDE, dab, labels_of, strip, taught
 
 from napari_texture_annotate import InputError, Model, Project, parallel
 from napari_texture_annotate.project import engine
-from napari_texture_annotate.texture import cache, evidence, grid, index, sampling, windows
+from napari_texture_annotate.texture import basis, cache, grid, index, sampling, windows
 
 dabs = st.lists(
     st.tuples(
@@ -55,6 +55,17 @@ def test_how_pixels_are_cut_into_strokes_does_not_matter():
         merged.add_label(name)
         merged.add_example("a", name, mask=np.any(masks, axis=0))
     np.testing.assert_array_equal(labels_of(merged, "b"), labels_of(strokes, "b"))
+
+
+def test_a_hundred_strokes_all_keep_their_pixels():
+    project, expected = taught(labels=[]), np.zeros((SIDE, 3 * SIDE), int)
+    for name in NAMES[:2]:
+        project.add_label(name)
+    for number, pixel in enumerate(np.random.default_rng(0).permutation(expected.size)[:150]):
+        at = np.unravel_index(pixel, expected.shape)
+        project.add_example("a", NAMES[number % 2], mask=[[True]], origin=at)
+        expected[at] = 1 + number % 2
+    np.testing.assert_array_equal(labels_of(project) * (expected > 0), expected)
 
 
 def test_adding_and_removing_an_image_leaves_no_trace():
@@ -111,7 +122,7 @@ def test_the_inside_of_a_crop_keeps_its_labels():
 
 def test_past_the_bounds_the_order_still_does_not_matter(monkeypatch):
     monkeypatch.setattr(sampling, "MAX_PATCHES", 40)
-    monkeypatch.setattr(evidence, "MAX_POINTS", 10)
+    monkeypatch.setattr(basis, "MAX_POINTS", 10)
     project = taught()
     before, examples = labels_of(project, "b"), project.examples
     assert np.count_nonzero(project.propagate().model.labeller.vote.vouches >= 0) == 10

@@ -129,7 +129,7 @@ class Annotating(Collection):
             origin, step = (rows.start, columns.start), 1
         new = [
             Example(image, index, value, negative, pixels, outline)
-            for index, pixels in _by_plane(source, mask, origin, plane, step).items()
+            for index, pixels in by_plane(source, mask, origin, plane, step).items()
         ]
         if not new:
             raise InputError(f"The example holds no pixel of image {image!r}.")
@@ -162,7 +162,7 @@ class Annotating(Collection):
         values = {
             self.state.label(name).value for name in (self.labels if labels is None else labels)
         }
-        erased = _by_plane(self.state.image(image), mask, origin, plane, step)
+        erased = by_plane(self.state.image(image), mask, origin, plane, step)
 
         def remains(example: Example) -> list[Example]:
             here = example.image == image and example.plane in erased
@@ -204,7 +204,7 @@ def _checked(label: Label, others: Iterable[Label]) -> Label:
     return replace(label, colour=label.colour.lower())
 
 
-def _by_plane(
+def by_plane(
     image: Image,
     mask: ArrayLike | None,
     origin: tuple[int, int] | None,

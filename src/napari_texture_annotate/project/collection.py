@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from itertools import chain, count
+from itertools import chain, count, islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -166,7 +166,7 @@ def _joined(state: State, added: Mapping[str, Image]) -> State:
     for name, image in added.items():
         if name not in images or images[name].source is image.source:
             images[name] = image
-    ends = (next(iter(images.values())), next(reversed(images.values()))) if images else ()
+    ends = [*islice(images.values(), 1), *islice(reversed(images.values()), 1)]
     if len({(image.channels, image.sound) for image in ends}) != 1:
         return state
     return replace(state, images=images, settings=suited(state.settings, ends[0]))

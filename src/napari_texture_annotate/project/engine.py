@@ -6,17 +6,20 @@ import contextlib
 import functools
 import math
 import threading
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from ..errors import InputError
+from ..images.pixel_set import PixelSet
 from ..parallel import Progress, serial_blas, silent, stream
 from ..texture.cache import Shelf
-from ..texture.evidence import Stroke, gather, tiles_of
+from ..texture.evidence import Kind, gather
 from ..texture.grid import TILE, Plane, Tile
 from ..texture.index import Index
 from ..texture.labeller import Labeller
+from ..texture.marking import tiles_of
 from ..texture.models import model_named
 from ..texture.resolution import Resolution, resolution
 from ..texture.sampling import shortlist
@@ -40,7 +43,17 @@ class _Setup:
     state: State
     resolution: Resolution
     planes: list[Plane]
-    strokes: WeakKeyDictionary[Example, tuple[Stroke, list[Tile]]]
+    _tiles: WeakKeyDictionary[Example, list[Tile]] = field(default_factory=WeakKeyDictionary)
+
+    def by_tile(self, examples: Iterable[Example]) -> dict[tuple[Tile, Kind], list[PixelSet]]:
+        groups = defaultdict(list)
+        for example in examples:
+            if (tiles := self._tiles.get(example)) is None:
+                plane = self.resolution.plane(self.state.images[example.image], example.plane)
+                tiles = self._tiles[example] = tiles_of(plane, example.pixels)
+            for tile in tiles:
+                groups[tile, (example.value, example.negative)].append(example.pixels)
+        return groups
 
 
 class Engine:
@@ -64,7 +77,7 @@ class Engine:
                 region = state.regions.get(image.name)
                 for index in range(image.planes):
                     plane = setup.resolution.plane(image, index)
-                    yield from plane.tiles(region and plane.working_window(region.bounds))
+                    yield from plane.tiles(plane.working_window(region.bounds) if region else None)
 
         total = sum(1 for _ in tiles())
         for done, _ in enumerate(stream(lambda tile: self._index.features(tile, recipe), tiles())):
@@ -74,18 +87,18 @@ class Engine:
     def result(self, state: State, progress: Progress) -> Result:
         if (last := self._result) and last.state is state:
             return last
-        setup, learned = self._set_up(state), None
+        setup, labeller, learned = self._set_up(state), None, None
         sample = functools.partial(self._sample, setup)
         if state.images and (state.examples or state.memories):
             society = sample(progress).survey.society
-            strokes = (self._stroke(setup, example) for example in state.examples)
-            if evidence := gather(self._index, society, strokes, state.memories, progress):
+            examples = setup.by_tile(state.examples)
+            if evidence := gather(self._index, society, examples, state.memories, progress):
                 overlapping = {label.value for label in state.labels.values() if label.overlaps}
                 labeller, fitting = Labeller.learn(
                     society, evidence, overlapping, state.settings.spread
                 )
                 learned = Learned(labeller, evidence, fitting)
-        labelling = Labelling(state, setup.resolution, self._index, learned and learned.labeller)
+        labelling = Labelling(state, setup.resolution, self._index, labeller)
         result = self._result = Result(labelling, learned, sample if state.images else None)
         return result
 
@@ -97,50 +110,43 @@ class Engine:
         ):
             return last
         chosen = resolution(state.settings, state.images)
-        if memory := next(iter(state.memories.values()), None):
-            chosen = Resolution(memory.pixel_size or chosen.pixel_size, memory.downsample)
+        for name, label in state.labels.items():
+            memory = state.memories.get(label.value)
+            if memory and memory.downsample != chosen.downsample:
+                raise InputError(
+                    f"Label {name!r} was brought from a model with downsample={memory.downsample:g}: "
+                    "work at that resolution, or delete the label."
+                )
         planes = shortlist([chosen.plane(image) for image in state.images.values()])
         slow = any(model_named(name).prepare for name in state.settings.models)
         large = sum(math.prod(plane.size) for plane in planes) > SHELF_PIXELS
         if slow or large or len(planes) < len(state.images):
             self._index.shelf = self._index.shelf or Shelf()
-        setup = self._setup = _Setup(state, chosen, planes, WeakKeyDictionary())
+        setup = self._setup = _Setup(state, chosen, planes)
         return setup
-
-    @staticmethod
-    def _stroke(setup: _Setup, example: Example) -> tuple[Stroke, list[Tile]]:
-        if example not in setup.strokes:
-            plane = setup.resolution.plane(setup.state.images[example.image], example.plane)
-            stroke = Stroke(plane, example.value, example.negative, example.pixels)
-            setup.strokes[example] = stroke, tiles_of(stroke)
-        return setup.strokes[example]
 
     @serial_blas()
     def _sample(self, setup: _Setup, progress: Progress = silent) -> Sample:
         settings = setup.state.settings
         memory = next(iter(setup.state.memories.values()), None)
-        scaling = memory and Scaling(memory.low, memory.span)
+        scaling = Scaling(memory.low, memory.span) if memory else None
         models = [(name, model_named(name).revision) for name in settings.models]
         planes = [(plane.content, plane.index, plane.size) for plane in setup.planes]
         key = (SURVEY_KIND, planes, models, settings.patch_size, settings.weights, scaling)
         shelf = self._index.shelf if all(plane.image.version for plane in setup.planes) else None
         with self._surveying:
             if self._survey is None or self._survey[0] != key:
-                found = shelf and _read_survey(shelf, key)
-                if not found:
-                    found = survey(self._index, setup.planes, settings, scaling, progress)
-                    if shelf:
-                        shelf.keep(
-                            key,
-                            functools.partial(
-                                archive.write, kind=SURVEY_KIND, value=found, durable=False
-                            ),
-                        )
+                fit = functools.partial(
+                    survey, self._index, setup.planes, settings, scaling, progress
+                )
+                found = _shelved(shelf, key, fit) if shelf else fit()
                 self._survey = key, found
             return Sample(self._survey[1], setup.planes)
 
 
-def _read_survey(shelf: Shelf, key: object) -> Survey | None:
+def _shelved(shelf: Shelf, key: object, fit: Callable[[], Survey]) -> Survey:
     with contextlib.suppress(InputError):
         return archive.read(shelf.path(key), SURVEY_KIND, Survey)
-    return None
+    found = fit()
+    shelf.keep(key, lambda path: archive.write(path, SURVEY_KIND, found, durable=False))
+    return found

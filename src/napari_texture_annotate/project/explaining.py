@@ -106,7 +106,7 @@ class Explainer:
         self._names = {label.value: name for name, label in labelling.state.labels.items()}
 
     def explain(self, label: Label) -> Explanation:
-        labeller = self._painter and self._painter.labeller
+        labeller = self._labelling.labeller
         if not labeller or label.value not in labeller.values:
             return Explanation(label.name, (), (), {})
         position = labeller.values.index(label.value)
@@ -122,7 +122,12 @@ class Explainer:
     def why(self, plane: Plane, y: int, x: int) -> Reason:
         labelling, painter, grid = self._labelling, self._painter, (np.array([y]), np.array([x]))
         value = int(labelling.labels(plane, *grid)[0, 0])
-        score, terms, covered_by, nearest = 0.0, dict[str, float](), list[str](), ()
+        score, terms, covered_by, nearest = (
+            0.0,
+            dict[str, float](),
+            list[str](),
+            tuple[tuple[str, Place], ...](),
+        )
         inside = labelling.valid(plane, *grid)[0, 0]
         if painter and inside:
             values = painter.labeller.values

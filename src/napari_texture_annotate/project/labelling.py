@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import product
 
@@ -16,6 +16,7 @@ from ..texture.compiled import kernel
 from ..texture.grid import TILE, Plane
 from ..texture.index import Index
 from ..texture.labeller import Labeller
+from ..texture.marking import union
 from ..texture.painter import Painter
 from ..texture.resolution import Resolution
 from ..texture.windows import by_tile
@@ -29,7 +30,8 @@ class Labelling:
         self, state: State, resolution: Resolution, index: Index, labeller: Labeller | None
     ) -> None:
         self.state, self.resolution, self.index = state, resolution, index
-        self.painter = labeller and Painter(index, labeller)
+        self.labeller = labeller
+        self.painter = Painter(index, labeller) if labeller else None
         self.dtype = np.min_scalar_type(
             max((each.value for each in state.labels.values()), default=0)
         )
@@ -42,7 +44,10 @@ class Labelling:
             out = finished.take(ys, axis=0).take(xs, axis=1).astype(self.dtype, copy=False)
         else:
             out = self._learned(plane, ys, xs, self.dtype, lambda p, *grid: p.labels(*grid))
-            self._pin(out, plane, ys, xs)
+            for value, negative, mask in self._marked(plane, ys, xs):
+                np.copyto(
+                    out, 0 if negative else value, where=mask & (out == value) if negative else mask
+                )
         return self._limited(out, plane, ys, xs)
 
     def mask(self, label: Label, plane: Plane, ys: NDArray, xs: NDArray) -> NDArray[np.bool_]:
@@ -50,13 +55,13 @@ class Labelling:
             return self.labels(plane, ys, xs) == label.value
         out = self._learned(plane, ys, xs, bool, lambda p, *grid: p.mask(label.value, *grid))
         rivals = {o.value for o in self.state.labels.values() if not (o.overlaps or label.overlaps)}
-        marked = self._marked(plane, ys, xs)
-        for value, (part, positive, _) in marked.items():
-            if value in rivals and value != label.value:
-                out[part][positive] = False
-        if own := marked.get(label.value):
-            part, positive, negative = own
-            out[part] = (out[part] | positive) & ~negative
+        own = np.zeros_like(out)
+        for value, negative, mask in self._marked(plane, ys, xs):
+            if value == label.value and not negative:
+                own = mask
+            elif value == label.value or (value in rivals and not negative):
+                out &= ~mask
+        out |= own
         return self._limited(out, plane, ys, xs)
 
     def confidence(self, plane: Plane, ys: NDArray, xs: NDArray) -> NDArray[np.float32]:
@@ -64,8 +69,9 @@ class Labelling:
         if self.finished(plane) is not None:
             return labelled.astype(np.float32)
         out = self._learned(plane, ys, xs, np.float32, lambda p, *grid: p.confidence(*grid))
-        for part, positive, _ in self._marked(plane, ys, xs).values():
-            out[part][positive] = 1
+        for _, negative, mask in self._marked(plane, ys, xs):
+            if not negative:
+                out[mask] = 1
         return out * labelled
 
     def valid(self, plane: Plane, ys: NDArray, xs: NDArray) -> NDArray[np.bool_]:
@@ -137,34 +143,25 @@ class Labelling:
         out[part] = found
         return out
 
-    def _pin(self, out: NDArray, plane: Plane, ys: NDArray, xs: NDArray) -> None:
-        """Give the user's own pixels their label: a negative wins, and then the lower value."""
-        marked = self._marked(plane, ys, xs)
-        for value, (part, _, negative) in marked.items():
-            np.copyto(out[part], 0, where=negative & (out[part] == value))
-        for value, (part, positive, _) in sorted(marked.items(), reverse=True):
-            np.copyto(out[part], value, where=positive)
+    def _marked(
+        self, plane: Plane, ys: NDArray, xs: NDArray
+    ) -> Iterator[tuple[int, bool, NDArray]]:
+        """Yield each label's value, sign and example pixels: negatives first, then values falling.
 
-    def _marked(self, plane: Plane, ys: NDArray, xs: NDArray) -> dict[int, tuple]:
-        """By label value: a part of the grid, and its positive and negative pixels there."""
-        window = (slice(ys[0], ys[-1] + 1), slice(xs[0], xs[-1] + 1))
-        located = defaultdict(list)
+        A negative takes its pixels from the positives of its own label.
+        """
+        window, groups = (slice(ys[0], ys[-1] + 1), slice(xs[0], xs[-1] + 1)), defaultdict(list)
         for example in self.examples(plane):
             if example.pixels.meets(window):
-                located[example.value].append((example.negative, *example.pixels.locate(ys, xs)))
-        marked = {}
-        for value, found in located.items():
-            top, left = (min(part[axis].start for _, part, _ in found) for axis in range(2))
-            bottom, right = (max(part[axis].stop for _, part, _ in found) for axis in range(2))
-            signs = np.zeros((2, bottom - top, right - left), bool)
-            for negative, (rows, columns), mask in found:
-                signs[
-                    int(negative),
-                    rows.start - top : rows.stop - top,
-                    columns.start - left : columns.stop - left,
-                ] |= mask
-            marked[value] = (slice(top, bottom), slice(left, right)), signs[0] > signs[1], signs[1]
-        return marked
+                groups[example.negative, example.value].append(example.pixels)
+        negatives = {}
+        for (negative, value), sets in sorted(groups.items(), reverse=True):
+            mask = union(self.index.derived, sets, ys, xs)
+            if negative:
+                negatives[value] = mask
+            elif value in negatives:
+                mask &= ~negatives[value]
+            yield value, negative, mask
 
     def _limited(self, out: NDArray, plane: Plane, ys: NDArray, xs: NDArray) -> NDArray:
         """Clear, in place, what is outside the region or is no valid pixel."""
@@ -173,7 +170,7 @@ class Labelling:
         if plane.image.dtype.kind == "f" or plane.image.header.alpha:
             out *= _once_each(
                 *plane.to_working(ys, xs),
-                lambda *grid: by_tile(plane, *grid, bool, self.index.valid),
+                lambda ys, xs: by_tile(plane, ys, xs, bool, self.index.valid),
             )
         return out
 

@@ -56,7 +56,7 @@ class Model:
         cls, labelling: Labelling, learned: Learned | None, rules: Mapping[str, str]
     ) -> Model:
         state = labelling.state
-        labeller, objects = labelling.painter and labelling.painter.labeller, Finder(state)
+        labeller, objects = labelling.labeller, Finder(state)
         if not labeller and not objects.kinds:
             raise InputError("There is nothing to save yet: mark at least one example.")
         first = next(iter(state.images.values()))

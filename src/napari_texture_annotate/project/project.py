@@ -40,7 +40,7 @@ class Project(Annotating, Teaching, Categorising, Saving):
     spread
         How far a label goes: "covers" (the paper's search alone), "similar" or "everything".
     **settings
-        `patch_size`, `downsample` and `weights`, as in `Settings`.
+        `patch_size`, `downsample`, `pixel_size` and `weights`, as in `Settings`.
 
     Examples
     --------
@@ -142,5 +142,7 @@ class Project(Annotating, Teaching, Categorising, Saving):
                 free = all(label.value != theirs.value for label in self.labels.values())
                 value = theirs.value if free else None
                 self.add_label(name, value, colour=theirs.colour, overlaps=theirs.overlaps)
+            pixel_size = memory.pixel_size or self.settings.pixel_size
+            self.configure(downsample=memory.downsample, pixel_size=pixel_size)
             self._edit(memories={**self.state.memories, self.labels[name].value: memory})
         return self.labels[name]

@@ -180,7 +180,7 @@ class Result(Searchable):
             )
             return bool(inside) and not done
 
-        vote = learned and (learned.labeller, learned.fitting)
+        vote = (learned.labeller, learned.fitting) if learned else None
         rows = most_instructive(survey.society, vote, count, is_open)
         return [Place.at(sample.planes, survey.crowd_places[row]) for row in rows]
 

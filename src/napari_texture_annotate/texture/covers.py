@@ -114,7 +114,7 @@ def _best_of_pool(nodes: NDArray, sizes: NDArray) -> tuple[NDArray, NDArray]:
         loss, size, tree, node, start, stop = heapq.heappop(queue)
         gain = 0
         for positive in members[tree, start:stop]:
-            gain += uncovered[positive]
+            gain += int(uncovered[positive])
         if gain == -loss:
             for positive in members[tree, start:stop]:
                 uncovered[positive] = False

@@ -215,7 +215,7 @@ class Painter:
             np.ascontiguousarray(each.take(rows, axis=1).take(columns, axis=2).transpose(1, 2, 0))
             for each in (cells, looks)
         )
-        top, left = _inside(tile, under[0].start * CELL, under[1].start * CELL)
+        top, left = (u.start * CELL - core.start for u, core in zip(under, tile.core, strict=True))
         return Field(scores, looks, np.ascontiguousarray(by_code), detail(tile).codes, (top, left))
 
 

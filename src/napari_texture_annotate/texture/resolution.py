@@ -32,7 +32,7 @@ class Resolution:
         sizes = sorted(
             (i.pixel_size for i in images if i.pixel_size), key=lambda s: (math.prod(s), s)
         )
-        native = cls(sizes[len(sizes) // 2] if sizes else None, 1)
+        native = cls(settings.pixel_size or (sizes[len(sizes) // 2] if sizes else None), 1)
         if settings.downsample:
             return cls(native.pixel_size, settings.downsample)
         largest = max((math.prod(native.zoom(i)) * i.height * i.width for i in images), default=0)

@@ -48,7 +48,7 @@ class Glance:
     @property
     def digest(self) -> bytes:
         """The same for the same pixels, whether they came from a file or an array."""
-        return hashlib.sha256(np.ascontiguousarray(self.values, np.float64)).digest()
+        return hashlib.sha256(self.values.astype(np.float64).tobytes()).digest()
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -22,6 +23,9 @@ class Settings:
     """The side of a patch, in pixels at the working resolution."""
     downsample: float | None = None
     """How many times coarser than the images the work is done; None is 1 except on slides."""
+    pixel_size: tuple[float, float] | None = None
+    """The (y, x) size in micrometres that images are brought to before downsampling; None is the
+    collection's median."""
     weights: str | None = None
     """A folder that holds the deep model's weights; None asks the model hub."""
 
@@ -35,5 +39,9 @@ class Settings:
                 f"The patch size must be a whole number from {PATCH_SIZES[0]} to "
                 f"{PATCH_SIZES[-1]}, not {self.patch_size!r}."
             )
+        if self.pixel_size is not None and (len(self.pixel_size) != 2 or min(self.pixel_size) <= 0):
+            raise InputError(f"A pixel size is two positive numbers, not {self.pixel_size!r}.")
+        if self.weights is not None:
+            object.__setattr__(self, "weights", os.fspath(self.weights))
         if self.downsample is not None and not 1 <= self.downsample <= 1024:
             raise InputError(f"Downsampling must be from 1 to 1024, not {self.downsample!r}.")

@@ -14,8 +14,8 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.special import softmax
 
 from . import confidence, familiarity
+from .basis import Basis
 from .compiled import Floats
-from .evidence import Basis
 from .hashing import tile_numbers
 from .points import Points, joined
 from .society import Society
@@ -55,13 +55,14 @@ class Fitting:
     targets: NDArray[np.float64]
     """(points, labels): 1 for a positive, 0 for a rival's, -1 for a negative, NaN if unknown."""
 
-    def systems(self) -> list[tuple[NDArray, list[int]]]:
+    def systems(self) -> list[tuple[NDArray, NDArray]]:
         """Group the labels that know their targets on the same points, and so share one solve."""
         groups: dict[bytes, list[int]] = {}
         for label, known in enumerate(~np.isnan(self.targets.T)):
             groups.setdefault(known.tobytes(), []).append(label)
         return [
-            (np.flatnonzero(np.frombuffer(key, bool)), labels) for key, labels in groups.items()
+            (np.flatnonzero(np.frombuffer(key, bool)), np.array(labels))
+            for key, labels in groups.items()
         ]
 
     def coefficients(self) -> NDArray:
@@ -159,7 +160,7 @@ def _with_the_crowd(
 
     out = np.vstack([first, np.zeros((landmarks, len(rivals)))])
     for rows, labels in fitting.systems():
-        if labels := [label for label in labels if rivals[label]]:
+        if len(labels := labels[rivals[labels]]):
             basis = np.concatenate([rows, count + np.arange(landmarks)])
             known = on_examples[np.ix_(basis, rows)]
             right = known @ fitting.targets[np.ix_(rows, labels)] / RIDGE

@@ -7,13 +7,14 @@ import numpy as np
 from ..images import open_image
 from ..images.pixel_set import PixelSet
 from ..parallel import Progress, serial_blas, silent
-from .evidence import Stroke, gather
+from .evidence import gather
 from .grid import Plane
 from .index import Index
 from .labeller import Labeller
 from .models import model_names
 from .painter import Painter
 from .settings import Settings
+from .shades import cell_means
 from .survey import survey
 
 ACTIVITY = "Compiling, which is slow only the first time"
@@ -34,11 +35,12 @@ def warm_up(progress: Progress = silent) -> None:
         lambda *_: progress(ACTIVITY, 1, STEPS),
     ).society
     progress(ACTIVITY, 2, STEPS)
-    stroke = Stroke(plane, 1, False, PixelSet(np.ones((96, 96), bool)))
-    evidence = gather(index, society, [(stroke, list(plane.tiles()))], {}, silent)
+    examples = {(plane.tile_at(0, 0), (1, False)): [PixelSet(np.ones((96, 96), bool))]}
+    evidence = gather(index, society, examples, {}, silent)
     assert evidence
     painter = Painter(index, Labeller.learn(society, evidence, (), "similar")[0])
     progress(ACTIVITY, 3, STEPS)
     painter.labels(plane, np.arange(96), np.arange(96))
+    cell_means(np.zeros((8, 8), np.uint16), np.zeros((2, 2), np.float32))
     painter.scores(plane.tile_at(0, 0), np.arange(96), np.arange(96))
     progress(ACTIVITY, STEPS, STEPS)

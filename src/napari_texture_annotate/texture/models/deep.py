@@ -22,7 +22,7 @@ WEIGHTS_FILE = "model.safetensors"
 TOKEN, STEP = 14, 16
 BLOCK, CONTEXT = 32, 4
 """In tokens: attention is quadratic, so the network sees one block and its context at a time."""
-MEAN, SPREAD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+MEAN, SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 _busy = threading.Lock()  # torch spreads one call over all the cores by itself
 

@@ -15,7 +15,7 @@ FAIR_SHARE = 0.3
 """A band is split if its energy is at least this part of the largest on its level."""
 
 _ROOT3 = np.sqrt(3)
-_LOW = tuple(np.float32([1 + _ROOT3, 3 + _ROOT3, 3 - _ROOT3, 1 - _ROOT3]) / np.float32(32**0.5))
+_LOW = tuple(np.float32(tap / 32**0.5) for tap in (1 + _ROOT3, 3 + _ROOT3, 3 - _ROOT3, 1 - _ROOT3))
 
 
 def energy_map(patches: Floats) -> Floats:
@@ -60,7 +60,8 @@ def _split(bands: Floats) -> tuple[Floats, Floats]:
         for position in range(half * half):
             for i in range(count):
                 total[i] += abs(values[position, i])
-    return out, energy / np.float32(half * half)
+    energy /= half * half
+    return out, energy
 
 
 @kernel
