@@ -2,6 +2,7 @@
 
 import json
 
+import imagecodecs
 import numpy as np
 import ome_types
 import PIL.Image
@@ -102,6 +103,21 @@ def test_16_bit_png_has_a_gamma_that_makes_it_visible(tmp_path):
     [path] = write_raster(tmp_path / "a.png", raster_of(np.array([[0, 300]]), legend=LARGE))
     with PIL.Image.open(path) as file:
         assert (300 / 65535) ** (1 / file.info["gamma"]) > 0.5
+
+
+def test_16_bit_tiff_has_a_profile_that_makes_it_visible(tmp_path):
+    values = np.array([[0, 7, 300]])
+    [path] = write_raster(tmp_path / "a.ome.tif", raster_of(values, legend=LARGE))
+    with PIL.Image.open(path) as file:
+        stored, profile = np.array(file), file.info["icc_profile"]
+        assert (file.tag_v2[280], file.tag_v2[281]) == ((0,), (300,))
+    screen, exact = imagecodecs.cms_profile("srgb"), imagecodecs.CMS.FLAGS.NOOPTIMIZE
+    shown = imagecodecs.cms_transform(
+        stored, profile, screen, colorspace="gray", outcolorspace="rgb", flags=exact
+    )
+    np.testing.assert_array_equal(stored, values)
+    black, dim, bright = shown[0, :, 0] / 65535
+    assert black < 0.01 < 0.5 < dim < bright - 0.1
 
 
 @pytest.mark.parametrize(("axes", "order"), [("TZYX", (0, 1, 2, 3)), ("YZTX", (2, 1, 0, 3))])

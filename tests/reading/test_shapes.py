@@ -124,3 +124,10 @@ def test_points_in_memory(stack):
     assert "without a label (point 2)" in imported.summary
     with pytest.raises(InputError, match=r"axes TZYX.*3 coordinates"):
         import_points(stack, "s", [(0, 1, 1)], "sky")
+
+
+def test_a_class_without_a_name_is_no_class(project, load):
+    classes = {"name": "Tumor"}, {"name": None, "color": [9, 9, 9]}
+    imported = load(project, [feature("Polygon", [box(1, 1, 9, 9)], each) for each in classes])
+    assert imported.labels == ("Tumor",)
+    assert imported.notes == ("Left out 1 without a class (feature 2).",)

@@ -130,3 +130,7 @@ def test_the_limit_on_size_is_named(project, load, monkeypatch):
 
 def test_utf_8_is_never_mistaken_for_windows_text(project, load):
     assert "outside" in load(project, PLAIN + "a.png,\u22123.0,1,sky\n").summary
+
+
+def test_an_accent_stored_apart_gives_the_name_as_it_is_typed(project, load):
+    assert "Gefäß" in load(project, PLAIN.replace("ä", "a\u0308")).labels

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from .. import exchange
 from ..errors import InputError
 from ..exchange.batch import find_inputs, save_summaries
-from ..images import Image, match_channels, open_image
+from ..images import Image, match_channels, open_images
 from ..images.identity import digest
 from ..parallel import Progress, spread
 from ..project import archive
@@ -81,16 +81,17 @@ def fill(
     marks = [mark for mark in marks if not (mark.is_dir() and mark in inputs)]
     paths = [path for path in paths if not any(map(path.resolve().is_relative_to, marks))]
 
-    def read(path: Path) -> Image | None:
+    def read(path: Path) -> list[Image]:
         try:
-            image = open_image(path, **reading)
-            image.overview(image.planes - 1, 8)  # A truncated file may have a whole header.
+            found = open_images(path, **reading)
+            for image in found:
+                image.overview(image.planes - 1, 8)  # A truncated file may have a whole header.
         except InputError as error:
             problems[str(path)] = str(error)
-            return None
-        return image
+            return []
+        return found
 
-    opened = list(filter(None, spread(read, paths, progress, "Opening images")))
+    opened = [image for found in spread(read, paths, progress, "Opening images") for image in found]
     if not opened:
         raise InputError(next(iter(problems.values()), "There are no images but earlier outputs."))
     rgb = any(image.rgb for image in opened)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from importlib.metadata import version
@@ -17,8 +17,9 @@ from natsort import natsorted
 from ..errors import InputError
 from ..folders import APP
 from ..images import Image, find_images, open_image
-from ..images.identity import digest
-from ..parallel import Progress, silent
+from ..images.files import image_name, positions_in
+from ..images.identity import digest, located
+from ..parallel import Progress, silent, spread
 from ..project.encoding import Encoder
 from ..project.model import Model
 from .filenames import image_stem, safe_name
@@ -94,7 +95,7 @@ def export(
     ):
         raise InputError("There is nothing to export yet: mark at least one example.")
     chosen = [state.image(name) for name in (state.images if images is None else images)]
-    jobs = [_Job(image.name, image.path, partial(_of_result, result, image)) for image in chosen]
+    jobs = [_Job(i.name, i.name, i.path, partial(_of_result, result, i)) for i in chosen]
     inputs = [image.path for image in state.images.values() if image.path]
     with Ledger.open(Path(folder), _state_digest(state), inputs) as ledger:
         result.objects.apprentice(progress)  # Here, where learning can show its progress.
@@ -139,12 +140,14 @@ def apply_model(
         shared = ledger.scratch / "model" if scheduler else None
         if shared:
             model.save(shared)
-        sources = {
-            ledger.source_of(path): _Job(
-                str(path), path, partial(_of_file, shared or model, path.resolve(), reading)
-            )
-            for path in paths
-        }
+        sources = {}
+        for path, positions in zip(paths, spread(_positions, paths), strict=True):
+            for position in positions:
+                name = image_name(path, position)
+                how = {"position": position, **reading}
+                answer = partial(_of_file, shared or model, located(path), how)
+                job = _Job(str(path.parent / name), name, path, answer)
+                sources[ledger.source_of(path, position)] = job
         _run(ledger, sources, outputs, outcome, overwrite, progress, scheduler)
         _write_tables(ledger, model.label_table.values(), outcome)
     return outcome
@@ -170,13 +173,15 @@ _Opened = tuple[Image, Callable[[], "Result"]]
 
 class _Job(NamedTuple):
     name: str
+    """In the `Outcome`."""
+    image: str
     path: Path | None
     open: Callable[[], _Opened]
 
     @property
     def stems(self) -> tuple[str, str]:
         """What its outputs are called, and what if another input is called the same."""
-        stem = image_stem(Path(self.name).name if self.name == str(self.path) else self.name)
+        stem = image_stem(self.image)
         return stem, safe_name(f"{self.path.absolute().parent.name}_{stem}") if self.path else stem
 
 
@@ -184,6 +189,13 @@ class _Draft(NamedTuple):
     folder: Path
     version: str | None
     tables: dict[str, list[Row]]
+
+
+def _positions(path: Path) -> Sequence[int | None]:
+    try:
+        return positions_in(path)
+    except InputError:
+        return [None]  # Its task fails in turn, and is listed like any other.
 
 
 def _of_result(result: Result, image: Image) -> _Opened:

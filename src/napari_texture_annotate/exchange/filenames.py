@@ -7,12 +7,11 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from itertools import count
 
+from ..images.formats import SUFFIX
+
 _LONGEST_BYTES = 80
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*]')
 _DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\.|$)", re.IGNORECASE)
-_IMAGE_SUFFIX = re.compile(
-    r"(\.ome)?\.(tiff?|btf|tf[28]|svs|ndpi|png|jpe?g|zarr|wav|flac)$", re.IGNORECASE
-)
 
 
 def safe_name(text: str) -> str:
@@ -25,7 +24,7 @@ def safe_name(text: str) -> str:
 
 def image_stem(name: str) -> str:
     """Return the start of the file names of an image's outputs."""
-    return safe_name(_IMAGE_SUFFIX.sub("", name))
+    return safe_name(SUFFIX.sub("", name))
 
 
 def folded(name: str) -> str:

@@ -117,11 +117,12 @@ class Ledger:
             with TemporaryDirectory("", "partial-", private, ignore_cleanup_errors=True) as scratch:
                 yield cls(folder, Path(scratch), maker, inputs)
 
-    def source_of(self, path: Path) -> str:
+    def source_of(self, path: Path, position: int | None) -> str:
         """Name an input, in a way that holds when it moves together with the folder."""
         path = path.resolve()
         near = path.anchor == self.folder.anchor
-        return Path(os.path.relpath(path, self.folder) if near else path).as_posix()
+        file = Path(os.path.relpath(path, self.folder) if near else path).as_posix()
+        return file if position is None else f"{file}/{position}"
 
     def check_maker(self, sources: Iterable[str]) -> None:
         """Refuse to replace what another model or project made of these sources."""

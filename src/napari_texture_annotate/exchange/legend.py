@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -26,9 +27,17 @@ def rgb(label: Label) -> list[int]:
     return list(bytes.fromhex(label.colour[1:]))
 
 
-def palette(labels: Iterable[Label], size: int = 256) -> NDArray[np.uint8]:
-    """Return the colour of each value below `size`, as (size, 3). Unused values are black."""
-    colours = np.zeros((size, 3), np.uint8)
+def palette(labels: Iterable[Label]) -> NDArray[np.uint8]:
+    """Return the colour of each 8-bit value, as (256, 3). Unused values are black."""
+    colours = np.zeros((256, 3), np.uint8)
     for label in labels:
         colours[label.value] = rgb(label)
     return colours
+
+
+def brightening_gamma(largest: int) -> float:
+    """Return the gamma at which 16-bit grey up to `largest` gives 60% of full light, or more.
+
+    Such small values would look black, and neither libtiff nor Pillow opens a 16-bit palette.
+    """
+    return max(math.log(largest / 2**16) / math.log(0.6), 1)

@@ -6,15 +6,18 @@ from pathlib import Path
 from typing import Any
 from uuid import NAMESPACE_URL, uuid5
 
+import imagecodecs
 import numpy as np
 import tifffile
 
 from ..folders import APP
 from ..parallel import Progress, silent
-from .legend import LEGEND_KEY, legend_to_json, palette
+from .legend import LEGEND_KEY, brightening_gamma, legend_to_json, palette
 from .raster import TILE, Raster
 
 _MICROMETRES_IN_CENTIMETRE = 1e4
+_D50 = (0.3457, 0.3585, 1.0)
+_PROFILE_DATE = slice(24, 36)
 
 
 def write_ome_tiff(path: Path, raster: Raster, progress: Progress = silent) -> None:
@@ -46,13 +49,22 @@ def _options(raster: Raster, level: int) -> dict[str, Any]:
     if raster.legend and raster.dtype == np.uint8:
         options |= {"photometric": "palette", "colormap": palette(raster.legend).T * np.uint16(257)}
     elif raster.legend and raster.dtype == np.uint16:
-        # Few readers take a 16-bit palette, so tell them the range to show.
-        options["extratags"] = [("MaxSampleValue", "H", 1, raster.largest_value, True)]
+        # Scientific viewers go by the range, and ordinary ones by the colour profile.
+        shown = {"MinSampleValue": 0, "MaxSampleValue": raster.largest_value}
+        options["extratags"] = [(tag, "H", 1, value, False) for tag, value in shown.items()]
+        options["iccprofile"] = _grey_profile(brightening_gamma(raster.largest_value))
     if raster.image.pixel_size:
         # For readers that know TIFF but not OME, such as plain ImageJ.
         y, x = (_MICROMETRES_IN_CENTIMETRE / size / 2**level for size in raster.image.pixel_size)
         options |= {"resolution": (x, y), "resolutionunit": "CENTIMETER"}
     return options
+
+
+def _grey_profile(gamma: float) -> bytes:
+    profile = bytearray(imagecodecs.cms_profile("gray", whitepoint=_D50, gamma=1 / gamma))
+    # A fixed date, so that the same labels always give the same bytes.
+    profile[_PROFILE_DATE] = np.array([2000, 1, 1, 0, 0, 0], ">u2").tobytes()
+    return bytes(profile)
 
 
 def _metadata(raster: Raster) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from PIL.PngImagePlugin import PngInfo
 from ..errors import InputError
 from ..images import Image
 from ..parallel import Progress, silent
-from .legend import LEGEND_KEY, legend_to_json, palette
+from .legend import LEGEND_KEY, brightening_gamma, legend_to_json, palette
 from .raster import Raster, plane_position
 
 LARGEST_PNG = 2**28
@@ -53,9 +52,7 @@ def _options(raster: Raster) -> dict[str, Any]:
     chunks = PngInfo()
     chunks.add_text(LEGEND_KEY, legend_to_json(raster.legend))
     if raster.dtype == np.uint16:
-        # Such small values would look black. With this gamma, the largest gives 60% of full light.
-        gamma = math.log(raster.largest_value / 2**16) / math.log(0.6)
-        chunks.add(b"gAMA", round(max(gamma, 1) * 1e5).to_bytes(4))
+        chunks.add(b"gAMA", round(brightening_gamma(raster.largest_value) * 1e5).to_bytes(4))
     options: dict[str, Any] = {"pnginfo": chunks}
     size = raster.image.pixel_size
     if size and min(size) >= _SMALLEST_PIXEL:

@@ -3,7 +3,7 @@
 from .finding import find_images
 from .image import Image
 from .lazy import PlaneArray
-from .opening import match_channels, open_image, stack_channels
+from .opening import match_channels, open_image, open_images, stack_channels
 from .pixels import Pixels
 
 __all__ = [
@@ -13,5 +13,6 @@ __all__ = [
     "find_images",
     "match_channels",
     "open_image",
+    "open_images",
     "stack_channels",
 ]

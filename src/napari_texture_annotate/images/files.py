@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +17,7 @@ from dask.system import CPU_COUNT
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from .formats import Reader, open_reader
+from .formats import SUFFIX, Reader, open_reader
 from .header import Header, Index
 from .identity import WHOLE_FILE, Stamp, digest, fingerprint_of, last_change, located, stamp_of
 
@@ -37,11 +37,21 @@ class FileSource:
     """Whether to give the stored values, as label images need, and not the colours they show."""
 
     @classmethod
-    def open(cls, path: str | PathLike, *, indices: bool = False) -> FileSource:
+    def open(
+        cls, path: str | PathLike, *, indices: bool = False, position: int | None = None
+    ) -> FileSource:
+        """Read the header. A file of several positions must be told which one is meant."""
         path = located(path)
         with reading(path):
             stamp = stamp_of(path)
-            header = open_reader(path, indices).header
+            header = open_reader(path, indices, position or 0).header
+            if position is None and header.positions > 1:
+                raise InputError(
+                    f"it holds {header.positions} positions, each an image of its own, where one "
+                    "image is needed: add the file to a project, or give a position"
+                )
+            if position not in (None, header.position):
+                raise InputError(f"it holds one image, and no position {position!r}")
             return cls(path, header, fingerprint_of(path), stamp, indices)
 
     @cached_property
@@ -51,7 +61,8 @@ class FileSource:
         if self.path.is_dir():
             with reading(self.path):
                 change = last_change(self.path)
-        return None if change is None else digest(self.fingerprint, repr((self.indices, change)))
+        choices = self.indices, self.header.position
+        return None if change is None else digest(self.fingerprint, repr((choices, change)))
 
     def read(self, level: int, index: Index) -> NDArray:
         shape, axes = self.header.shapes[level], self.header.axes
@@ -67,6 +78,19 @@ class FileSource:
             plane = _decoded(self, level, tuple(spans))
         parts = zip(axes, index, strict=True)
         return plane[tuple(part if axis in "YXS" else slice(None) for axis, part in parts)]
+
+
+def positions_in(path: str | PathLike) -> Sequence[int | None]:
+    """Return the `position` to open for each of a file's images: None for an only one."""
+    with reading(path := located(path)):
+        count = open_reader(path).header.positions
+    return range(count) if count > 1 else [None]
+
+
+def image_name(path: Path, position: int | None) -> str:
+    """Name a file's image, such as "a.ome.tif" or "a position 2.ome.tif"."""
+    stem = SUFFIX.sub("", path.name)
+    return path.name if position is None else f"{stem} position {position}{path.name[len(stem) :]}"
 
 
 @contextmanager
@@ -86,7 +110,7 @@ def reading(path: Path) -> Iterator[None]:
 def _reader(source: FileSource) -> Reader:
     if stamp_of(source.path) != source.stamp and fingerprint_of(source.path) != source.fingerprint:
         raise InputError("it has changed since it was added, so reopen the project")
-    return open_reader(source.path, source.indices)
+    return open_reader(source.path, source.indices, source.header.position)
 
 
 def _weight(plane: NDArray) -> int:

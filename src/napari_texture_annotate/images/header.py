@@ -33,6 +33,9 @@ class Header:
     channel_names: tuple[str, ...] = ()
     duration: float | None = None
     """In seconds, if this is the spectrogram of a sound."""
+    position: int = 0
+    """Which of its file's `positions` this is. Each is an image of its own."""
+    positions: int = 1
 
     def length(self, axis: str, level: int = 0) -> int:
         return self.shapes[level][self.axes.index(axis)] if axis in self.axes else 1

@@ -128,6 +128,11 @@ class Image:
         return self.source.path
 
     @property
+    def position(self) -> int | None:
+        """Which of its file's images this is, from 0. None if the file has only one."""
+        return self.header.position if self.header.positions > 1 else None
+
+    @property
     def lazy(self) -> bool:
         """Whether the pixels stay where they are stored, and windows are fetched alone."""
         return self.header.lazy
@@ -141,7 +146,8 @@ class Image:
     @property
     def fingerprint(self) -> str:
         """Names the source's content, wherever it lies and whatever it is called."""
-        return self.source.fingerprint
+        whole = self.source.fingerprint
+        return whole if self.position is None else digest(whole, str(self.position))
 
     @cached_property
     def version(self) -> str | None:

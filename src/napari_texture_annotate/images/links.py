@@ -132,7 +132,8 @@ class Finder:
         namesakes = [other for other in self._by_name[path.name] if shared_tail(path, other) > 1]
         if namesakes:
             with suppress(InputError):
-                found = FileSource.open(max(namesakes, key=lambda other: shared_tail(path, other)))
+                nearest = max(namesakes, key=lambda other: shared_tail(path, other))
+                found = FileSource.open(nearest, position=lost.header.position)
                 if found.path not in taken and _layout(found.header) == _layout(lost.header):
                     return found
         return None
@@ -153,7 +154,7 @@ def _mended(image: Image, find: Callable[[MissingSource, Path], FileSource | Non
 
 
 def _layout(header: Header) -> tuple:
-    return header.shapes[0], header.axes, header.channels
+    return header.shapes[0], header.axes, header.channels, header.positions
 
 
 def shared_tail(path: PurePath, other: PurePath) -> int:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..errors import InputError, unknown
 from . import limits
-from .files import FileSource
+from .files import FileSource, image_name
 from .header import Header
 from .image import Image
 from .sources import ArraySource, ChannelSource, Source
@@ -25,6 +25,7 @@ def open_image(
     axes: str | None = None,
     pixel_size: float | Sequence[float] | None = None,
     channels: Iterable[int | str] | None = None,
+    position: int | None = None,
 ) -> Image:
     """Open a file by its header, or wrap an array, a list of pyramid levels or an `Image`.
 
@@ -39,14 +40,22 @@ def open_image(
         (y, x) or one number, in micrometres, in place of the metadata's.
     channels
         Those that count, by their index or name in the source.
+    position
+        Which image, from 0, of a file that holds several. `open_images` gives them all.
     """
+    if position is not None:
+        if not isinstance(source, str | PathLike):
+            raise InputError("Only a file has positions to choose from.")
+        source = FileSource.open(source, position=position)
     if isinstance(source, Image):
         if name is None and axes is None and pixel_size is None and channels is None:
             return source
         image = source
     else:
         stored = _source(source, axes)
-        image = Image(stored.path.name if stored.path else "image", stored, stored.header)
+        image = Image("image", stored, stored.header)
+        if image.path:
+            image = replace(image, name=image_name(image.path, image.position))
     if name is not None:
         if not isinstance(name, str) or not name.strip():
             raise InputError(f"An image needs a name, not {name!r}.")
@@ -61,6 +70,15 @@ def open_image(
         image = replace(image, chosen=_chosen(image, channels))
     _check(image)
     return image
+
+
+def open_images(source: Any, **reading: Any) -> list[Image]:
+    """Open as `open_image` does, but give every position of a file that holds several."""
+    if not isinstance(source, str | PathLike):
+        return [open_image(source, **reading)]
+    first = open_image(source, position=0, **reading)
+    rest = range(1, first.header.positions)
+    return [first, *(open_image(source, position=at, **reading) for at in rest)]
 
 
 def stack_channels(images: Iterable[Any], name: str) -> Image:

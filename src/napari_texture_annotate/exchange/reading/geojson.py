@@ -86,7 +86,9 @@ def _tag(properties: dict) -> Tag | None:
     if not isinstance(stated, dict):
         return Tag.of(stated)
     # Derived classes have "names", and QuPath before 0.4 packed the colour into one number.
-    name = stated.get("name") or ": ".join(stated["names"])
+    name = stated.get("name") or ": ".join(stated.get("names", ()))
+    if not name:
+        return None
     colour = f"#{bytes(map(int, stated['color'][:3])).hex()}" if "color" in stated else None
     if "colorRGB" in stated:
         colour = f"#{int(stated['colorRGB']) & 0xFFFFFF:06x}"

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 from numpy.typing import NDArray
@@ -149,8 +148,10 @@ def _legend(path: Path) -> list[Label]:
     if kind == "tiff":
         from tifffile import TiffFile
 
+        from ...images.formats.tiff_metadata import ome_xml
+
         with TiffFile(path) as tiff:
-            ome = ElementTree.fromstring(tiff.ome_metadata or "<OME/>")
+            ome = ome_xml(tiff)
         text = ome.findtext(f".//{{*}}CommentAnnotation[@Namespace='{LEGEND_KEY}']/{{*}}Value")
     elif kind == "picture":
         from ...images.formats.picture import open_picture

@@ -55,6 +55,10 @@ class Matcher:
 
         ranked = sorted(self._by_key.get(key, ()), key=likeness, reverse=True)
         if len(ranked) > 1 and likeness(ranked[0]) == likeness(ranked[1]):
+            if ranked[0].position is not None and ranked[0].path == ranked[1].path:
+                raise InputError(
+                    f"{text!r} has several positions: name one, as {ranked[0].name!r}."
+                )
             first, second = (str(image.path or image.name) for image in ranked[:2])
             raise InputError(
                 f"{text!r} could mean image {first} or {second}: add the folder or the suffix."

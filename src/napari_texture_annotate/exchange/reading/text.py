@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -19,4 +20,4 @@ def read_text(path: Path, limit: int) -> str:
     text = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
     if text is None or "\0" in str(text):
         raise InputError("it is no text in UTF-8; from a spreadsheet, save it as CSV")
-    return str(text)
+    return unicodedata.normalize("NFC", str(text))  # As keyboards type accents, unlike macOS.

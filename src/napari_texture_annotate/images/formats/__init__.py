@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from importlib import import_module
 from pathlib import Path
 from typing import Protocol
@@ -19,6 +20,7 @@ _FAMILIES = {
     "video": (".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv"),
 }
 SUFFIXES = {suffix: family for family, suffixes in _FAMILIES.items() for suffix in suffixes}
+SUFFIX = re.compile(rf"(\.ome)?({'|'.join(map(re.escape, SUFFIXES))})$", re.IGNORECASE)
 _SIGNATURES = {
     b"\x89PNG": "picture",
     b"\xff\xd8\xff": "picture",
@@ -28,7 +30,7 @@ _SIGNATURES = {
 
 
 class Reader(Protocol):
-    """Made from a path and `indices`, by reading metadata alone. Any thread may call `read`.
+    """Made from a path, `indices` and a position, by its metadata. Any thread may call `read`.
 
     A reader's `InputError` holds only the cause: its caller adds the file's name.
     """
@@ -42,8 +44,8 @@ def is_zarr(path: Path) -> bool:
     return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
 
 
-def open_reader(path: Path, indices: bool) -> Reader:
-    return import_module(f"{__name__}.{family(path)}").Reader(path, indices)
+def open_reader(path: Path, indices: bool = False, position: int = 0) -> Reader:
+    return import_module(f"{__name__}.{family(path)}").Reader(path, indices, position)
 
 
 def family(path: Path) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from ...errors import InputError
 from ..header import Header, Index, guess_axes, tidy_axes
+from .positions import at_position, is_ancillary
 from .units import micrometres, pixel_size
 
 _LETTERS = {"time": "T", "channel": "C"}
@@ -19,18 +21,20 @@ _PRIMARIES = ["FF0000", "00FF00", "0000FF"]
 
 
 class Reader:
-    def __init__(self, path: Path, indices: bool) -> None:
+    def __init__(self, path: Path, indices: bool, position: int) -> None:
         root = zarr.open(path, mode="r")
         if isinstance(root, zarr.Array):
             self._levels: list[Any] = [root]
             plain = Header((root.shape,), guess_axes(root.shape), root.dtype.str, lazy=True)
             self.header = plain.with_plain_colours()
             return
-        if "bioformats2raw.layout" in ome_metadata(root) and "0" in root:
-            root = zarr.open_group(path / "0", mode="r")
+        positions = _positions(root)
+        if not positions:
+            raise InputError(
+                "it holds no OME-Zarr image; of a plate, open the folders of its wells"
+            )
+        root = zarr.open_group(path / at_position(positions, position), mode="r")
         metadata = ome_metadata(root)
-        if "multiscales" not in metadata:
-            raise InputError("it holds no OME-Zarr image; of a plate, open the folder of a field")
         scales = metadata["multiscales"][0]
         self._levels = [root[dataset["path"]] for dataset in scales["datasets"]]
         # Before 0.4, axes were plain names, and before 0.3 they were always these five.
@@ -52,6 +56,8 @@ class Reader:
             pixel_size=pixel_size(sizes["Y"], sizes["X"]),
             z_spacing=sizes.get("Z"),
             channel_names=names if all(names) else (),
+            position=position,
+            positions=len(positions),
         )
         primaries = [str(channel.get("color")).upper() for channel in channels] == _PRIMARIES
         photo = header.channels == 3 and first.dtype == np.uint8
@@ -65,6 +71,20 @@ def ome_metadata(group: zarr.Group | zarr.Array) -> dict[str, Any]:
     """Return a group's OME attributes, which 0.5 keeps under "ome" and 0.4 at the top."""
     attributes: dict[str, Any] = group.attrs.asdict()
     return attributes.get("ome", attributes)
+
+
+def _positions(group: Any) -> list[str]:
+    """Return the paths of a store's images: its own, its numbered series, or a well's fields."""
+    metadata = ome_metadata(group)
+    if "multiscales" in metadata:
+        return [""]
+    if fields := metadata.get("well", {}).get("images"):
+        return [field["path"] for field in fields]
+    if "bioformats2raw.layout" not in metadata:
+        return []
+    paths = takewhile(group.__contains__, map(str, count()))
+    names = {path: ome_metadata(group[path])["multiscales"][0].get("name") for path in paths}
+    return [path for path, name in names.items() if path == "0" or not is_ancillary(name or "")]
 
 
 def _letters(axes: list[dict[str, Any]]) -> str:

@@ -27,7 +27,7 @@ _PLUGINS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP")
 
 
 class Reader:
-    def __init__(self, path: Path, indices: bool) -> None:
+    def __init__(self, path: Path, indices: bool, position: int) -> None:
         self._path = path
         with open_picture(path) as picture:
             width, height = picture.size

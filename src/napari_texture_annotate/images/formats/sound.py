@@ -35,7 +35,7 @@ class Reader:
     Each coarser level has every fourth column, so a view of hours reads little of the file.
     """
 
-    def __init__(self, path: Path, indices: bool) -> None:
+    def __init__(self, path: Path, indices: bool, position: int) -> None:
         self._path = path
         with self._open() as sound:
             rate, frames, channels = sound.samplerate, sound.frames, sound.channels

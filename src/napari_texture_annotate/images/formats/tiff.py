@@ -13,23 +13,25 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPageSe
 from ...errors import InputError
 from ..header import UNUSED, Header, Index, Shape, guess_axes, tidy_axes
 from .colours import from_cmyk, from_ycbcr, plain_palette
+from .positions import at_position, is_ancillary
 from .tiff_level import Level
 from .tiff_metadata import missing_planes, read_metadata
 
 _LARGEST_SEGMENT = 2**26
 """Pixels in a tile or strip, past which the file counts as stored in one piece."""
+_THUMBNAIL_RATIO = 16
+"""An undescribed page with this many times fewer pixels than another is a thumbnail."""
 _COLOURS = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR, PHOTOMETRIC.SEPARATED)
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.APERIO_JP2000_YCBC)
 
 
 class Reader:
-    def __init__(self, path: Path, indices: bool) -> None:
+    def __init__(self, path: Path, indices: bool, position: int) -> None:
         with _open(path) as tiff:
             if not tiff.series:
                 raise InputError("it holds no image, or is cut short")
-            # The first of the largest, since slides also hold thumbnails and pictures of labels.
-            areas = [each.keyframe.imagelength * each.keyframe.imagewidth for each in tiff.series]
-            chosen = areas.index(max(areas))
+            positions = _positions(tiff)
+            chosen = at_position(positions, position)
             series = tiff.series[chosen]
             _check_whole(tiff, series)
             page = series.keyframe
@@ -69,6 +71,8 @@ class Reader:
             and stored.smallest_read < math.prod(stored.shape[-3:-1]),
             rgb=(page.photometric in _COLOURS or palette) and samples - alpha == 3,
             alpha=alpha,
+            position=position,
+            positions=len(positions),
             **metadata._asdict(),
         )
 
@@ -107,6 +111,30 @@ def _open(path: Path) -> TiffFile:
             return TiffFile(path, is_shaped=False)
         stack.pop_all()
         return tiff
+
+
+def _positions(tiff: TiffFile) -> list[int]:
+    """Return the series that are this file's images, and not its thumbnails or slide labels."""
+    series = dict(enumerate(tiff.series))
+    if len(series) > 1:
+        # Each file of an OME set describes the positions that lie in the others too.
+        own = {at: s for at, s in series.items() if s.kind != "ome" or _lies_in(s, tiff)}
+        series = own or series
+    areas = {at: s.keyframe.imagelength * s.keyframe.imagewidth for at, s in series.items()}
+    largest = max(areas.values())
+
+    def counts(at: int) -> bool:
+        each = series[at]
+        marked = each.keyframe.is_reduced or is_ancillary(each.name)
+        if each.kind == "ome":  # Its names are the user's, and may hold any word.
+            return areas[at] == largest or not marked
+        return _THUMBNAIL_RATIO * areas[at] > largest and not marked
+
+    return list(filter(counts, series)) or [max(areas, key=areas.__getitem__)]
+
+
+def _lies_in(series: TiffPageSeries, tiff: TiffFile) -> bool:
+    return any(page is not None and page.parent is tiff for page in series)
 
 
 def _check_whole(tiff: TiffFile, series: TiffPageSeries) -> None:

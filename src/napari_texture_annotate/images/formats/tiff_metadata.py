@@ -30,7 +30,11 @@ class Metadata(NamedTuple):
 
 def read_metadata(tiff: TiffFile, page: TiffPage, series: int) -> Metadata:
     if tiff.series[series].kind == "ome":
-        return _from_ome(ome_pixels(tiff)[series])
+        # By name if that can be told, since tifffile passes over images in absent files.
+        images = ome_xml(tiff).findall("{*}Image")
+        named = [each for each in images if each.get("Name") == tiff.series[series].name]
+        [pixels] = (named[0] if len(named) == 1 else images[series]).findall("{*}Pixels")
+        return _from_ome(pixels)
     if tiff.is_imagej:
         return _from_imagej(tiff.imagej_metadata or {}, page)
     if tiff.is_lsm:
@@ -44,16 +48,14 @@ def read_metadata(tiff: TiffFile, page: TiffPage, series: int) -> Metadata:
     return Metadata(size if size and max(size) < _FINEST_PRINT else None)
 
 
-def ome_pixels(tiff: TiffFile) -> list[ElementTree.Element]:
-    """Return the Pixels element of each image."""
-    return ElementTree.fromstring(tiff.ome_metadata or "<OME/>").findall("{*}Image/{*}Pixels")
+def ome_xml(tiff: TiffFile) -> ElementTree.Element:
+    return ElementTree.fromstring(tiff.ome_metadata or "<OME/>")
 
 
 def missing_planes(tiff: TiffFile) -> InputError:
     """Return the error for metadata that promises more planes than there are."""
-    folder, names = tiff.filehandle.dirname, []
-    for pixels in ome_pixels(tiff):
-        names += [uuid.get("FileName", "") for uuid in pixels.iterfind("{*}TiffData/{*}UUID")]
+    folder = tiff.filehandle.dirname
+    names = [uuid.get("FileName", "") for uuid in ome_xml(tiff).iterfind(".//{*}TiffData/{*}UUID")]
     absent = [name for name in dict.fromkeys(names) if not Path(folder, name).exists()]
     if not absent:
         return InputError("it holds fewer planes than its metadata promises")

@@ -23,7 +23,7 @@ except ImportError as error:
 class Reader:
     """Keeps its place, so that reading frames in order decodes each once."""
 
-    def __init__(self, path: Path, indices: bool) -> None:
+    def __init__(self, path: Path, indices: bool, position: int) -> None:
         self._path, self._lock = path, threading.Lock()
         with self._open() as container:
             if not container.streams.video:
