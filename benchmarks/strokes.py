@@ -14,6 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import dask.array as da
 import numpy as np
 from PIL import Image
 from skimage import data
@@ -88,6 +89,35 @@ def polygon():
     return f"polygon {1000 * np.median(waits):.1f} ms, then " + stroke(project)
 
 
+def slide_levels():
+    """A lazy 50,000 x 50,000 pyramid whose every level looks like the mosaic."""
+    tile = mosaic()
+    return [
+        da.map_blocks(lambda: tile, chunks=((1024,) * count, (1024,) * count, (3,)), meta=tile[:0])[
+            :side, :side
+        ]
+        for side in (50_000 // step for step in (1, 4, 16, 64))
+        for count in [-(-side // 1024)]
+    ]
+
+
+def slide(downsample, extent, step):
+    """`extent` of the slide's pixels are in view, and the screen shows every `step`th."""
+    project, scale = Project(downsample=downsample), downsample or 16
+    for label in "12":
+        project.add_label(label)
+
+    def stroke_in_view():
+        y, x = rng.integers(1000, size=2) * scale
+        project.add_example("a", "12"[int(x // scale // 512)], mask=DAB, origin=(y, x), step=scale)
+        project.propagate().labels("a")[:extent:step, :extent:step]
+
+    levels = slide_levels()
+    wait = timed(lambda: (project.add_image(levels, name="a"), stroke_in_view()))
+    waits = [timed(stroke_in_view) for _ in range(40)]
+    return f"first labels {wait:.2f} s, stroke {1000 * np.median(waits[25:]):.1f} ms"
+
+
 def photos(folder, count, side):
     base = mosaic()
     for number in range(count):
@@ -139,6 +169,9 @@ CASES = {
     "1000-strokes": lambda: stroke(taught(mosaic(), dabs=1000)),
     "20-labels": lambda: stroke(taught(mosaic(), labels=20), labels=20),
     "polygon": polygon,
+    "slide": lambda: slide(None, 16_384, 16),
+    "whole-slide": lambda: slide(None, 50_000, 32),
+    "slide-native": lambda: slide(1, 1024, 1),
     "10000-images": crowded,
     "reopen": reopen,
     "30-images": lambda: indexing(images=30),

@@ -6,7 +6,7 @@ import functools
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
@@ -20,6 +20,7 @@ Progress = Callable[[str, int, int], None]
 """Called with (what is going on, steps done, steps in all). It may raise, to cancel the work."""
 
 _THREAD_NAME = "texture-annotate"
+_PATIENCE_S = 0.002
 _pool = ThreadPoolExecutor(CPU_COUNT, _THREAD_NAME)
 
 
@@ -30,19 +31,26 @@ def silent(activity: str, done: int, total: int) -> None:
 def stream(function: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Answer]:
     """Map on all cores, in order, holding only a few answers at a time."""
     if threading.current_thread().name.startswith(_THREAD_NAME):
-        # The cores are taken already, and waiting on the pool from inside it would deadlock.
+        # The cores are taken already.
         yield from map(function, items)
         return
-    pending: deque[Future[Answer]] = deque()
+    pending: deque[tuple[Future[Answer], Item]] = deque()
+
+    def oldest() -> Answer:
+        future, item = pending.popleft()
+        # The pool may be busy with another job, or even waiting for a lock that this thread holds.
+        started = wait([future], _PATIENCE_S).done or not future.cancel()
+        return future.result() if started else function(item)
+
     try:
         for item in items:
-            pending.append(_pool.submit(function, item))
+            pending.append((_pool.submit(function, item), item))
             if len(pending) > 4 * CPU_COUNT:
-                yield pending.popleft().result()
+                yield oldest()
         while pending:
-            yield pending.popleft().result()
+            yield oldest()
     finally:
-        for future in pending:
+        for future, _ in pending:
             future.cancel()
 
 

@@ -121,7 +121,7 @@ def test_the_inside_of_a_crop_keeps_its_labels():
 
 
 def test_past_the_bounds_the_order_still_does_not_matter(monkeypatch):
-    monkeypatch.setattr(sampling, "MAX_PATCHES", 40)
+    monkeypatch.setattr(sampling, "MAX_PATCHES_WITH_VOTE", 40)
     monkeypatch.setattr(basis, "MAX_POINTS", 10)
     project = taught()
     before, examples = labels_of(project, "b"), project.examples

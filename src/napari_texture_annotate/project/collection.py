@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
-from ..images import Image, match_channels, open_image
+from ..images import Image, match_channels, open_image, open_images
 from ..images.pixel_set import PixelSet
 from ..images.spectrogram import spanning
 from ..texture.hearing import suited
@@ -76,7 +76,10 @@ class Collection(History):
 
     def add_images(self, sources: Iterable[Any]) -> list[Image]:
         """Add many images, or none if one is bad. Repeated names get a number."""
-        new, first = list(map(open_image, sources)), next(iter(self.images.values()), None)
+        new, first = (
+            [image for source in sources for image in open_images(source)],
+            next(iter(self.images.values()), None),
+        )
         rgb = any(image.rgb for image in ([first, *new] if first else new))
         added: dict[str, Image] = {}
         reference = first and match_channels(first, rgb=rgb)

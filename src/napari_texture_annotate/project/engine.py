@@ -22,7 +22,7 @@ from ..texture.labeller import Labeller
 from ..texture.marking import tiles_of
 from ..texture.models import model_named
 from ..texture.resolution import Resolution, resolution
-from ..texture.sampling import shortlist
+from ..texture.sampling import most_patches, shortlist
 from ..texture.scaling import Scaling
 from ..texture.survey import Survey, survey
 from . import archive
@@ -132,7 +132,15 @@ class Engine:
         scaling = Scaling(memory.low, memory.span) if memory else None
         models = [(name, model_named(name).revision) for name in settings.models]
         planes = [(plane.content, plane.index, plane.size) for plane in setup.planes]
-        key = (SURVEY_KIND, planes, models, settings.patch_size, settings.weights, scaling)
+        key = (
+            SURVEY_KIND,
+            planes,
+            models,
+            settings.patch_size,
+            most_patches(settings),
+            settings.weights,
+            scaling,
+        )
         shelf = self._index.shelf if all(plane.image.version for plane in setup.planes) else None
         with self._surveying:
             if self._survey is None or self._survey[0] != key:

@@ -49,7 +49,6 @@ class Model:
     rules: Mapping[str, str]
     """By category: the query that defines it."""
     sound: bool
-    """By category: the query that defines it."""
 
     @classmethod
     def freeze(
@@ -128,7 +127,7 @@ class Model:
         if image.channels != self.channels:
             raise InputError(
                 f"Image {image.name!r} is read as {image.header.axes} with {image.channels} "
-                f"channel(s), but the model was taught on images with {self.channels} (CYX): if "
+                f"channel(s), but the model was taught on images with {self.channels} ({'YX' if self.channels == 1 else 'CYX'}): if "
                 "its axes are misread, give them."
             )
 

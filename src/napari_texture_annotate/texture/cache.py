@@ -45,7 +45,8 @@ class Memo:
 
     def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         with self._lock:
-            slot = self._values.setdefault(key, _Slot())
+            if (slot := self._values.get(key)) is None:
+                slot = self._values[key] = _Slot()
         with slot.lock:
             if slot.value is _Slot.EMPTY:
                 slot.value = compute()

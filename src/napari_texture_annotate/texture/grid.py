@@ -50,14 +50,6 @@ def grown(window: Window, margin: int, shape: tuple[int, ...]) -> Window:
     return rows, columns
 
 
-def shared(first: Window, second: Window) -> Window:
-    rows, columns = (
-        slice(max(a.start, b.start), min(a.stop, b.stop))
-        for a, b in zip(first, second, strict=True)
-    )
-    return rows, columns
-
-
 def rescale(coordinates: NDArray | int, source: int, target: int) -> NDArray[np.intp]:
     """Find the pixels on an axis of length `target` under the centres of those on `source`."""
     return (2 * np.asarray(coordinates, np.intp) + 1) * target // (2 * source)
@@ -123,8 +115,8 @@ class Tile:
 
     @property
     def core(self) -> Window:
-        top, left = self.row * TILE, self.column * TILE
-        return shared((slice(top, top + TILE), slice(left, left + TILE)), self.plane.whole)
+        top, left, (height, width) = self.row * TILE, self.column * TILE, self.plane.size
+        return slice(top, min(top + TILE, height)), slice(left, min(left + TILE, width))
 
     @property
     def area(self) -> int:
@@ -132,7 +124,8 @@ class Tile:
 
     def grid(self, step: int) -> Window:
         """Return the part of the plane's grid with this `step` that overlaps the tile."""
-        return overlapping(self.core[0], step), overlapping(self.core[1], step)
+        rows, columns = self.core
+        return overlapping(rows, step), overlapping(columns, step)
 
     def shape(self, step: int) -> tuple[int, int]:
         rows, columns = self.grid(step)

@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..images import Pixels
 from ..images.pixel_set import Window
-from ..parallel import stream
+from ..parallel import spread, stream
 from . import detail
 from .cache import Memo, Shelf
 from .compiled import Floats
 from .detail import Detail, Guide
-from .grid import CELL, MARGIN, Plane, Tile, grown, length, overlapping, relative
+from .grid import CELL, MARGIN, Plane, Tile, grown, overlapping, relative
 from .models import model_named
 from .models.base import PIXEL, Piece, TextureModel
 from .scaling import Glance, Scaling
@@ -24,6 +25,7 @@ from .smoothing import block_means
 
 FEATURE_BYTES = 256 << 20
 DERIVED_BYTES = 512 << 20
+BAND = 256
 GLASS_BRIGHTNESS, GLASS_RANGE, GLASS_SAMPLE = 0.8, 0.04, 128
 
 
@@ -80,8 +82,21 @@ class Index:
 
     def detail(self, tile: Tile, scaling: Scaling, guide: Guide) -> Detail:
         def take() -> Detail:
-            pixels, core, _ = self._read(tile, scaling, detail.REACH)
-            return Detail.take(pixels, core, guide)
+            pixels, core = self._read(tile, detail.REACH)
+            rows, columns = core
+
+            # In bands, which stay in the processor's cache and share out the work.
+            def encode(top: int) -> Detail:
+                band = (slice(top, min(top + BAND, rows.stop)), columns)
+                seen = grown(band, detail.REACH, pixels.values.shape[1:])
+                part = Pixels(
+                    pixels.values[(..., *seen)],
+                    None if pixels.valid is None else pixels.valid[seen],
+                )
+                return Detail.take(self._scaled(tile, part, scaling), relative(band, seen), guide)
+
+            bands = spread(encode, range(rows.start, rows.stop, BAND))
+            return Detail(np.vstack([b.codes for b in bands]), np.hstack([b.looks for b in bands]))
 
         return self.derived.get((tile, scaling, guide), take)
 
@@ -132,12 +147,13 @@ class Index:
     def _piece(self, tile: Tile, recipe: Recipe) -> tuple[Piece, dict[str, NDArray]]:
         size = recipe.patch_size
         margin = -(-size // MARGIN) * MARGIN
-        pixels, core, valid = self._read(tile, recipe.scaling, margin, size)
+        read, core = self._read(tile, margin)
+        pixels = self._scaled(tile, read, recipe.scaling, size)
         cells = np.ones(tile.shape(CELL), bool)
-        if valid is not None:
+        if read.valid is not None:
+            cells = read.valid[core]
             for axis in range(2):
-                valid = np.logical_or.reduceat(valid, range(0, valid.shape[axis], CELL), axis)
-            cells = valid
+                cells = np.logical_or.reduceat(cells, range(0, cells.shape[axis], CELL), axis)
         # A ragged patch at the image's edge is moved inward, so that it sees real pixels only.
         tops, lefts = (
             np.minimum(np.arange(run.start, run.stop) * size, max(side - size, 0))
@@ -156,20 +172,22 @@ class Index:
         piece = Piece(pixels, core, size, (tops, lefts), mean, covariance, recipe.weights)
         return piece, {".valid": cells, ".glass": np.array(glass)}
 
-    def _read(
-        self, tile: Tile, scaling: Scaling, margin: int, least: int = 0
-    ) -> tuple[Floats, Window, NDArray | None]:
-        """Return scaled pixels with a margin, the tile's place in them, and its valid pixels."""
+    def _read(self, tile: Tile, margin: int) -> tuple[Pixels, Window]:
+        """Return a tile's pixels with a margin, and its place in them."""
         window = grown(tile.core, margin, tile.plane.size)
         pixels, core = tile.plane.read(window), relative(tile.core, window)
+        self.derived.get(
+            (tile, "valid"), lambda: None if pixels.valid is None else pixels.valid[core]
+        )
+        return pixels, core
+
+    def _scaled(self, tile: Tile, pixels: Pixels, scaling: Scaling, least: int = 0) -> Floats:
+        """Scale pixels, fill invalid ones with the plane's mean, and mirror to multiples of 32."""
         scaled = scaling.apply(pixels.values)
         if pixels.valid is not None:
             scaled[:, ~pixels.valid] = scaling.statistics(self.glance(tile.plane))[0][:, None]
-        extra = [(0, -(-max(length(axis), least) // 32) * 32 - length(axis)) for axis in window]
-        if any(after for _, after in extra):
-            scaled = np.pad(scaled, [(0, 0), *extra], "symmetric")
-        valid = None if pixels.valid is None else pixels.valid[core]
-        return scaled, core, self.derived.get((tile, "valid"), lambda: valid)
+        extra = [(0, -(-max(side, least) // 32) * 32 - side) for side in scaled.shape[1:]]
+        return np.pad(scaled, [(0, 0), *extra], "symmetric") if np.any(extra) else scaled
 
 
 def _is_glass(pixels: Floats) -> bool:

@@ -28,7 +28,7 @@ class Projection:
 
     def __call__(self, vectors: Floats) -> Floats:
         """Map (features, count) to (dimensions, count)."""
-        centred = vectors - self.centre[:, None].astype(np.float32)
+        centred = np.subtract(vectors, self.centre[:, None].astype(np.float32), order="C")
         matrix = self.matrix.astype(np.float32)
         return (
             np.multiply(centred, matrix[:, None], out=centred)

@@ -190,11 +190,11 @@ class Painter:
         """Smooth layers over a window of cells, drawing on the cells and tiles around it."""
 
         def affinity(tile: Tile, part: Window) -> Floats:
-            dimensions = slice(0 if across_edges else None)
-            return self.society.describe(self.index, tile).affinity[(dimensions, *part)]
+            return self.society.describe(self.index, tile).affinity[(..., *part)]
 
         around = grown(cells, sum(reaches), plane.shape(CELL))
-        values, guide = by_cell(plane, around, layers), by_cell(plane, around, affinity)
+        values = by_cell(plane, around, layers)
+        guide = values[:0] if across_edges else by_cell(plane, around, affinity)
         return smooth_within_regions(values, guide, reaches)[(..., *relative(cells, around))]
 
     def _onto_pixels(

@@ -16,12 +16,15 @@ from .hashing import scramble
 from .index import Index, Recipe
 from .models.base import PIXEL
 from .points import Points, joined
+from .settings import Settings
 from .society import patch_identities
 
 MAX_PLANES = 128
 MAX_PIXELS = 16 * TILE**2
 MAX_PIXELS_OF_PLANE = 4 * TILE**2
 MAX_PATCHES = 8192
+MAX_PATCHES_WITH_VOTE = 2048
+"""Every tile's patches are compared with every leaf, which is worth less where the vote decides."""
 MIN_CELLS, MAX_CELLS = 2048, 4096
 BESIDE = 32
 """How far away a neighbour lies that is most often in the same texture."""
@@ -55,16 +58,28 @@ def shortlist(planes: Iterable[Plane]) -> list[Plane]:
     ]
 
 
+def most_patches(settings: Settings) -> int:
+    return MAX_PATCHES if settings.spread == "covers" else MAX_PATCHES_WITH_VOTE
+
+
 def draw(
-    index: Index, recipe: Recipe, guide: Guide, planes: dict[int, Plane], progress: Progress
+    index: Index,
+    recipe: Recipe,
+    guide: Guide,
+    planes: dict[int, Plane],
+    most: int,
+    progress: Progress,
 ) -> Sample:
-    """Sample planes, which come in the order of their content and under their numbers."""
+    """Sample planes, which come in the order of their content and under their numbers.
+
+    `most` bounds the patches.
+    """
     tiles = list(_tiles(index, recipe, planes))
     cells, patches = (
         sum(math.prod(tile.shape(step)) for _, tile in tiles) for step in (CELL, recipe.patch_size)
     )
     # Neighbouring cells say much the same, so a small collection needs fewer.
-    rates = np.clip(cells / 8, MIN_CELLS, MAX_CELLS) / cells, MAX_PATCHES / patches
+    rates = np.clip(cells / 8, MIN_CELLS, MAX_CELLS) / cells, most / patches
     parts = spread(
         lambda pair: _sample(index, recipe, guide, *pair, rates),
         tiles,

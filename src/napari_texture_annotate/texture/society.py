@@ -74,18 +74,15 @@ class Society:
     def describe(self, index: Index, tile: Tile) -> Described:
         def project() -> Described:
             raw = index.features(tile, self.recipe).vectors
-            vectors = {
-                m.name: np.ascontiguousarray(m.projection(raw[m.name])) for m in self.members
-            }
+            projected = spread(lambda m: m.projection(raw[m.name]), self.members)
+            vectors = dict(zip((m.name for m in self.members), projected, strict=True))
             centres = tile.centres(CELL)
-            elements = {
-                m.step: tile.elements(m.step, *centres).astype(np.uint32) for m in self.members
-            }
-            affinity = np.zeros((1, len(centres[0]) * centres[1].size), np.float32)
-            for member in self.members:
-                if member.name in self.affinity:
-                    part = self.affinity[member.name].astype(np.float32) @ vectors[member.name]
-                    affinity = affinity + part.take(elements[member.step], axis=1)
+            steps = dict.fromkeys(member.step for member in self.members)
+            elements = {step: tile.elements(step, *centres).astype(np.uint32) for step in steps}
+            parts = [
+                axes.astype(np.float32) @ vectors[name] for name, axes in self.affinity.items()
+            ]
+            affinity = np.sum(parts, axis=0).take(elements[min(steps)], axis=1)
             return Described(vectors, elements, affinity.reshape(-1, *tile.shape(CELL)))
 
         return index.derived.get((self, tile), project)
@@ -96,15 +93,14 @@ class Society:
                 self.describe(index, tile).vectors,
                 tile.centres(self.recipe.patch_size),
             )
-            leaves = [
-                self.trees[m.name].attach(
-                    vectors[m.name].take(tile.elements(m.step, *centres), axis=1)
-                )
-                for m in self.members
-                if m.name in self.trees
-            ]
+
+            def leaves_in(member: Member) -> NDArray[np.int32]:
+                patches = vectors[member.name].take(tile.elements(member.step, *centres), axis=1)
+                return self.trees[member.name].attach(patches)
+
+            leaves = spread(leaves_in, [m for m in self.members if m.name in self.trees])
             identities = patch_identities(tile, self.recipe, index.features(tile, self.recipe))
-            return Patches(identities, np.array(leaves, np.int32).reshape(-1, len(identities)))
+            return Patches(identities, np.array(leaves))
 
         return index.derived.get((self, tile, Patches), attach)
 

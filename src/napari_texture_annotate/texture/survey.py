@@ -19,7 +19,7 @@ from .metrics import principal_axes
 from .models import model_named
 from .models.base import PIXEL, TextureModel
 from .points import Points, chosen, count_of
-from .sampling import Sample, draw
+from .sampling import Sample, draw, most_patches
 from .scaling import Glance, Scaling
 from .settings import Settings
 from .society import LANDMARKS, Member, Society
@@ -69,7 +69,9 @@ def survey(
     scaling, guide = _values([glances[n] for n in order], scaling, sound=planes[0].image.sound)
     revisions = tuple((model.name, model.revision) for model in models)
     recipe = Recipe(revisions, settings.patch_size, scaling, settings.weights)
-    sample = draw(index, recipe, guide, {n: planes[n] for n in order}, progress)
+    sample = draw(
+        index, recipe, guide, {n: planes[n] for n in order}, most_patches(settings), progress
+    )
     if not count_of(sample.cells):
         raise InputError("The images have no valid pixels: all are transparent, NaN or infinite.")
     return _fit(recipe, guide, sample, models, progress)

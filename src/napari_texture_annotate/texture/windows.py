@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from ..images.pixel_set import Window
 from ..parallel import spread
-from .grid import CELL, TILE, Plane, Tile, length, relative, shared
+from .grid import CELL, TILE, Plane, Tile
 
 
 def by_tile(
@@ -36,13 +36,18 @@ def by_tile(
 
 def by_cell(plane: Plane, cells: Window, layers: Callable[[Tile, Window], NDArray]) -> NDArray:
     """Join the (layers, rows, columns) that each tile gives for its part of a window of cells."""
-    rows, columns = (slice(axis.start * CELL, axis.stop * CELL) for axis in cells)
-    parts = [(tile, shared(cells, tile.grid(CELL))) for tile in plane.tiles((rows, columns))]
-    answers = [layers(tile, relative(part, tile.grid(CELL))) for tile, part in parts]
-    out = np.empty((len(answers[0]), length(cells[0]), length(cells[1])), np.float32)
-    for (_, part), answer in zip(parts, answers, strict=True):
-        out[(..., *relative(part, cells))] = answer
-    return out
+    pieces = [
+        [layers(Tile(plane, row, column), (rows, columns)) for column, columns in _cut(cells[1])]
+        for row, rows in _cut(cells[0])
+    ]
+    return np.ascontiguousarray(np.concatenate([np.concatenate(row, 2) for row in pieces], 1))
+
+
+def _cut(cells: slice) -> Iterator[tuple[int, slice]]:
+    """Split a run of cells by tile, counting each part from its tile's first cell."""
+    side = TILE // CELL
+    for tile in range(cells.start // side, (cells.stop - 1) // side + 1):
+        yield tile, slice(max(cells.start - tile * side, 0), min(cells.stop - tile * side, side))
 
 
 def on_pixels(tile: Tile, values: NDArray, step: int, ys: NDArray, xs: NDArray) -> NDArray:
