@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import PIL.Image
 import pytest
+import soundfile
 import tifffile
 from typer.testing import CliRunner
 from yards import save_yard, truth, yard, yard_project
@@ -79,6 +80,20 @@ def test_a_bad_file_is_listed_and_sets_the_status(study, line):
     assert "cut [1].tif" in done.stderr
     assert "2 images written, 1 failed" in done.stdout
     assert len(list(study.glob("out/*.tif"))) == 2
+
+
+def test_the_odd_ones_out_fail_even_if_they_come_first(study):
+    tifffile.imwrite("in/0.tif", np.stack([yard(), yard()]), metadata={"axes": "CYX"})
+    soundfile.write("in/1.wav", np.zeros(8000), 8000)
+    done = run("label in -e points.csv -o out", status=1)
+    assert "2 images written, 2 failed" in done.stdout
+    assert "'0.tif' has 2 channel(s)" in done.stderr
+    assert "'1.wav' is a sound" in done.stderr
+
+
+def test_examples_for_an_unreadable_image_come_with_the_cause(study):
+    (study / "in" / "a.tif").write_bytes(b"")
+    assert "the file is empty" in run("label in -e points.csv -o out", status=1).stderr
 
 
 def test_a_label_image_among_the_images_is_no_image(study):

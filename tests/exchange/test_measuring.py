@@ -1,12 +1,14 @@
 """Tables, scores and regions, against counts made directly on the arrays."""
 
 import csv
+import json
 
 import numpy as np
 import pandas as pd
 import PIL.Image
 import pytest
 import tifffile
+from shapely.geometry import box, mapping
 from skimage.measure import label as connected
 from sklearn.metrics import confusion_matrix, jaccard_score
 from yards import BRICK, GRASS, save_yard, teach, truth, yard, yard_project
@@ -104,12 +106,46 @@ def test_truth_files_are_matched_by_name_and_their_labels_by_legend_or_colour(tm
     assert "1 file(s) match no image" in scores.sentence
 
 
+def test_values_saved_as_rgb_are_still_values(tmp_path):
+    result = yard_project().propagate()
+    PIL.Image.fromarray(np.uint8(truth() == 7) * 7).convert("RGB").save(tmp_path / "a.png")
+    expected = exchange.score(result, {"image": (truth() == 7) * 7}).confusion
+    assert exchange.score(result, tmp_path / "a.png").confusion.equals(expected)
+
+
+def test_a_plain_mask_is_the_truth_of_a_projects_only_label():
+    project = Project()
+    project.add_image(yard(), "a")
+    project.add_label("brick")
+    project.finish("a", (truth() == 7) * 1)
+    mask = np.roll(truth() == 7, 48, axis=1) * 255
+    scores = exchange.score(project.propagate(), {"a": mask}, background=True)
+    assert scores.by_label["iou"].to_dict() == {"brick": pytest.approx(1 / 3)}
+
+
+def test_in_geojson_truth_a_pixel_counts_once_for_the_smallest_shape(tmp_path):
+    project = yard_project()
+    boxes = (BRICK.upper(), (10, 20, 120, 60)), (GRASS, (0, 0, 192, 100)), (GRASS, (150, 0, 192, 9))
+    features = [
+        {"type": "Feature", "geometry": mapping(box(*corners)), "properties": {"class": name}}
+        for name, corners in boxes
+    ]
+    (tmp_path / "image.geojson").write_text(json.dumps(features))
+    true = np.zeros((128, 192), int)
+    true[:100], true[20:60, 10:120] = 300, 7
+    result = project.propagate()
+    expected = exchange.score(result, {"image": true}).confusion
+    assert exchange.score(result, [tmp_path]).confusion.equals(expected)
+
+
 def test_bad_truth_is_named():
     result = yard_project().propagate()
     with pytest.raises(InputError, match=r"\(4, 4\).*\(128, 192\)"):
         exchange.score(result, {"image": np.ones((4, 4), np.uint8)})
     with pytest.raises(InputError, match="labels no valid pixel"):
         exchange.score(result, {"image": truth() * 0})
+    with pytest.raises(InputError, match=r"\(value 255\) match none.*value 7"):
+        exchange.score(result, {"image": (truth() == 7) * 255})
 
 
 @pytest.mark.parametrize("axes", ["ZYX", "TYX"])

@@ -180,7 +180,10 @@ def score(
     project: options.ProjectFile,
     truth: Annotated[
         list[Path],
-        Argument(metavar="TRUTH...", help="Label images named like the images, or their folders."),
+        Argument(
+            metavar="TRUTH...",
+            help="Label images or GeoJSON named like the images, or their folders.",
+        ),
     ],
     out: Annotated[
         Path | None,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -73,10 +73,14 @@ def working() -> Iterator[Progress]:
         yield progress
 
 
+def list_failures(failed: Mapping[str, str]) -> None:
+    for name, sentence in sorted(failed.items()):
+        complain(f"Failed: {sentence}" if name in sentence else f"Failed: {name}: {sentence}")
+
+
 def conclude(outcome: Outcome, folder: object) -> None:
     """List the failures, and exit with status 1 if there are any."""
-    for name, sentence in outcome.failed.items():
-        complain(f"Failed: {sentence}" if name in sentence else f"Failed: {name}: {sentence}")
+    list_failures(outcome.failed)
     typer.echo(f"{outcome.sentence} See {folder}")
     if outcome.failed:
         raise typer.Exit(1)

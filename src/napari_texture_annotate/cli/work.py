@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+import statistics
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,7 +21,7 @@ from ..project.collection import check_channels
 from ..project.model import Model
 from ..project.project import Project
 from ..project.saving import is_project
-from .console import complain
+from .console import complain, list_failures
 from .options import Format, listed
 
 if TYPE_CHECKING:
@@ -96,15 +97,27 @@ def fill(
         raise InputError(next(iter(problems.values()), "There are no images but earlier outputs."))
     rgb = any(image.rgb for image in opened)
     opened = [match_channels(image, rgb=rgb) for image in opened]
-    for image in opened:
-        try:
-            check_channels(image, opened[0])
-        except InputError as error:
-            problems[image.name] = str(error)
-    project.add_images(image for image in opened if image.channels == opened[0].channels)
-    for path in examples:
-        complain(exchange.import_examples(project, path).summary)
+    project.add_images(_of_commonest_kind(opened, problems))
+    try:
+        for path in examples:
+            complain(exchange.import_examples(project, path).summary)
+    except InputError:
+        list_failures(problems)  # The examples may be for one of these.
+        raise
     return problems
+
+
+def _of_commonest_kind(images: list[Image], problems: dict[str, str]) -> Iterator[Image]:
+    """Yield the images that can share a project with most others, and note why the rest cannot."""
+    kinds = [(image.channels, image.sound) for image in images]
+    usual = images[kinds.index(statistics.mode(kinds))]
+    for image in images:
+        try:
+            check_channels(image, usual)
+        except InputError as error:
+            problems[str(image.path)] = str(error)
+        else:
+            yield image
 
 
 def export(

@@ -27,9 +27,9 @@ def rgb(label: Label) -> list[int]:
     return list(bytes.fromhex(label.colour[1:]))
 
 
-def palette(labels: Iterable[Label]) -> NDArray[np.uint8]:
-    """Return the colour of each 8-bit value, as (256, 3). Unused values are black."""
-    colours = np.zeros((256, 3), np.uint8)
+def palette(labels: Iterable[Label], size: int = 256) -> NDArray[np.uint8]:
+    """Return the colour of each value below `size`, as (size, 3). Unused values are black."""
+    colours = np.zeros((size, 3), np.uint8)
     for label in labels:
         colours[label.value] = rgb(label)
     return colours

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,18 +15,20 @@ import pandas as pd
 
 from ..errors import InputError
 from ..images import open_image
+from ..images.pixel_set import PixelSet
 from ..parallel import Progress, silent, spread
-from .reading import LabelFile, match_label_files, open_label_file
-from .reading.label_files import label_marks
+from .reading.files import annotation_files, file_marks, is_geojson
+from .reading.label_files import LabelFile, label_marks, open_label_file
+from .reading.marks import Mark, Tag, known_label
+from .reading.matching import pair_files
 from .tables import UNLABELLED
 
 if TYPE_CHECKING:
     from ..project.result import Result
-    from ..project.state import Label
-    from .reading.marks import Tag
+    from ..project.state import Label, State
 
-Counts = Counter[tuple[str, int]]
-"""Pixels by the true label's name and the result's value."""
+Counts = Counter[tuple[Tag | None, int]]
+"""Pixels by the true label, None for the background, and the result's value."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +94,9 @@ def score(
     Parameters
     ----------
     truth
-        Label files named after the images, or their folders; or an array or a file by image name.
-        A true label is matched by its name if the file gives one, or else by value or colour.
+        Label images or GeoJSON files named after the images, or their folders; or an array or a
+        file by image name. A true label is matched by its name if the file gives one, or else by
+        value or colour.
     background
         Whether 0 in the truth means "no label". By default it means "unknown", and is not scored.
     """
@@ -101,9 +105,11 @@ def score(
     if isinstance(truth, Mapping):
         sources, unmatched = {name: [source] for name, source in truth.items()}, []
     else:
-        sources, unmatched = match_label_files(state.images, truth)
+        paths = [truth] if isinstance(truth, str | PathLike) else truth
+        files = dict.fromkeys(file for path in paths for file in annotation_files(Path(path)))
+        sources, unmatched = pair_files(state.images, files, "labels")
     if not sources:
-        raise InputError("No label image is named after any of the project's images.")
+        raise InputError("No label image or GeoJSON is named after any of the project's images.")
     parts = spread(
         lambda name: _count(result, name, sources[name], background),
         list(sources),
@@ -113,42 +119,77 @@ def score(
     counts: Counts = sum(parts, Counter())
     if not counts:
         raise InputError("The truth labels no valid pixel of the images.")
+    true = _names({tag for tag, _ in counts if tag}, state.labels)
     found = {label.value: label.name for label in state.labels.values()} | {0: UNLABELLED}
-    foreign = sorted({name for name, _ in counts} - set(found.values()))
+    foreign = sorted(set(true.values()) - set(found.values()))
     names = pd.Index([*state.labels, *foreign, UNLABELLED]).unique()
     confusion = pd.DataFrame(0, names.rename("truth"), names)
-    for (name, value), pixels in counts.items():
-        confusion.loc[name, found[value]] += pixels
+    for (tag, value), pixels in counts.items():
+        confusion.loc[true[tag] if tag else UNLABELLED, found[value]] += pixels
     return Scores(confusion, tuple(sources), tuple(map(str, unmatched)))
 
 
 def _count(result: Result, name: str, sources: list[Any], background: bool) -> Counts:
-    image, labels, valid = result.state.image(name), result.labels(name), result.valid(name)
+    labels, valid = result.labels(name), result.valid(name)
     counts: Counts = Counter()
     planes: set[int] = set()
     for source in sources:
-        named = isinstance(source, str | PathLike)
-        file = open_label_file(source) if named else LabelFile(open_image(source, name="The truth"))
-        if file.fitted(image).image.planes == image.planes:
-            planes.update(range(image.planes))
-        for mark in label_marks(file, image):
+        marks, covered = _truth(result.state, name, source)
+        planes.update(covered)
+        for mark in marks:
             planes.add(mark.plane)
             step = mark.pixels.step
             rows, columns = (slice(axis.start, axis.stop, step) for axis in mark.pixels.bounds)
             scored = mark.pixels.mask & valid.plane(mark.plane, (rows, columns))
             pixels = np.bincount(labels.plane(mark.plane, (rows, columns))[scored]) * step**2
-            true = _name_of(mark.tag, list(result.state.labels.values()))
-            counts.update({(true, int(v)): int(pixels[v]) for v in np.flatnonzero(pixels)})
+            counts.update({(mark.tag, int(v)): int(pixels[v]) for v in np.flatnonzero(pixels)})
     if background:
         rest: Counter[int] = sum((Counter(result.areas(name, at)) for at in planes), Counter())
         for (_, value), pixels_scored in counts.items():
             rest[value] -= pixels_scored
-        counts.update({(UNLABELLED, value): count for value, count in (+rest).items()})
+        counts.update({(None, value): count for value, count in (+rest).items()})
     return counts
 
 
-def _name_of(tag: Tag, labels: list[Label]) -> str:
-    if tag.name:
-        return tag.name
-    same = (n for n in labels if (n.value == tag.value if tag.value else n.colour == tag.colour))
-    return next((label.name for label in same), tag.colour or f"value {tag.value}")
+def _truth(state: State, name: str, source: Any) -> tuple[Iterable[Mark], Iterable[int]]:
+    """Return marks that do not overlap, and the planes that they speak for even where empty."""
+    image = state.image(name)
+    if not isinstance(source, str | PathLike):
+        file = LabelFile(open_image(source, name="The truth"))
+    elif is_geojson(path := Path(source)):
+        return _uncovered([m for m in file_marks(state, path, image) if isinstance(m, Mark)]), ()
+    else:
+        file = open_label_file(source)
+    whole = file.fitted(image).image.planes == image.planes
+    return label_marks(file, image), range(image.planes if whole else 0)
+
+
+def _uncovered(shapes: list[Mark]) -> Iterator[Mark]:
+    """Give a pixel to the smallest shape that holds it, as a gland inside a region of stroma."""
+    shapes = sorted(shapes, key=lambda shape: (shape.pixels.area, repr(shape.tag)))
+    starts = np.array([(s.plane, *s.pixels.origin) for s in shapes])
+    stops = np.array([(s.plane + 1, *(axis.stop for axis in s.pixels.bounds)) for s in shapes])
+    for at, shape in enumerate(shapes):
+        pixels = shape.pixels
+        ys, xs = (np.arange(axis.start, axis.stop, pixels.step) for axis in pixels.bounds)
+        left = pixels.mask.copy()
+        for other in np.flatnonzero(((starts[:at] < stops[at]) & (stops[:at] > starts[at])).all(1)):
+            part, taken = shapes[other].pixels.locate(ys, xs)
+            left[part] &= ~taken
+        if rest := PixelSet.crop(left, pixels.origin, pixels.step):
+            yield shape._replace(pixels=rest)
+
+
+def _names(tags: set[Tag], labels: Mapping[str, Label]) -> dict[Tag, str]:
+    """Name each true label as the project does, if it has that label."""
+    if len(tags) == len(labels) == 1 and not next(iter(tags)).name:
+        return dict(zip(tags, labels, strict=True))  # A plain mask, whatever its value.
+    known = {tag: label.name for tag in tags if (label := known_label(labels, tag))}
+    foreign = {t: t.name or t.colour or f"value {t.value}" for t in tags if t not in known}
+    if foreign and not known:
+        ours = (f"{name}: value {n.value}, {n.colour}" for name, n in labels.items())
+        raise InputError(
+            f"The truth's labels ({', '.join(sorted(foreign.values())[:5])}) match none of the "
+            f"project's by name, value or colour ({'; '.join(islice(ours, 5))})."
+        )
+    return known | foreign

@@ -2,7 +2,7 @@
 
 from .arrays import import_label_array, import_points, import_shapes
 from .files import import_examples
-from .label_files import LabelFile, match_label_files, open_label_file
+from .label_files import LabelFile, open_label_file
 from .marks import Imported
 
 __all__ = [
@@ -12,6 +12,5 @@ __all__ = [
     "import_label_array",
     "import_points",
     "import_shapes",
-    "match_label_files",
     "open_label_file",
 ]

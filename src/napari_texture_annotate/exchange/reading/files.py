@@ -21,7 +21,6 @@ from .marks import Imported, Mark, Skipped, Tag, add_marks
 from .matching import Matcher, pair_files
 from .point_tables import table_figures
 
-_GEOJSON = (".geojson", ".json")
 _NEGATIVES = ".negatives."
 """In the names of exported negative examples."""
 
@@ -57,12 +56,18 @@ def import_examples(
     tag = Tag.of(label) if label else None
     if path.is_dir() and not is_zarr(path):
         found = _folder(state, path, tag, plane)
-    elif path.is_dir() or path.suffix.lower() in (*SUFFIXES, *_GEOJSON):
-        found = _file(state, path, _image_for(state, path, image), tag, plane)
+    elif path.is_dir() or path.suffix.lower() in SUFFIXES or is_geojson(path):
+        found = file_marks(state, path, _image_for(state, path, image), tag, plane)
     else:
         default = partial(_image_for, state, path, image)
         found = figure_marks(state, table_figures(path, state.images, default, tag, plane))
     return add_marks(project, found, path.name or str(path))
+
+
+def annotation_files(path: Path) -> list[Path]:
+    """List a file itself, or the GeoJSON files and the label images in and below a folder."""
+    shapes = () if is_zarr(path) else natsorted(path.rglob("[!.]*.geojson"))
+    return [*shapes, *find_images(path)]
 
 
 def _image_for(state: State, path: Path, name: str | None) -> Image:
@@ -76,22 +81,27 @@ def _image_for(state: State, path: Path, name: str | None) -> Image:
 def _folder(
     state: State, folder: Path, label: Tag | None, plane: int | None
 ) -> Iterator[Mark | Skipped]:
-    files = [*natsorted(folder.rglob("[!.]*.geojson")), *find_images(folder)]
+    files = annotation_files(folder)
     negatives = [file for file in files if _NEGATIVES in file.name]
     others = [file for file in files if _NEGATIVES not in file.name]
     for group, prefer in (others, "examples"), (negatives, "negatives"):
         paired, unmatched = pair_files(state.images, group, prefer)
         for name, found in paired.items():
             for file in found:
-                yield from _file(state, file, state.images[name], label, plane)
+                yield from file_marks(state, file, state.images[name], label, plane)
         yield from (Skipped("named after no image", file.name) for file in unmatched)
 
 
-def _file(
-    state: State, path: Path, image: Image, label: Tag | None, plane: int | None
+def is_geojson(path: Path) -> bool:
+    return path.suffix.lower() in (".geojson", ".json")
+
+
+def file_marks(
+    state: State, path: Path, image: Image, label: Tag | None = None, plane: int | None = None
 ) -> Iterator[Mark | Skipped]:
+    """Read a label image or GeoJSON that is for `image`."""
     found: Iterator[Mark | Skipped]
-    if path.suffix.lower() in _GEOJSON:
+    if is_geojson(path):
         found = figure_marks(state, geojson_figures(path, image, label, plane))
     else:
         found = label_marks(open_label_file(path), image, plane)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import InputError
-from ...images import Image, find_images, open_image
+from ...images import Image, open_image
 from ...images.files import FileSource, reading
 from ...images.formats import family
 from ...images.pixel_set import PixelSet, Window
@@ -21,7 +21,7 @@ from ...project.state import Label
 from ..legend import LEGEND_KEY, legend_from_json
 from .figures import plane_at
 from .marks import Mark, Tag
-from .matching import PLANE_TAG, pair_files
+from .matching import PLANE_TAG
 
 _TILE = 4096
 _EXACT_PIXELS = 2**27
@@ -60,21 +60,13 @@ def open_label_file(path: str | PathLike) -> LabelFile:
         return LabelFile(open_image(source), tuple(_legend(source.path)))
 
 
-def match_label_files(
-    images: Mapping[str, Image], paths: Iterable[str | PathLike], prefer: str = "labels"
-) -> tuple[dict[str, list[Path]], list[Path]]:
-    """Pair label files, given alone or in folders, with images by name.
-
-    The answer is that of `pair_files`.
-    """
-    return pair_files(images, find_images(paths), prefer)
-
-
 def label_marks(labels: LabelFile, image: Image, plane: int | None = None) -> Iterator[Mark]:
     """Yield the pixels of each value, tile by tile. A lone plane of labels goes on `plane`."""
     own = labels.fitted(image).image
     tags = {label.value: Tag(label.name, label.value, label.colour) for label in labels.legend}
     seen: set[int] = set()
+    if own.rgb and _is_grey(own):
+        own = open_image(own, channels=[0])
     for index in range(own.planes):
         target = _target_plane(own, index, image, plane)
         for values, origin, step in _tiles(own, index):
@@ -85,6 +77,12 @@ def label_marks(labels: LabelFile, image: Image, plane: int | None = None) -> It
                 plain = Tag(colour=f"#{value:06x}") if own.rgb else Tag(value=value)
                 if pixels := PixelSet.crop(values == value, origin, step):
                     yield Mark(image.name, target, tags.get(value, plain), pixels)
+
+
+def _is_grey(own: Image) -> bool:
+    """Tell whether a drawing program has saved plain values in all three channels."""
+    tiles = (values for plane in range(own.planes) for values, *_ in _tiles(own, plane))
+    return not any((values % 0x010101).any() for values in tiles)
 
 
 def _target_plane(own: Image, index: int, image: Image, plane: int | None) -> int:

@@ -126,7 +126,10 @@ def _labels(project: Annotating, counts: Mapping[Tag, int], source: str) -> dict
             tag.colour or "",
         )
 
-    return {tag: _known(project, tag) or _added(project, tag) for tag in sorted(counts, key=order)}
+    return {
+        tag: known_label(project.labels, tag) or _added(project, tag)
+        for tag in sorted(counts, key=order)
+    }
 
 
 def _spelled(name: str) -> str:
@@ -134,16 +137,17 @@ def _spelled(name: str) -> str:
     return " ".join(folded(name).split()).rstrip(".")
 
 
-def _known(project: Annotating, tag: Tag) -> Label | None:
-    labels = project.labels.values()
+def known_label(by_name: Mapping[str, Label], tag: Tag) -> Label | None:
+    """Return the label that a tag means: by its name if it has one, or else by value or colour."""
+    labels = by_name.values()
     if tag.name is None:
         alike = (n for n in labels if n.value == tag.value or n.colour == tag.colour)
-        return project.labels.get(str(tag.value or tag.colour)) or next(alike, None)
+        return by_name.get(str(tag.value or tag.colour)) or next(alike, None)
     # A legend that gives "a" and "A" values of their own means two labels.
     alike = (
         n for n in labels if _spelled(n.name) == _spelled(tag.name) and tag.value in (None, n.value)
     )
-    return project.labels.get(tag.name) or next(alike, None)
+    return by_name.get(tag.name) or next(alike, None)
 
 
 def _added(project: Annotating, tag: Tag) -> Label:
