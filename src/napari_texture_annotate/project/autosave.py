@@ -115,9 +115,8 @@ class Autosave:
         path, known = self._project.path, self._images
         self._images = {i: known.get(i) or store(i, None) for i in state.images.values()}
         stored = StoredProject(tuple(self._images.values()), replace(state, images={}))
-        revision = self._project._revisions.get(path) if path else None
         file_name = str(path) if path else None
-        text, arrays = self._encoder.encode(_Snapshot(stored, file_name, revision))
+        text, arrays = self._encoder.encode(_Snapshot(stored, file_name, self._project.revision))
         if not self._owner.is_locked:
             self._owner.acquire()
         # New arrays first, then the document that names them, and only then are old ones removed.
@@ -132,11 +131,10 @@ class Autosave:
             file.write(json.dumps(about).encode())
         with atomic(self._folder / archive.DOCUMENT) as file:
             file.write(archive.document(KIND, text))
-        for pack in [
-            pack for pack, names in self._packs.items() if arrays.keys().isdisjoint(names)
-        ]:
-            del self._packs[pack]
-            pack.unlink()
+        for pack, names in list(self._packs.items()):
+            if arrays.keys().isdisjoint(names):
+                del self._packs[pack]
+                pack.unlink()
         self._written = state
 
     def _clear(self) -> None:
@@ -177,7 +175,7 @@ class Leftover:
             text = (self.folder / archive.DOCUMENT).read_bytes()
             snapshot = archive.parse(text, KIND, _Snapshot, array)
         path = Path(snapshot.path) if snapshot.path else None
-        return cls._restored(snapshot.project, path, snapshot.revision)
+        return cls.restored(snapshot.project, path, snapshot.revision)
 
     def discard(self) -> None:
         _remove(self.folder, _owner_lock(self.folder))

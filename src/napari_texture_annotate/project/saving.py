@@ -58,6 +58,11 @@ class Saving(History):
         return self._path
 
     @property
+    def revision(self) -> int | None:
+        """A checksum of that file as it then was, which shows up a save from elsewhere."""
+        return self._revisions.get(self._path) if self._path else None
+
+    @property
     def unsaved(self) -> bool:
         """Whether anything has changed since then."""
         return self.state is not self._saved
@@ -112,7 +117,7 @@ class Saving(History):
         path = Path(path).expanduser().resolve()
         # Taken first: a save that lands in between then shows as a conflict, and is not lost.
         revision = _revision(path)
-        project = cls._restored(archive.read(path, KIND, StoredProject), path, revision)
+        project = cls.restored(archive.read(path, KIND, StoredProject), path, revision)
         project._saved = None if project.changed else project.state
         _warn("were not found, and need relinking", project.missing)
         _warn("have changed on disk, so check their examples", project.changed)
@@ -129,7 +134,8 @@ class Saving(History):
         return tuple(sorted(set(before) - set(self.missing)))
 
     @classmethod
-    def _restored(cls, stored: StoredProject, path: Path | None, revision: int | None) -> Self:
+    def restored(cls, stored: StoredProject, path: Path | None, revision: int | None) -> Self:
+        """Rebuild an unsaved project, which last saw its file at `path` in that `revision`."""
         images = {each.name: restore(each, path and path.parent) for each in stored.images}
         project = cls()  # type: ignore[call-arg]  # A Project makes its own first state.
         project._state, project._saved = replace(stored.state, images=images), None
