@@ -17,7 +17,8 @@ from .compiled import Floats, inlined, kernel
 from .detail import CODEBOOK
 from .grid import CELL
 
-SOFTNESS = 0.1
+SOFTNESS = 0.4
+"""Added to a cell's variance, so that slight shades in a flat place draw no edges."""
 _CODEBOOK = np.ascontiguousarray(CODEBOOK.T)
 
 

@@ -41,6 +41,7 @@ class Settings:
             )
         if self.pixel_size is not None and (len(self.pixel_size) != 2 or min(self.pixel_size) <= 0):
             raise InputError(f"A pixel size is two positive numbers, not {self.pixel_size!r}.")
+        object.__setattr__(self, "patch_size", int(self.patch_size))
         if self.weights is not None:
             object.__setattr__(self, "weights", os.fspath(self.weights))
         if self.downsample is not None and not 1 <= self.downsample <= 1024:
