@@ -86,6 +86,16 @@ def test_a_negative_takes_its_kind_away():
     assert labels[:, 2 * SIDE :].mean() < 0.1 < 0.7 < labels[:, SIDE : 2 * SIDE].mean()
 
 
+def test_a_negative_on_a_rivals_ground_leaves_its_label_alone_elsewhere():
+    project = taught(labels=[])
+    for label, x in ("grass", 240), ("gravel", 400):
+        project.add_label(label)
+        dab(project, "a", label, 80, x)
+    before = np.mean(labels_of(project)[:, SIDE : 2 * SIDE] == 1)
+    dab(project, "a", "grass", 20, 440, negative=True)
+    assert np.mean(labels_of(project)[:, SIDE : 2 * SIDE] == 1) > 0.9 * before > 0.6
+
+
 def test_edges_follow_the_image_to_the_pixel_and_thin_lines_are_found():
     ys, xs = np.indices((200, 200))
     truth = (np.hypot(ys - 63, xs - 67) < 37) | (np.abs(ys + 0.3 * xs - 180) < 2)

@@ -53,7 +53,7 @@ class Fitting:
     gram: NDArray[np.float64]
     """The points' kernel, with the ridge."""
     targets: NDArray[np.float64]
-    """(points, labels): 1 for a positive, 0 for a rival's, -1 for a negative, NaN if unknown."""
+    """(points, labels): 1 for a positive, 0 for a rival's, less for a negative, NaN if unknown."""
 
     def systems(self) -> list[tuple[NDArray, NDArray]]:
         """Group the labels that know their targets on the same points, and so share one solve."""
@@ -109,6 +109,8 @@ def fit_vote(
     kernel = alike + society.likeness_of_pixels(basis.points, basis.points)
     fitting = Fitting(kernel + RIDGE * np.eye(len(kernel)), targets)
 
+    if basis.negative.any():
+        fitting = _against_rivals(fitting, contests)
     points, identities, coefficients = basis.points, basis.identities, fitting.coefficients()
     vouches = np.where(basis.negative, -1, contest_of)
     if np.count_nonzero(contests == 0) > 1 and len(identities) <= MAX_POINTS_FOR_CROWD:
@@ -121,6 +123,19 @@ def fit_vote(
     thresholds, curves = (np.array(each, np.float32) for each in zip(*judged, strict=True))
     coefficients = coefficients.astype(np.float32)
     return Vote(points, identities, coefficients, contests, vouches, thresholds, curves), fitting
+
+
+def _against_rivals(fitting: Fitting, contests: NDArray) -> Fitting:
+    """Put each negative one below its label's strongest rival there, as a rival's example would.
+
+    At -1, a negative on a rival's ground would count double, and shrink its label everywhere.
+    """
+    rows, labels = np.nonzero(fitting.targets < 0)
+    rivals = (contests[labels, None] == contests) & (labels[:, None] != np.arange(len(contests)))
+    scores = fitting.gram[rows] @ fitting.coefficients()
+    targets = fitting.targets.copy()
+    targets[rows, labels] += (scores * rivals).max(axis=1).clip(0, 0.95)
+    return Fitting(fitting.gram, targets)
 
 
 def _judge(society: Society, basis: Basis, alike: Floats, inside: NDArray) -> tuple[tuple, tuple]:
