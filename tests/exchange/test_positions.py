@@ -1,5 +1,8 @@
 """Files that hold several images."""
 
+from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +15,7 @@ from napari_texture_annotate import InputError, Project
 from napari_texture_annotate.cli import app
 from napari_texture_annotate.exchange import import_examples
 from napari_texture_annotate.images import open_image, open_images
+from napari_texture_annotate.images.formats import tiff_file
 
 FIELDS = [yard(), yard()[:, ::-1], yard()[:96]]
 SIZES = [0.5, 0.5, 0.25]
@@ -39,6 +43,17 @@ def test_each_position_is_an_image_with_its_own_pixels_and_size(well):
     assert len({i.fingerprint for i in images}) == len({i.version for i in images}) == 3
     for image, field in zip(images, FIELDS, strict=True):
         np.testing.assert_array_equal(pixels(image), field)
+
+
+def test_many_positions_are_parsed_once_and_read_from_any_thread(tmp_path, monkeypatch):
+    with tifffile.TiffWriter(path := tmp_path / "a.ome.tif") as tiff:
+        for value in range(60):
+            tiff.write(np.full((5, 8, 8), value, np.uint8), compression="zlib")
+    monkeypatch.setattr(tiff_file, "TiffFile", parsing := Mock(wraps=tifffile.TiffFile))
+    with ThreadPoolExecutor(8) as pool:
+        found = pool.map(lambda image: image.overview(image.planes - 1), open_images(path))
+    assert [each.values.max() for each in found] == list(range(60))
+    assert parsing.call_count == 1
 
 
 def test_where_one_image_is_needed_the_position_must_be_given(well):

@@ -13,7 +13,7 @@ FOLDER = Path(__file__).with_name("version_1")
 def test_the_project_opens_with_all_its_work():
     project = Project.open(FOLDER / "yard.texproj")
     state = project.state
-    assert not (project.missing or project.changed)
+    assert project.missing == project.changed == ()
     for name, pixels in ("yard.png", yard()), ("corner", yard(9, 32, 64)):
         np.testing.assert_array_equal(state.images[name].overview().values[0], pixels)
         assert state.images[name].pixel_size == (0.5, 0.5)

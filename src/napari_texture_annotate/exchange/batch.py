@@ -141,10 +141,11 @@ def apply_model(
         if shared:
             model.save(shared)
         sources = {}
-        for path, positions in zip(paths, spread(_positions, paths), strict=True):
+        held = spread(_positions, paths, progress, "Opening images")
+        for path, positions in zip(paths, held, strict=True):
             for position in positions:
                 name = image_name(path, position)
-                how = {"position": position, **reading}
+                how = reading | {"position": position}
                 answer = partial(_of_file, shared or model, located(path), how)
                 job = _Job(str(path.parent / name), name, path, answer)
                 sources[ledger.source_of(path, position)] = job

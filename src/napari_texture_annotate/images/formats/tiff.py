@@ -3,44 +3,35 @@
 from __future__ import annotations
 
 import math
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPageSeries
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffPageSeries
 
-from ...errors import InputError
 from ..header import UNUSED, Header, Index, Shape, guess_axes, tidy_axes
 from .colours import from_cmyk, from_ycbcr, plain_palette
-from .positions import at_position, is_ancillary
-from .tiff_level import Level
-from .tiff_metadata import missing_planes, read_metadata
+from .positions import at_position
+from .tiff_file import check_whole, contents
+from .tiff_level import Level, reopened
+from .tiff_metadata import read_metadata
 
 _LARGEST_SEGMENT = 2**26
 """Pixels in a tile or strip, past which the file counts as stored in one piece."""
-_THUMBNAIL_RATIO = 16
-"""An undescribed page with this many times fewer pixels than another is a thumbnail."""
 _COLOURS = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR, PHOTOMETRIC.SEPARATED)
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.APERIO_JP2000_YCBC)
 
 
 class Reader:
     def __init__(self, path: Path, indices: bool, position: int) -> None:
-        with _open(path) as tiff:
-            if not tiff.series:
-                raise InputError("it holds no image, or is cut short")
-            positions = _positions(tiff)
+        tiff, lock, positions = contents(path)
+        with lock, reopened(tiff):
             chosen = at_position(positions, position)
             series = tiff.series[chosen]
-            _check_whole(tiff, series)
+            check_whole(tiff, series)
             page = series.keyframe
-            self._levels = [Level(series)]
-            self._levels += [
-                level
-                for level in map(Level, series.levels[1:])
-                if len(level.shape) == len(self._levels[0].shape)
-            ]
+            levels = [Level(each, lock) for each in (series, *series.levels[1:])]
+            self._levels = [level for level in levels if len(level.shape) == len(levels[0].shape)]
             metadata = read_metadata(tiff, page, chosen)
             # In these dialects a palette is only a way of showing measurements or labels.
             scientific = tiff.is_imagej or tiff.is_ome or tiff.is_lsm
@@ -100,69 +91,6 @@ class Reader:
             shape[-1] = self._palette.shape[1]
         shape[self._samples_axis] -= self._inks
         return tuple(shape)
-
-
-def _open(path: Path) -> TiffFile:
-    with ExitStack() as stack:
-        tiff = stack.enter_context(TiffFile(path))
-        layouts = [(each.kind, each.shape, each.dtype) for each in tiff.series]
-        if len(layouts) > 1 and len(set(layouts)) == 1 and tiff.is_shaped:
-            # A stack that tifffile wrote plane by plane, each as an image of its own.
-            return TiffFile(path, is_shaped=False)
-        stack.pop_all()
-        return tiff
-
-
-def _positions(tiff: TiffFile) -> list[int]:
-    """Return the series that are this file's images, and not its thumbnails or slide labels."""
-    series = dict(enumerate(tiff.series))
-    if len(series) > 1:
-        # Each file of an OME set describes the positions that lie in the others too.
-        own = {at: s for at, s in series.items() if s.kind != "ome" or _lies_in(s, tiff)}
-        series = own or series
-    areas = {at: s.keyframe.imagelength * s.keyframe.imagewidth for at, s in series.items()}
-    largest = max(areas.values())
-
-    def counts(at: int) -> bool:
-        each = series[at]
-        marked = each.keyframe.is_reduced or is_ancillary(each.name)
-        if each.kind == "ome":  # Its names are the user's, and may hold any word.
-            return areas[at] == largest or not marked
-        return _THUMBNAIL_RATIO * areas[at] > largest and not marked
-
-    return list(filter(counts, series)) or [max(areas, key=areas.__getitem__)]
-
-
-def _lies_in(series: TiffPageSeries, tiff: TiffFile) -> bool:
-    return any(page is not None and page.parent is tiff for page in series)
-
-
-def _check_whole(tiff: TiffFile, series: TiffPageSeries) -> None:
-    """Refuse what tifffile would fill with zeros, or shorten, with no more than a log message."""
-    promised = (tiff.imagej_metadata or {}).get("images", 1) if tiff.is_imagej else 1
-    page = series.keyframe
-    if promised > series.size // page.size * page.samplesperpixel:
-        raise missing_planes(tiff)
-    if series.kind == "ome" and any(each is None for each in series):
-        raise missing_planes(tiff)
-    end = max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False)), default=0)
-    if series.dataoffset is not None:
-        end = series.dataoffset + series.nbytes
-    if (page.parent is tiff and end > tiff.filehandle.size) or _chain_is_broken(tiff):
-        raise InputError("the file is cut short")
-
-
-def _chain_is_broken(tiff: TiffFile) -> bool:
-    """Tell whether the last page found points to another, past the end of the file."""
-    # These dialects let the chain overflow in large files, and count their planes elsewhere.
-    if tiff.is_imagej or tiff.is_lsm or tiff.is_scanimage or not tiff.pages.next_page_offset:
-        return False
-    tiff.filehandle.seek(tiff.pages.next_page_offset)
-    pointer = tiff.filehandle.read(tiff.tiff.offsetsize)
-    return (
-        int.from_bytes(pointer, "little" if tiff.byteorder == "<" else "big")
-        >= tiff.filehandle.size
-    )
 
 
 def _axes(series: TiffPageSeries, stored: Shape, shown: Shape) -> str:

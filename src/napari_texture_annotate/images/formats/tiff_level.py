@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from cachetools import LRUCache, cached
 from numpy.typing import NDArray
-from tifffile import FileHandle, TiffPageSeries
+from tifffile import FileHandle, TiffFile, TiffPageSeries
 
 from ...errors import InputError
 from ..header import Index
@@ -31,11 +31,12 @@ class _Page(NamedTuple):
 class Level:
     """Has the axes that count pages, then a page's: sample planes, depth, Y, X and samples.
 
-    Reading holds no lock while it decodes, and leaves no file open.
+    The `lock` guards the file's handle, which all its levels and positions share. Reading holds
+    no lock while it decodes, and leaves no file open.
     """
 
-    def __init__(self, series: TiffPageSeries) -> None:
-        self._series, self._lock = series, threading.Lock()
+    def __init__(self, series: TiffPageSeries, lock: threading.Lock) -> None:
+        self._series, self._lock = series, lock
         self._pages: dict[int, _Page] = {}
         page = series.keyframe
         outer = next(
@@ -102,10 +103,10 @@ class Level:
     def _page(self, number: int) -> _Page:
         with self._lock:
             if number not in self._pages:
-                with _reopened(self._series.keyframe):
+                with reopened(self._series.keyframe.parent):
                     page: Any = self._series[number]
                 key = page.keyframe
-                with _reopened(key):
+                with reopened(key.parent):
                     decode = partial(
                         key.decode, jpegtables=key.jpegtables, jpegheader=key.jpegheader
                     )
@@ -114,10 +115,10 @@ class Level:
             return self._pages[number]
 
 
-def _reopened(page: Any) -> FileHandle:
-    """Return the open handle of a page's file, which closes at the end of a `with`."""
-    page.parent.filehandle.open()
-    return page.parent.filehandle
+def reopened(tiff: TiffFile) -> FileHandle:
+    """Return the open handle of a file, which closes at the end of a `with`."""
+    tiff.filehandle.open()
+    return tiff.filehandle
 
 
 def _weight(segment: NDArray | None) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 from xml.etree import ElementTree
@@ -48,6 +49,7 @@ def read_metadata(tiff: TiffFile, page: TiffPage, series: int) -> Metadata:
     return Metadata(size if size and max(size) < _FINEST_PRINT else None)
 
 
+@lru_cache(1)  # Each position of a file asks again.
 def ome_xml(tiff: TiffFile) -> ElementTree.Element:
     return ElementTree.fromstring(tiff.ome_metadata or "<OME/>")
 
