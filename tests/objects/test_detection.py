@@ -1,16 +1,20 @@
 """Teaching and detecting, through a project."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from cells import COLOURS, GRID, SHAPE, best_ious, cell, disc, field, picture, taught_project
 from scipy import ndimage
+from sklearn.dummy import DummyClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
 from napari_texture_annotate import InputError, Model, Project
-from napari_texture_annotate.objects import field as fields
-from napari_texture_annotate.objects import joint
+from napari_texture_annotate.objects import joint, tiles
 from napari_texture_annotate.objects.classifiers import register_classifier
+from napari_texture_annotate.objects.field import field_of
 from napari_texture_annotate.objects.hierarchy import Part, Segmentation
+from napari_texture_annotate.objects.suggesting import misfit
 from napari_texture_annotate.project.finding import Finder
 
 
@@ -107,6 +111,8 @@ def test_an_empty_or_foreign_image_has_no_objects(project):
     assert detect_in(project, picture([])) == []
     assert detect_in(project, picture(field(3), colours=green)) == []
     assert list(project.classify("cell")) == ["a", "b"]
+    project.add_image(picture(field(2), 2), name="more")
+    assert list(project.classify("cell", "more")) == ["more"]
 
 
 def test_an_optional_part_may_be_missing_and_a_part_may_be_in_pieces():
@@ -172,6 +178,38 @@ def test_any_channels_and_type(convert, axes):
     assert min(best_ious(found, field(1), "core")) > 0.75
 
 
+def glowing(cells, seed, gain=1, ground=100):
+    """Two dyes on a dark ground, as a 16-bit camera counts them."""
+    light, random = np.full((2, *SHAPE), 20.0), np.random.default_rng(seed)
+    for parts in cells:
+        strength = gain * random.uniform(0.6, 1.4)
+        light[0, parts["core"]] += 900 * strength
+        light[1, parts["body"]] += 150 * strength
+    return (random.poisson(ndimage.gaussian_filter(light, (0, 1, 1))) + ground).astype(np.uint16)
+
+
+def test_dyes_are_found_at_another_exposure_and_in_another_type():
+    project = Project()
+    project.add_image(glowing(field(0), 0), name="a", axes="CYX")
+    project.define_object("cell", ["body", "core"])
+    for parts in field(0)[:3]:
+        project.add_object("a", "cell", parts)
+    usual = glowing(field(1), 1)
+    images = {
+        "dimmer": glowing(field(1), 1, gain=0.6),
+        "brighter": glowing(field(1), 1, gain=2),
+        "paler ground": glowing(field(1), 1, ground=300),
+        "the same numbers": usual.astype(np.float32),
+        "wider integers": usual.astype(np.int32),
+        "stretched": usual / 65535,
+    }
+    for name, image in images.items():
+        found = detect_in(project, image, name=name, axes="CYX")
+        assert len(found) == 6, name
+        assert min(best_ious(found, field(1))) > 0.85, name
+    assert detect_in(project, glowing([], 2).astype(float), name="empty", axes="CYX") == []
+
+
 def test_planes_of_a_stack(project):
     stack = np.stack([picture([]), picture([cell((80, 50))]), picture(field(1))])
     found = detect_in(project, stack, name="s", axes="ZYXS")
@@ -212,7 +250,7 @@ def test_tiles_leave_no_seams_and_a_giant_is_refused(project, monkeypatch):
     found = detect_in(project, picture(cells, shape=shape), name="long")
     assert len(found) == len(cells)
     assert min(best_ious(found, cells)) > 0.85
-    monkeypatch.setattr(fields, "MAX_TILES", 2)
+    monkeypatch.setattr(tiles, "MAX_TILES", 2)
     with pytest.raises(InputError, match="set a region"):
         project.detect("long", "cell")
     project.set_region("long", np.ones((90, 170), bool), origin=(0, 0))
@@ -263,6 +301,39 @@ def test_a_class_keeps_its_own_segmentation(algorithm):
     assert min(best_ious(project.detect("b", "cell"), field(1))) > 0.8
 
 
+def test_misfit_counts_stray_pixels_and_regions():
+    areas = np.zeros((24, 24), int)
+    areas[6:18, 6:18] = 1
+    y, x = np.indices(areas.shape)
+    aligned, shifted = y // 6 * 5 + x // 6, (y + 2) // 6 * 5 + x // 6
+    assert misfit(aligned, areas, 6) == pytest.approx(0.02 * 2)
+    assert misfit(shifted, areas, 6) == pytest.approx((2 * 2 * 12 / 144 + 0.02) * 2)
+    assert misfit(y // 3 * 8 + x // 3, areas, 6) == pytest.approx(0.02 * 4)
+    assert misfit(areas, areas, 6) == pytest.approx(0.02 * 4)
+
+
+def test_the_segmentation_that_fits_the_examples_is_suggested():
+    def suggested(noise):
+        image = np.where(mask := disc((80, 120), 30), 140, 110) + noise
+        project = Project()
+        project.add_image(image.clip(0, 255).astype(np.uint8), name="a")
+        project.define_object("disc")
+        project.add_object("a", "disc", mask=mask)
+        optics = Finder(project.state).optics("disc", "a")
+        usual = replace(optics, segmentation=Segmentation(optics.segmentation.size))
+        regions = (
+            field_of(*tiles.tiles_of(each, project.images["a"], 0)).regions.labels
+            for each in (optics, usual)
+        )
+        return optics == usual, [misfit(each, mask * 1, 6) for each in regions]
+
+    noise = np.random.default_rng(0).normal(0, 1, SHAPE)
+    assert suggested(0 * noise)[0]
+    is_usual, (chosen, usual) = suggested(25 * noise)
+    assert not is_usual
+    assert chosen < 0.9 * usual
+
+
 def test_the_papers_method():
     project = taught_project(method="paper")
     assert np.median(best_ious(project.detect("b", "cell"), field(1))) > 0.7
@@ -281,9 +352,17 @@ def test_every_levels_classifier_can_be_replaced(tmp_path):
     found = project.detect("b", "cell")
     assert len(found) == 6
     assert found[0].rule == ("nearest accepts the arrangement",)
-    assert len({each.n_features_in_ for each in fitted}) == 3
+    assert len({each.n_features_in_ for each in fitted if hasattr(each, "classes_")}) == 3
     project.propagate().save_model(tmp_path / "model")
     assert len(Model.load(tmp_path / "model").apply(project.images["b"]).detect("b", "cell")) == 6
+
+
+def test_a_classifier_that_is_registered_again_is_used():
+    register_classifier("mine", lambda: DummyClassifier(strategy="constant", constant=0))
+    project = taught_project(classifiers={"object": "mine"})
+    assert project.detect("b", "cell") == []
+    register_classifier("mine", lambda: DummyClassifier(strategy="constant", constant=1))
+    assert len(project.detect("b", "cell")) == 6
 
 
 def test_scenes():

@@ -6,7 +6,7 @@ import pytest
 import tifffile
 from cells import SHAPE, cell, disc, field, picture, taught_project
 
-from napari_texture_annotate import InputError, Model, Project
+from napari_texture_annotate import InputError, Model, Project, register_classifier
 from napari_texture_annotate.exchange import apply_model, export
 from napari_texture_annotate.exchange.objects import object_labels, object_table, part_labels
 from napari_texture_annotate.objects.hierarchy import Part, Segmentation
@@ -31,6 +31,10 @@ def summary(found):
         (lambda p: p.define_object("x", list("abcdefghi")), "at most 8"),
         (lambda p: p.define_object("x", classifiers={"region": "svm"}), "register_classifier"),
         (lambda p: p.define_object("x", segmentation=Segmentation(0)), "region size"),
+        (lambda p: p.define_object("x", segmentation=8), "is a Segmentation"),
+        (lambda p: p.define_object("x", oriented="no"), "True, False or None"),
+        (lambda p: p.define_scene("x", ["cell"], oriented="no"), "True, False or None"),
+        (lambda p: register_classifier("x", object), "fit and predict_proba"),
         (lambda p: p.define_scene("x", ["dog"]), "no object class named 'dog'"),
         (lambda p: p.add_object("a", "cell", {"body": CELL["body"]}), "no pixels for 'core'"),
         (lambda p: p.add_object("a", "cell", {**CELL, "body": disc((80, 120), 22)}), "overlap"),
@@ -80,6 +84,11 @@ def test_edits_keep_examples_and_are_undone():
     for _ in range(4):
         project.undo()
     assert project.state is start
+
+
+def test_a_part_is_made_optional_later():
+    edited = taught_project().edit_object("cell", optional="core")
+    assert [part.required for part in edited.parts] == [True, False]
 
 
 def test_teaching_an_object_again_replaces_it():

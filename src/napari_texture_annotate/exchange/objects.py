@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 from ..images import PlaneArray
 from ..images.pixel_set import PixelSet
 from ..objects.detection import Detection
+from ..objects.hierarchy import MAX_AREAS, as_names
 from ..parallel import Progress, silent, spread
 from ..project.annotating import PALETTE
 from ..project.finding import Finder
@@ -49,7 +50,8 @@ def part_labels(finder: Finder, name: str) -> PlaneArray:
         listed = enumerate(found.definition.parts, values[found.kind])
         return ((value, found.part_pixels(part.name)) for value, part in listed)
 
-    return _labels(finder, name, np.min_scalar_type(max(values.values(), default=0) + 8), parts)
+    highest = max(values.values(), default=0) + MAX_AREAS
+    return _labels(finder, name, np.min_scalar_type(highest), parts)
 
 
 def part_legend(finder: Finder) -> list[Label]:
@@ -80,7 +82,7 @@ def object_table(
     """Return a row for each object in each plane of each image, in physical units."""
     import pandas as pd
 
-    names = list(finder.state.images if images is None else images)
+    names = list(finder.state.images if images is None else as_names(images))
     finder.apprentice(progress)
     parts = spread(lambda name: object_rows(finder, name), names, progress, "Measuring objects")
     return pd.DataFrame([row for part in parts for row in part], columns=object_columns(finder))

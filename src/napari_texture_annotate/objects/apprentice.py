@@ -8,9 +8,13 @@ from dataclasses import dataclass, field
 from numpy.typing import NDArray
 
 from .classifiers import Committee, Custom, Network, Vote
+from .depth import Depth
 from .hierarchy import ObjectClass, SceneClass, Segmentation
 from .neighbours import FuzzyNeighbours
 from .structure import Structure
+
+Fuzzy = FuzzyNeighbours | Custom
+"""A classifier that gives memberships."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,7 @@ class Optics:
     segmentation: Segmentation
     pixel_size: tuple[float, float] | None = None
     """Of the pixels that the segmentation's size counts, in micrometres."""
+    depth: Depth = field(default_factory=Depth)
     margin: int = 128
     """The overlap of tiles, in working pixels, which is wide enough for an object."""
 
@@ -55,8 +60,8 @@ class JointSearch:
 class PaperSearch:
     """Groups the regions of each perceptual area apart, and then combines the groups."""
 
-    parts: Mapping[str, FuzzyNeighbours | Custom]
-    areas: Mapping[str, FuzzyNeighbours | Custom]
+    parts: Mapping[str, Fuzzy]
+    areas: Mapping[str, Fuzzy]
     """Both classify regions: for a part, and for an area of a part that has several."""
 
 
@@ -66,7 +71,7 @@ class Detector:
     optics: Optics
     channels: int
     search: JointSearch | PaperSearch
-    areas: Mapping[str, FuzzyNeighbours | Custom]
+    areas: Mapping[str, Fuzzy]
     """By perceptual area. An optional one that no example has is missing."""
     parts: Mapping[str, Structure]
     whole: Structure

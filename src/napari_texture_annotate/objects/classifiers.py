@@ -22,6 +22,11 @@ def register_classifier(name: str, make: Callable[[], Any]) -> None:
     `predict_proba(features)`. Files hold only `name` and the training table, so register it again
     before using them.
     """
+    if not (callable(make) and all(hasattr(make(), each) for each in ("fit", "predict_proba"))):
+        raise InputError(
+            f"The classifier {name!r} must be a class or function that makes an object with fit "
+            "and predict_proba."
+        )
     _registered[name] = make
 
 

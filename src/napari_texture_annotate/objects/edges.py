@@ -16,6 +16,7 @@ from scipy import ndimage
 
 from ..images.pixel_set import Window
 from ..texture.grid import grown
+from .apprentice import Build
 from .classifiers import Network
 from .field import Field
 from .regions import Groups, slopes
@@ -62,11 +63,11 @@ class Sketch:
         features, near = measured
         chances = np.zeros_like(self.chances)
         chances[0], chances[:, near] = 1, network.chances(features).T
-        return replace(self, chances=blur(chances, 1))
+        return replace(self, chances=blur_box(chances, 1))
 
 
 def sketches(
-    field: Field, groups: Groups, chances: NDArray, valid: NDArray, solid: bool, connected: bool
+    field: Field, groups: Groups, chances: NDArray, valid: NDArray, build: Build
 ) -> list[Sketch]:
     """Draw disjoint groups as pixels, from (regions, 1 + areas) of `chances`."""
     if not groups.shape[0]:
@@ -83,7 +84,8 @@ def sketches(
         box = grown(box, REACH + 4, labels.shape)
         inside = owners[box] == number
         maps = np.array([~inside, *(shares[:, labels[box]] * inside)], np.float32)
-        drawn.append(Sketch(field, box, blur(maps, 1.5), rooms[box] == number, solid, connected))
+        room = rooms[box] == number
+        drawn.append(Sketch(field, box, blur_box(maps, 1.5), room, build.solid, not build.gap))
     return drawn
 
 
@@ -116,7 +118,7 @@ def learn_edges(pairs: Sequence[tuple[Sketch, NDArray]]) -> tuple[Network, ...]:
 
 def _spoiled(sketch: Sketch, random: np.random.Generator) -> Sketch:
     """Return a worse sketch of the same object, stained more faintly or more strongly."""
-    noise = blur(random.standard_normal(sketch.chances.shape, np.float32), 8) * 35
+    noise = blur_box(random.standard_normal(sketch.chances.shape, np.float32), 8) * 35
     odds = (sketch.chances + 0.02) * np.exp(noise + random.normal(0, 1, (len(noise), 1, 1)))
     field = sketch.field.restained(np.exp(random.uniform(-0.7, 0.3)))
     return replace(sketch, field=field, chances=(odds / odds.sum(axis=0)).astype(np.float32))
@@ -129,26 +131,36 @@ def _agreement(drafts: Sequence[Sketch], truths: Sequence[NDArray]) -> float:
 
 
 def _measure(sketch: Sketch) -> tuple[NDArray, NDArray[np.bool_]] | None:
-    """Return the features of the pixels in and near a sketch, and which those are."""
+    """Return the features of the pixels in and near a sketch, and which those are.
+
+    They tell where a pixel lies in the object, what the last round made of it and its
+    neighbourhood, where its colour lies between those of the areas, and how edges run there.
+    """
     field, shares = sketch.field, sketch.chances[1:]
-    body = sketch.tidied(blur(sketch.chances[0], 1.5) < 0.5)
+    body = sketch.tidied(blur_box(sketch.chances[0], 1.5) < 0.5)
     if not body.any():
         return None
     distance = ndimage.distance_transform_edt
     depth = np.where(body, distance(np.pad(body, 1))[1:-1, 1:-1] - 0.5, 0.5 - distance(~body))
     near = (depth > -REACH) & sketch.room
-    colours, edges = blur(field.colours[:, *sketch.box], 0.7), field.edges[sketch.box]
+    colours, edges = blur_box(field.colours[:, *sketch.box], 0.7), field.edges[sketch.box]
     weights = np.array([(near & (depth < -2)), *(body * shares**2)], np.float32)[:, near] + 1e-6
     means, along, across = _colour_axes(colours, near, weights)
     edges = edges / (edges[body].mean() + 1e-4)
-    along2, across2, edges2 = np.split(blur(np.r_[along, across, edges[None]], 2), [len(along), -1])
+    along2, across2, edges2 = np.split(
+        blur_box(np.r_[along, across, edges[None]], 2), [len(along), -1]
+    )
     outline = np.array([body, *shares], np.float32)
     # Averages that stay inside the object, which tell a grainy area from the one beside it.
     core = np.array([np.clip(depth / 4, 0, 1) + 1e-3], np.float32)
-    narrow = blur(np.r_[core, across * core], 2.5)
-    broad, middling, wide = blur(narrow, 5), blur(np.r_[outline, across], 5), blur(outline, 10)
+    narrow = blur_box(np.r_[core, across * core], 2.5)
+    broad, middling, wide = (
+        blur_box(narrow, 5),
+        blur_box(np.r_[outline, across], 5),
+        blur_box(outline, 10),
+    )
     inward = slopes(middling[0])
-    down, right = slopes(np.r_[blur(along[:1], 1), edges2])
+    down, right = slopes(np.r_[blur_box(along[:1], 1), edges2])
     radius = np.sqrt(body.sum() / np.pi)
     offsets = np.indices(body.shape) - np.argwhere(body).mean(axis=0)[:, None, None]
     maps = [
@@ -170,7 +182,7 @@ def _measure(sketch: Sketch) -> tuple[NDArray, NDArray[np.bool_]] | None:
     ), near
 
 
-def blur(maps: NDArray, sigma: float) -> NDArray:
+def blur_box(maps: NDArray, sigma: float) -> NDArray:
     """Blur by two matrix products, which on boxes this small is several times quicker."""
     return _gaussian(maps.shape[-2], sigma) @ maps @ _gaussian(maps.shape[-1], sigma).T
 

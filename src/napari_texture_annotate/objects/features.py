@@ -71,12 +71,13 @@ class PaperFeatures:
         ]
 
 
-def tolerances(channels: int, contrast: float) -> NDArray:
+def tolerances(fields: list[Field]) -> NDArray:
     """Return how much each of the paper's features varies within a class, at the least.
 
     In order: colour, place, orientation, area, aspect ratio, form factor, roundness, compactness,
-    extent, coarseness and contrast. `contrast` is that of the taught images.
+    extent, coarseness and contrast.
     """
+    channels, contrast = len(fields[0].colours), np.median([each.contrast for each in fields])
     return np.r_[[contrast / 4] * channels, 0.5, 0.5, 1, 1, 1.4, 1, 0.8, 0.8, 0.8, 0.6, 2, 2]
 
 

@@ -17,6 +17,7 @@ Method = Literal["default", "paper"]
 Level = Literal["region", "area", "part", "object"]
 
 MAX_AREAS = 8
+MAX_OBJECTS = 4
 REGION_SIZES = (2, 2048)
 
 
@@ -76,6 +77,11 @@ class ObjectClass:
         _check_names("part", [part.name for part in self.parts])
         _check_names("perceptual area", self.areas)
         _check_choice("method", self.method, get_args(Method))
+        _check_oriented(self.oriented)
+        if not isinstance(self.segmentation, Segmentation | None):
+            raise InputError(
+                f"The segmentation is a Segmentation(size, ...) or None, not {self.segmentation!r}."
+            )
         for level in self.classifiers:
             _check_choice("level", level, get_args(Level))
         if not any(part.required for part in self.parts):
@@ -89,6 +95,12 @@ class ObjectClass:
     def areas(self) -> tuple[str, ...]:
         """The perceptual areas of all parts. Arrays number them from 1, in this order."""
         return tuple(area for part in self.parts for area in part.areas)
+
+    def number(self, area: str) -> int:
+        return self.areas.index(area) + 1
+
+    def numbers(self, areas: Iterable[str]) -> list[int]:
+        return [self.number(area) for area in areas]
 
     def part(self, name: str) -> Part:
         parts = {part.name: part for part in self.parts}
@@ -113,8 +125,11 @@ class SceneClass:
         object.__setattr__(self, "objects", as_names(self.objects))
         _check_names("scene", [self.name])
         _check_names("object class", self.objects)
-        if not 1 <= len(self.objects) <= 4:
-            raise InputError(f"A scene has from 1 to 4 objects, not {len(self.objects)}.")
+        _check_oriented(self.oriented)
+        if not 1 <= len(self.objects) <= MAX_OBJECTS:
+            raise InputError(
+                f"A scene has from 1 to {MAX_OBJECTS} objects, not {len(self.objects)}."
+            )
 
 
 def check_example(definition: ObjectClass, areas: Mapping[str, PixelSet]) -> None:
@@ -156,6 +171,11 @@ def as_names(names: str | Iterable[str]) -> tuple[str, ...]:
 def _check_choice(kind: str, choice: str, choices: tuple[str, ...]) -> None:
     if choice not in choices:
         raise unknown(kind, choice, choices)
+
+
+def _check_oriented(oriented: object) -> None:
+    if oriented not in (True, False, None):
+        raise InputError(f"`oriented` is True, False or None, not {oriented!r}.")
 
 
 def _check_names(kind: str, names: Iterable[str]) -> None:

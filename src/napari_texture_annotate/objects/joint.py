@@ -30,14 +30,14 @@ def propose(
     """Return the candidates that look like an object as a whole, each with its score."""
     chances = _chances(definition, search.regions, field, valid)
     for _, part in sorted(zip(search.errors, definition.parts, strict=True), key=lambda e: e[0]):
-        columns = [definition.areas.index(area) + 1 for area in part.areas]
+        columns = definition.numbers(part.areas)
         if part.required and not (chances[:, columns].sum(axis=1) > 1 - STRONG).any():
             return []
     bodies, build = Bodies(field, chances), search.build
     groups = bodies.find(build)
     scores = _prior(bodies, groups, build) + search.verdict(_profile(bodies, groups))
     kept = np.flatnonzero(scores >= 0.5)
-    drafts = sketches(field, groups[kept], chances, valid, build.solid, not build.gap)
+    drafts = sketches(field, groups[kept], chances, valid, build)
     drawn = spread(partial(reduce, Sketch.redrawn, search.edges), drafts)
     return [
         (sketch, float(min(score, 1)))
@@ -65,9 +65,7 @@ def learn(
         profiles.append(_profile(each, groups)[known])
         errors.append((right - _prior(each, groups, build))[known])
         if right.any():
-            drafts = sketches(
-                sheet.field, groups, each.chances, sheet.valid, build.solid, not build.gap
-            )
+            drafts = sketches(sheet.field, groups, each.chances, sheet.valid, build)
             pairs += [
                 (draft, (sheet.areas * (sheet.owners == number + 1))[draft.box])
                 for draft, number, wanted in zip(drafts, specimen, right, strict=True)
@@ -94,7 +92,7 @@ def _chances(
 ) -> NDArray:
     chances = classifier.chances(_features(definition, field))
     if not valid.all():
-        chances[field.regions.means([valid])[:, 0] <= 0.5] = np.eye(chances.shape[1])[0]
+        chances[~field.regions.mostly(valid)] = np.eye(chances.shape[1])[0]
     return chances
 
 
@@ -120,10 +118,11 @@ def _learn_regions(
             return Custom(name, features[chosen], wanted[chosen], classes)
         return Committee.fit(features[chosen], wanted[chosen], classes)
 
+    # A fold can be left out only if the others still show every class, in enough sheets.
     spare = [n for n in range(_FOLDS) if set(wanted[folds != n]) >= set(wanted) - {UNKNOWN}]
     spare = spare if sum(sheet.right.any() for sheet in sheets) >= 2 * _FOLDS else []
-    whole, *partial = spread(fit, [-1, *spare], progress, "Learning regions")
-    by_fold = dict(zip(spare, partial, strict=True))
+    whole, *held_out = spread(fit, [-1, *spare], progress, "Learning regions")
+    by_fold = dict(zip(spare, held_out, strict=True))
     return whole, [
         _chances(definition, by_fold.get(turn, whole), sheet.field, sheet.valid)
         for sheet, turn in zip(sheets, turns, strict=True)
@@ -133,7 +132,7 @@ def _learn_regions(
 def _part_errors(definition: ObjectClass, chances: NDArray, targets: NDArray) -> tuple[float, ...]:
     errors = []
     for part in definition.parts:
-        columns = [definition.areas.index(area) + 1 for area in part.areas]
+        columns = definition.numbers(part.areas)
         truth, said = np.isin(targets, columns), np.isin(chances.argmax(axis=1), columns)
         wrong = (truth != said) & (targets != UNKNOWN)
         errors.append(float(wrong.sum() / max(truth.sum(), 1)))

@@ -19,11 +19,12 @@ from ..texture.grid import length
 from .apprentice import Optics
 from .classifiers import Scaling, distances, some
 from .features import local_count
-from .field import Field, Tile, field_of, tile_at, tiles_of
+from .field import Field, field_of
 from .hierarchy import ObjectClass
 from .lessons import Lessons, Specimen
 from .pixels import centre
 from .regions import Groups
+from .tiles import Tile, tile_at, tiles_of
 
 UNKNOWN = -1
 _COMPLETE_TILES = 4
@@ -107,7 +108,7 @@ class Sheet:
             if not (mask := tile.sample(specimen.pixels) & self.valid).any():
                 continue
             for name, pixels in () if specimen.rejected else specimen.areas.items():
-                self.areas[tile.sample(pixels)] = definition.areas.index(name) + 1
+                self.areas[tile.sample(pixels)] = definition.number(name)
             if home == tile:
                 self.specimens.append(specimen)
                 self.owners[mask] = len(self.specimens)
@@ -145,7 +146,7 @@ class Sheet:
 
     @cached_property
     def usable(self) -> NDArray[np.bool_]:
-        return self.field.regions.means([self.valid])[:, 0] > 0.5
+        return self.field.regions.mostly(self.valid)
 
     @cached_property
     def targets(self) -> NDArray:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from ..texture.grid import grown
-from .apprentice import PaperSearch
+from .apprentice import Fuzzy, PaperSearch
 from .classifiers import Custom, some
 from .edges import Sketch
 from .evolution import evolve
@@ -21,15 +21,13 @@ from .material import Sheet
 from .neighbours import FuzzyNeighbours
 from .regions import Groups, groups_of
 
-Fuzzy = FuzzyNeighbours | Custom
-
 
 def learn(definition: ObjectClass, sheets: list[Sheet], targets: NDArray) -> PaperSearch:
     features = np.vstack([_measure(definition, s.field)(s.field.regions.each()) for s in sheets])
-    allowed = tolerances_in(sheets)
+    allowed = tolerances([sheet.field for sheet in sheets])
 
     def fit(areas: tuple[str, ...], among: NDArray) -> Fuzzy | None:
-        wanted = np.isin(targets, [definition.areas.index(area) + 1 for area in areas])
+        wanted = np.isin(targets, definition.numbers(areas))
         positives, negatives = features[wanted], some(features[among & ~wanted], 3000)
         if not wanted.any():
             return None
@@ -43,11 +41,6 @@ def learn(definition: ObjectClass, sheets: list[Sheet], targets: NDArray) -> Pap
     return PaperSearch(*({name: c for name, c in each.items() if c} for each in (parts, areas)))
 
 
-def tolerances_in(sheets: list[Sheet]) -> NDArray:
-    contrast = float(np.median([sheet.field.contrast for sheet in sheets]))
-    return tolerances(len(sheets[0].field.colours), contrast)
-
-
 def propose(
     definition: ObjectClass,
     search: PaperSearch,
@@ -57,7 +50,7 @@ def propose(
 ) -> list[tuple[Sketch, float]]:
     """Return each set of adjoining perceptual areas, with their least membership."""
     regions, measure = field.regions, _measure(definition, field)
-    features, usable = measure(regions.each()), regions.means([valid])[:, 0] > 0.5
+    features, usable = measure(regions.each()), regions.mostly(valid)
     best, areas = np.zeros(regions.count), np.zeros(regions.count, int)
     # The focus of attention: without the part that is easiest to tell, no other is looked for.
     for name, classifier in sorted(search.parts.items(), key=lambda item: item[1].error):
@@ -75,7 +68,7 @@ def propose(
                 return []
             # Areas are disjoint, so a region goes to the one of which it is the better member.
             wins = fit & (membership > best)
-            best[wins], areas[wins] = membership[wins], definition.areas.index(area) + 1
+            best[wins], areas[wins] = membership[wins], definition.number(area)
     owners = regions.connect(areas > 0)
     pixels, chances = owners[regions.labels], np.eye(len(definition.areas) + 1, dtype=np.float32)
     candidates = []

@@ -82,6 +82,10 @@ class Regions:
     def means(self, maps: NDArray | list[NDArray]) -> NDArray:
         return self.sums(maps) / np.maximum(self.area, 1)[:, None]
 
+    def mostly(self, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Tell which regions have more than half of their pixels in a mask."""
+        return self.means([mask])[:, 0] > 0.5
+
     def along_borders(self, values: NDArray) -> sparse.csr_array:
         """Sum a map over the border between each two regions: (regions, regions), symmetric."""
         first, second = self._crossings
@@ -151,10 +155,10 @@ class Regions:
         return np.array([(-y.start, -x.start, y.stop, x.stop) for y, x in boxes])
 
 
-def groups_of(owners: NDArray, count: int | None = None) -> Groups:
+def groups_of(owners: NDArray) -> Groups:
     """Return the groups of owners 1 and up, in order."""
     owned = np.flatnonzero(owners)
-    shape = (int(owners.max(initial=0)) if count is None else count, len(owners))
+    shape = int(owners.max(initial=0)), len(owners)
     return sparse.csr_array((np.ones(len(owned)), (owners[owned] - 1, owned)), shape)
 
 

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from ..images import Image
 from .apprentice import Detector
 from .classifiers import Vote
-from .field import Field, field_of, tiles_of
+from .field import Field, field_of
 from .material import Sheet
+from .tiles import tiles_of
 
 MIN_PLANES = 8
 """The vote needs this many planes with the object, and as many that are known to have none."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from ..errors import InputError, unknown
 from ..objects.apprentice import Apprentice, Detector, Optics, SceneDetector
 from ..objects.detection import Detection, Match
+from ..objects.hierarchy import as_names
 from ..objects.lessons import Mark
 from ..objects.pixels import shared_area
 from ..objects.scenes import Scene, find_scene, learn_scene
@@ -79,7 +80,7 @@ class Finder:
             self.detector(kind, progress)
         else:
             raise unknown("class", kind, [*self._lessons.classes, *self._lessons.scenes])
-        names = list(self.state.images if images is None else images)
+        names = list(self.state.images if images is None else as_names(images))
 
         def best(name: str) -> float:
             planes = range(self.state.image(name).planes)

@@ -63,16 +63,21 @@ class Teaching(Collection):
         return definition
 
     def edit_object(
-        self, kind: str, *, renamed: Mapping[str, str] | None = None, **changes: Any
+        self,
+        kind: str,
+        parts: Iterable[str | Part] | None = None,
+        *,
+        optional: Iterable[str] = (),
+        renamed: Mapping[str, str] | None = None,
+        **options: Any,
     ) -> ObjectClass:
-        """Change a class's `parts` or options. Examples lose the perceptual areas that it loses.
+        """Change what `define_object` sets. Examples lose the areas that their class loses.
 
         `renamed` gives the new name of each area that only changes its name.
         """
         lessons, old = self.state.objects, self.state.objects.object_class(kind)
-        if "parts" in changes:
-            changes["parts"] = _parts(changes["parts"], ())
-        new = _checked(replace(old, name=kind, **changes))
+        listed = _parts(old.parts if parts is None else parts, optional)
+        new = _checked(replace(old, name=kind, parts=listed, **options))
         if new != old:
             self._edit(objects=lessons.redefined(new, renamed or {}))
         return new
@@ -102,8 +107,9 @@ class Teaching(Collection):
         """Remove an object class or a scene, with its examples."""
         self._check_known(kind)
         lessons = self.state.objects
-        for scene in (scene for scene in lessons.scenes.values() if kind in scene.objects):
-            raise InputError(f"The scene {scene.name!r} is made of {kind!r}: remove it first.")
+        for scene in lessons.scenes.values():
+            if kind in scene.objects:
+                raise InputError(f"The scene {scene.name!r} is made of {kind!r}: remove it first.")
         self._edit(objects=lessons.without_class(kind))
 
     def add_object(
@@ -247,8 +253,9 @@ def _parts(parts: str | Iterable[str | Part], optional: Iterable[str]) -> tuple[
     listed = [parts] if isinstance(parts, str) else parts
     made = [each if isinstance(each, Part) else Part(each) for each in listed]
     optional, names = as_names(optional), [part.name for part in made]
-    for name in (name for name in optional if name not in names):
-        raise unknown("part", name, names)
+    for name in optional:
+        if name not in names:
+            raise unknown("part", name, names)
     return tuple(replace(p, required=False) if p.name in optional else p for p in made)
 
 

@@ -1,0 +1,96 @@
+"""Tiles: overlapping windows of a plane, at the working scale of a class."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..images import Image
+from ..images.pixel_set import PixelSet, Window
+from ..texture.grid import Plane, grown, length, overlapping
+from ..texture.resolution import Resolution
+from .apprentice import Optics
+
+REGION_SIDE = 6
+"""Planes are reduced until a region is this wide, so the cost follows the number of regions."""
+CORE = 768
+MAX_TILES = 1024
+
+
+def resolution_of(optics: Optics) -> Resolution:
+    return Resolution(optics.pixel_size, max(optics.segmentation.size / REGION_SIDE, 1))
+
+
+def tiles_of(optics: Optics, image: Image, plane: int, window: Window | None = None) -> list[Tile]:
+    """Return the tiles of a plane, or those whose cores a window of image pixels reaches into."""
+    working = resolution_of(optics).plane(image, plane)
+    sides = Tile(optics, working, 0, 0).sides
+    window = working.working_window(window) if window else working.whole
+    rows, columns = (overlapping(*each) for each in zip(window, sides, strict=True))
+    places = product(range(rows.start, rows.stop), range(columns.start, columns.stop))
+    return [Tile(optics, working, *place) for place in places]
+
+
+def tile_at(optics: Optics, image: Image, plane: int, point: Iterable[float]) -> Tile:
+    y, x = map(round, point)
+    return tiles_of(optics, image, plane, np.s_[y : y + 1, x : x + 1])[0]
+
+
+def check_size(tiles: list[Tile]) -> None:
+    if len(tiles) > MAX_TILES:
+        raise InputError(
+            f"Image {tiles[0].plane.image.name!r} is too large to search for objects this small "
+            f"({len(tiles):,} tiles, and the limit is {MAX_TILES:,}): set a region to search in."
+        )
+
+
+@dataclass(frozen=True)
+class Tile:
+    optics: Optics
+    plane: Plane
+    row: int
+    column: int
+
+    @property
+    def sides(self) -> list[int]:
+        return [n if n <= CORE + 2 * self.optics.margin else CORE for n in self.plane.size]
+
+    @property
+    def core(self) -> Window:
+        """The working pixels whose objects this tile answers for."""
+        height, width = self.sides
+        top, left = self.row * height, self.column * width
+        return grown(np.s_[top : top + height, left : left + width], 0, self.plane.size)
+
+    @property
+    def window(self) -> Window:
+        return grown(self.core, self.optics.margin, self.plane.size)
+
+    def sample(self, pixels: PixelSet) -> NDArray[np.bool_]:
+        """Return a set of image pixels as a mask of the window."""
+        rows, columns = self.window
+        centres = np.arange(rows.start, rows.stop), np.arange(columns.start, columns.stop)
+        return pixels.sample(*self.plane.to_image(*centres))
+
+    def image_grid(self, box: Window) -> tuple[tuple[int, int], int, list[NDArray]]:
+        """Lay image pixels over a box of the window, more coarsely where that loses nothing.
+
+        Returns their origin and step, and by axis where their centres lie in the box.
+        """
+        image = self.plane.image
+        scales = image.height / self.plane.size[0], image.width / self.plane.size[1]
+        step, origin, places = max(int(min(scales) / 4), 1), [], []
+        for axis, outer, scale in zip(box, self.window, scales, strict=True):
+            start = outer.start + axis.start
+            first, last = (round(edge * scale) for edge in (start, start + length(axis)))
+            first -= first % step
+            origin.append(first)
+            places.append(
+                (np.arange(first, last - step + 1, step) + step / 2) / scale - 0.5 - start
+            )
+        return (origin[0], origin[1]), step, places
