@@ -2,7 +2,7 @@
 
 import pytest
 from napari.components import ViewerModel
-from qtpy.QtCore import QCoreApplication, QEvent
+from qtpy.QtCore import QCoreApplication, QEvent, QSize
 
 from napari_texture_annotate.plugin.launch import open_window
 from napari_texture_annotate.plugin.workspace import workspace_for
@@ -33,7 +33,7 @@ def messages(session):
 @pytest.fixture
 def window(qtbot):
     """The workspace of a real window, with the main dock open."""
-    workspace = open_window()
+    workspace = open_window(at_least=QSize(0, 0))  # A small canvas is quicker to draw.
     yield workspace
     workspace.session.viewer.close()
     QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)

@@ -3,15 +3,19 @@
 import gc
 import subprocess
 import sys
+import weakref
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pytest
 from npe2 import PluginManifest
 from plugin.scenes import LEFT, RIGHT, Hand, add_image, halves
-from qtpy import QtCore, QtTest
+from qtpy import QtCore, QtTest, QtWidgets
 
 from napari_texture_annotate.folders import APP
+from napari_texture_annotate.images import open_image
+from napari_texture_annotate.plugin.launch import open_window
 from napari_texture_annotate.plugin.widgets.labels_panel import ALL, HERE, MARKS, MODELS, NAME
 from napari_texture_annotate.samples import demo_project
 
@@ -136,10 +140,81 @@ def test_labels_are_renamed_and_deleted_and_names_stay_text(hand):
     assert message.value == "The project already has a label named '<b>x</b>'."
     assert message.visible
     assert message.native.textFormat() == QtCore.Qt.TextFormat.PlainText
+    hand.session.viewer.status = "name: <b>x</b>"
+    shown = hand.window.statusBar().findChildren(QtWidgets.QLabel)
+    formats = {label.textFormat() for label in shown if "<b>" in label.text()}
+    assert formats == {QtCore.Qt.TextFormat.PlainText}
     hand.click(panel.delete)
     assert [each.value for each in project.examples] == [1]
     hand.click(hand.dock.undo)
     assert [each.value for each in project.examples] == [1, 2]
+
+
+def test_a_new_label_is_named_by_typing_and_the_keys_go_back_to_the_canvas(hand):
+    hand.window.activateWindow()
+    hand.click(hand.dock.label_list.add)
+    QtTest.QTest.keyClicks(hand.window.focusWidget(), "stroma\r")
+    hand.settle()
+    assert hand.session.label.name == "stroma"
+    assert hand.window.focusWidget() is hand.canvas
+
+
+def test_no_accuracy_is_claimed_from_a_few_marks(hand):
+    teach(hand)
+    hand.stroke((110, 170))
+    hand.settle()
+    assert "%" not in hand.dock.status.message.value
+    for y in 10, 35, 60, 85, 110:
+        hand.stroke((y, 125))
+    hand.settle()
+    assert hand.dock.status.message.value.startswith(f"{hand.session.result.accuracy():.0%} of")
+
+
+def test_thumbnails_keep_the_canvas_s_greys_and_what_tells_names_apart(window):
+    for number in 17, 18:
+        add_image(window, halves(number), name=f"a_long_name_of_a_study_{number}_of_many_more")
+    hand = Hand(window)
+    hand.settle()
+    thumbnails, (first, second) = hand.dock.images.thumbnails, hand.session.order
+    assert [thumbnails.caption(name)[:3] for name in (first, second)] == ["…17", "…18"]
+    assert thumbnails.thumbnail(second).plain[:, :20].mean() == pytest.approx(60, abs=2)
+
+
+def test_the_image_stays_in_view_when_its_pixel_size_is_set(window):
+    session = window.session
+    with session.edit() as project:
+        project.add_image(halves(), "a")
+    session.jobs.wait()
+    zoom = session.viewer.scene.camera.zoom
+    with session.edit() as project:
+        project.replace_images([open_image(session.image, pixel_size=0.05)])
+    session.jobs.wait()
+    assert session.viewer.scene.camera.zoom * 0.05 == pytest.approx(zoom, rel=0.05)
+
+
+def test_full_collections_skip_old_objects_until_a_layer_is_removed(window):
+    class Cycle:
+        def __init__(self):
+            self.itself = self
+
+    viewer = window.session.viewer
+    viewer.add_points([(1, 1)])
+    cycle = Cycle()
+    gc.collect()
+    assert len(gc.get_objects()) < gc.get_freeze_count() / 100
+    watched = weakref.ref(cycle)
+    del cycle
+    viewer.layers.pop()
+    assert watched() is None
+
+
+def test_undo_goes_to_the_object_that_it_takes_back(hand):
+    with hand.session.edit() as project:
+        project.define_object("cell")
+    with hand.session.edit() as project:
+        project.add_object("b", "cell", mask=np.hypot(*np.ogrid[-64:64, -96:96]) < 20)
+    hand.key("Ctrl+Z")
+    assert hand.session.image.name == "b"
 
 
 def test_a_pixel_and_a_label_are_explained(window, hand):
@@ -205,10 +280,13 @@ def test_long_work_shows_progress_and_can_be_cancelled(hand, qtbot):
             progress("Counting", 3, 7)
             QtCore.QThread.msleep(5)
 
-    status = hand.dock.status
+    status, place = hand.dock.status, hand.dock.suggest.native.mapTo(hand.window, QtCore.QPoint())
     hand.session.jobs.start("endless", endless)
     qtbot.waitUntil(status.bar.isVisible)
-    assert status.bar.text() == "Counting 3 of 7"
+    assert status.message.value == "Counting: 3 of 7"
+    hand.session.warn("Something went wrong.")
+    qtbot.wait(50)
+    assert hand.dock.suggest.native.mapTo(hand.window, QtCore.QPoint()) == place, "nothing moves"
     hand.click(status.cancel)
     assert not status.bar.isVisible()
 
@@ -244,6 +322,7 @@ def endless(progress):
         progress("", 0, 0)
 
 session.jobs.start("endless", endless)
+session.jobs.soon(print, 60)
 QTimer.singleShot(100, session.viewer.close)
 napari.run()
 """
@@ -252,6 +331,13 @@ napari.run()
 def test_closing_the_viewer_in_mid_run_exits_cleanly():
     run = subprocess.run([sys.executable, "-c", CLOSE_IN_MID_RUN], capture_output=True, timeout=300)
     assert (run.returncode, b"Traceback" in run.stderr) == (0, False), run.stderr
+
+
+def test_the_deep_model_s_libraries_load_beside_the_canvas():
+    if find_spec("timm") is None:
+        pytest.skip("needs the deep extra")
+    script = f"from {open_window.__module__} import open_window; open_window(); import timm"
+    assert subprocess.run([sys.executable, "-c", script], timeout=300).returncode == 0
 
 
 def test_the_demo_labels_the_tissue_and_the_dock_fits_a_laptop(window):

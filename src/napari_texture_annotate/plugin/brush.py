@@ -202,7 +202,8 @@ class Brush:
             self._labels = labels
             # A new colormap makes the layer announce its selected label, which is out of date.
             with layer.events.selected_label.blocker(self._on_selected_label):
-                for key, value in layer_style([*labels, *map(_negated, labels)]).items():
+                style = layer_style([*labels, *map(_negated, labels)], zero="no example")
+                for key, value in style.items():
                     setattr(layer, key, value)
         layer.selected_label = -session.value if session.negative else session.value
 

@@ -50,10 +50,10 @@ def colormap(colours: Mapping[int, str]) -> CyclicLabelColormap:
     return CyclicLabelColormap(colors=["transparent", *cycle])
 
 
-def layer_style(labels: Iterable[Label]) -> dict[str, object]:
+def layer_style(labels: Iterable[Label], zero: str = "unlabelled") -> dict[str, object]:
     """Return the colours and the names of a Labels layer that holds these labels."""
     by_value = {label.value: label for label in labels}
-    names = ["unlabelled", *(label.name for label in by_value.values())]
+    names = [zero, *(label.name for label in by_value.values())]
     return {
         "colormap": colormap({value: label.colour for value, label in by_value.items()}),
         "features": {"index": [0, *by_value], "name": names},

@@ -6,15 +6,21 @@ from collections.abc import Iterable
 from os import PathLike
 
 import napari
+from qtpy import QtCore
 
 from ..project.saving import is_project
 from ..samples import demo_project
 from .widgets.docks import open_dock
 from .workspace import Workspace, workspace_for
 
+ROOMY = QtCore.QSize(1400, 860)
+"""napari's own first size leaves the image hardly any room between the docks."""
 
-def open_window() -> Workspace:
+
+def open_window(at_least: QtCore.QSize = ROOMY) -> Workspace:
     viewer = napari.Viewer(title="Texture Annotate")
+    window = viewer.window.main_menu.window()
+    window.resize(window.size().expandedTo(at_least.boundedTo(window.screen().availableSize())))
     open_dock(viewer, "Annotate")
     return workspace_for(viewer)
 

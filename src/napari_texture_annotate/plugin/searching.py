@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
+from napari.layers import Shapes
+
 from ..parallel import Progress
 from .overlays import Overlay
 from .session import Session
@@ -19,7 +21,7 @@ SEARCH = "search"
 class Searching:
     """One job finds the result and computes the layers in view, so a stroke waits only once."""
 
-    _warm = False
+    _warm = _shapes_warm = False
 
     def __init__(self, session: Session, overlays: Iterable[Overlay]) -> None:
         self._session, self._overlays = session, list(overlays)
@@ -65,7 +67,7 @@ class Searching:
             self._warm_up(progress)
             project.index(progress, state=state, images=[image.name] * (image.planes == 1))
 
-        session.jobs.start(SEARCH, work, activity="Getting ready")
+        session.jobs.start(SEARCH, work, lambda _: self._warm_shapes(), activity="Getting ready")
 
     def _warm_up(self, progress: Progress) -> None:
         if not Searching._warm:
@@ -74,9 +76,16 @@ class Searching:
             warm_up(progress)
             Searching._warm = True
 
+    def _warm_shapes(self) -> None:
+        """napari compiles for seconds when its first Shapes layer is made, on whichever thread."""
+        if not Searching._shapes_warm:
+            Searching._shapes_warm = True
+            self._session.jobs.start("warm shapes", lambda _: Shapes(), quiet=True)
+
     def _finish(self, answer: tuple[Result, list[Callable[[], None]]]) -> None:
         result, updates = answer
         for update in updates:
             update()
         if result is not self._session.result:
             self._session.answer(result)
+        self._warm_shapes()

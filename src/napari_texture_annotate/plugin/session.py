@@ -16,6 +16,7 @@ from .jobs import Jobs
 
 if TYPE_CHECKING:
     from ..images import Image
+    from ..objects.lessons import Specimen
     from ..project.result import Result
     from ..project.state import Example, Label, State
     from .placement import Placement
@@ -176,10 +177,13 @@ class Session:
         self.edited.emit(before)
 
     def _announce_travel(self) -> None:
-        """Announce an undo or redo, and go to the examples that it changed."""
+        """Announce an undo or redo, and go to the examples or taught objects that it changed."""
         before = self.state
         self._announce()
-        changed = set(before.examples) ^ set(self.state.examples)
+        changed: tuple[Example | Specimen, ...] = (
+            *set(before.examples) ^ set(self.state.examples),
+            *set(before.objects.specimens) ^ set(self.state.objects.specimens),
+        )
         places = {(each.image, each.plane) for each in changed if each.image in self.state.images}
         if len(places) == 1 and places != {(self.image and self.image.name, self.plane)}:
             self.show(*places.pop())

@@ -97,7 +97,7 @@ class Stage:
                         layer.visible = True
             self._lower(layers)
             self._anchor_to(layers[0])
-            if not same:
+            if not same or _extent(image) != _extent(session.image or image):
                 Placement.of(layers[0]).fit(self._viewer)
         finally:
             self._switching = False
@@ -219,3 +219,7 @@ class Stage:
             new = (name for name, image in images.items() if image is not before.images.get(name))
             if name := next(new, None):
                 session.show(name)
+
+
+def _extent(image: Image) -> tuple[object, ...]:
+    return image.height, image.width, image.pixel_size

@@ -106,7 +106,7 @@ def test_one_folder_relinks_all(study, workspace, messages, tmp_path):
     study.click(study.dock.save, path := tmp_path / "projects" / "p")
     (tmp_path / "in").rename(tmp_path / "moved")
     study.click(study.dock.open, path)
-    assert any("2 image(s), such as a.tif, are missing" in each for each in messages)
+    assert any("Missing: a.tif and 1 other image." in each for each in messages)
 
     study.click(study.dock.relink, tmp_path / "moved")
 

@@ -16,6 +16,7 @@ from ...project.retrieval.wording import quoted
 from ..study import dialogs
 from ..study.answering import with_result
 from ..widgets.parts import Policy, WhenSeen, button, column, hosting, row, text
+from ..wording import counted
 from ..workspace import Workspace
 
 if TYPE_CHECKING:
@@ -119,7 +120,7 @@ class CategoriesPanel:
             self.verdict.value = f"This image {fact if category else 'meets no rule'}." * len(here)
             for name, rule in result.rules().items():
                 examples = len(state.categories[name])
-                given = f"From {examples} example{'s' * (examples != 1)}: "
+                given = f"From {counted(examples, 'example')}: "
                 self.entries[name].rule.value = given + (rule or NO_RULE)
             # The rules come at once. Counting waits for the whole collection.
             count = partial(result.categories, None)

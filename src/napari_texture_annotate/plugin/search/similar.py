@@ -6,6 +6,7 @@ from ...project.place import Place
 from ..study.answering import with_result
 from ..widgets.gallery import Gallery
 from ..widgets.parts import column, text, toggle
+from ..wording import counted
 from ..workspace import Workspace
 
 COUNT = 48
@@ -56,7 +57,7 @@ class SimilarPanel:
     def _show(self, places: list[Place]) -> None:
         images = len({place.image for place in places})
         self.caption.value = (
-            f"The {len(places)} most alike lie in {images} image{'s' * (images != 1)}. "
+            f"The {len(places)} most alike lie in {counted(images, 'image')}. "
             "Click one to go there."
             if places
             else "There is no other patch."

@@ -9,6 +9,7 @@ from qtpy import QtWidgets
 from ...project.project import Project
 from ..widgets.parts import Policy, WhenSeen, button, hosting, row, text, tip
 from ..widgets.status import Status
+from ..wording import counted
 from ..workspace import workspace_for
 from . import dialogs
 from .export import ExportTab
@@ -65,7 +66,7 @@ class StudyDock(widgets.Container):
         self.about.value = f"{name}: {'unsaved changes' if project.unsaved_work else saved}"
         self.about.tooltip = tip(str(project.path)) if project.path else ""
         missing = len(project.missing)
-        self.relink.text = f"Relink {missing:,} missing image{'s' * (missing > 1)}…"
+        self.relink.text = f"Relink {counted(missing, 'missing image')}…"
         self.relink.visible = bool(missing)
         self.recover.visible = bool(self._keeper.leftovers)
 

@@ -30,7 +30,7 @@ FORMATS = {
     "geojson": ("GeoJSON", "Outlines, as QuPath annotations"),
 }
 EXTRAS = {
-    "masks": ("A mask a label", "Each label's own pixels, overlaps included"),
+    "masks": ("Each label's mask", "Each label's own pixels, overlaps included"),
     "confidence": ("Confidence", "The chance that each pixel's label is right"),
     "examples": ("The examples", "Only what you marked"),
 }

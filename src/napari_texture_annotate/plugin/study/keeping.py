@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -19,6 +19,7 @@ from ...project.project import Project
 from ...project.saving import SUFFIX, ConflictError
 from ...project.state import State
 from ..session import Session
+from ..wording import counted
 from . import dialogs
 
 PROJECT_FILES = f"Projects (*{SUFFIX})"
@@ -119,7 +120,7 @@ class Keeper:
                 return
             with session.edit() as project:
                 project.replace_images(draft.images[n] for n in found if n in project.images)
-            session.say(f"Found {len(found):,} image(s). {_trouble(draft)}")
+            session.say(f"Found {counted(len(found), 'image')}. {_trouble(draft)}")
 
         session.jobs.start("relink", lambda _: draft.relink(folder), done, activity="Looking")
 
@@ -128,8 +129,8 @@ class Keeper:
         leftover = self.leftovers[0]
         name = Path(leftover.path).name if leftover.path else "a new project"
         self.ask(
-            f"Work on {name} was not saved on {leftover.time:%d %B at %H:%M}: "
-            f"{leftover.examples:,} example(s) on {leftover.images:,} image(s).",
+            f"Work on {name} was left unsaved on {leftover.time:%d %B at %H:%M}. It has "
+            f"{counted(leftover.examples, 'example')} and {counted(leftover.images, 'image')}.",
             {
                 "Recover it": partial(self._load, partial(leftover.restore, Project), leftover),
                 "Discard it": partial(self._drop, leftover),
@@ -206,9 +207,11 @@ class Keeper:
 
 def _trouble(project: Project) -> str:
     if missing := project.missing:
-        return (
-            f"{len(missing):,} image(s), such as {missing[0]}, are missing: relink them in Study."
-        )
+        return f"Missing: {_some(missing)}. Press Relink in Study."
     if changed := project.changed:
-        return f"{len(changed):,} image(s), such as {changed[0]}, have changed: check the examples."
+        return f"Changed since the save: {_some(changed)}. Check the examples."
     return ""
+
+
+def _some(names: Sequence[str]) -> str:
+    return names[0] + (f" and {counted(len(names) - 1, 'other image')}" if names[1:] else "")

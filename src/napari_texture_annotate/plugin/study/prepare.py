@@ -19,6 +19,7 @@ from ...project.project import Project
 from ..intake import is_marked
 from ..session import Session
 from ..widgets.parts import Policy, button, heading, row, scrolling, text, tip
+from ..wording import counted
 from . import dialogs
 from .region import region_of
 from .user_layers import Importer, importer, user_layers
@@ -97,7 +98,7 @@ class PrepareTab:
         planes = f"{image.planes:,} planes of " * (image.planes > 1)
         self.about.value = (
             f"{image.name}: {planes}{image.width:,} \N{MULTIPLICATION SIGN} {image.height:,} "
-            f"pixels, {image.channels} channel{'s' * (image.channels > 1)}"
+            f"pixels, {counted(image.channels, 'channel')}"
         )
         self.lift.enabled = image.name in state.regions
         sizes = dict.fromkeys(f"{side:.6g}" for side in image.pixel_size or ())

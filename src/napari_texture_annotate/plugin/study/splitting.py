@@ -12,6 +12,7 @@ from ...parallel import Progress
 from ..display import display_order
 from ..session import Session
 from ..slot import RESULT, Slot
+from ..wording import counted
 from .answering import with_result
 
 if TYPE_CHECKING:
@@ -42,7 +43,8 @@ class Splitting:
             if session.image is image and session.placement:
                 self._split_of, name = image.name, f"Regions of {label.name}"
                 self._regions.show(answer[0], session.placement.transform(), name=name)
-                session.say(f"{label.name} has {answer[1]:,} connected region(s) in {image.name}.")
+                regions = counted(answer[1], "connected region")
+                session.say(f"{label.name} has {regions} in {image.name}.")
 
         with_result(session, "split", work, done, "Splitting")
 

@@ -86,10 +86,16 @@ def _patch_picture(state: State, place: Place) -> NDArray[np.uint8]:
     step = max((window[0].stop - window[0].start) // SIDE, 1)
     size = max(image.height // step, 1), max(image.width // step, 1)
     rows, columns = (slice(part.start // step, -(-part.stop // step)) for part in window)
-    pixels = image.read(place.plane, rows, columns, size)
-    return to_picture(pixels, rgb=image.rgb, contrast=_overview(image, place.plane))
+    return picture_of(image.read(place.plane, rows, columns, size), image, place.plane)
+
+
+def picture_of(pixels: Pixels, image: Image, plane: int) -> NDArray[np.uint8]:
+    """Show pixels of a plane with about the contrast that the canvas gives them."""
+    return to_picture(pixels, rgb=image.rgb, contrast=_contrast(image, plane))
 
 
 @functools.lru_cache(maxsize=16)
-def _overview(image: Image, plane: int) -> Pixels:
-    return image.overview(plane, 64)
+def _contrast(image: Image, plane: int) -> Pixels:
+    if image.dtype == np.uint8:
+        return Pixels(np.tile(np.array([0, 255], np.uint8), (image.channels, 1, 1)), None)
+    return image.overview(plane, 256)  # A smaller one averages the extremes of a texture away.

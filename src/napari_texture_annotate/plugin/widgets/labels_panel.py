@@ -31,7 +31,7 @@ class LabelsPanel(widgets.Container):
         self._rows: list[Label] = []
         self._summaries: dict[int, str] = {}
         self.table = widgets.Table(columns=list(COLUMNS))
-        self.add = button("+ Label", self._add, "Add a label, and teach it next")
+        self.add = button("+ Label", self._add, "Add a label, name it, and teach it next")
         self.delete = button(
             "\N{MINUS SIGN}", self._delete, "Delete this label with its examples", width=26
         )
@@ -62,7 +62,7 @@ class LabelsPanel(widgets.Container):
         header.setMinimumSectionSize(30)
         header.setStretchLastSection(True)
         header.setHighlightSections(False)
-        for index, width in enumerate((92, 42, 40, 48, 30)):
+        for index, width in enumerate((108, 44, 40, 44, 30)):
             table.setColumnWidth(index, width)
         for index, words in enumerate(COLUMNS.values()):
             if item := table.horizontalHeaderItem(index):
@@ -78,6 +78,14 @@ class LabelsPanel(widgets.Container):
         table.currentCellChanged.connect(self._on_pick)
         table.cellClicked.connect(self._on_pick)
         table.itemChanged.connect(self._on_rename)
+        if delegate := table.itemDelegate():
+            delegate.closeEditor.connect(self._give_back_keys)
+
+    def _give_back_keys(self) -> None:
+        """Left with the table after a name is typed, Page Down would choose another label."""
+        window = self.native.window()
+        if self.table.native.hasFocus() and (canvas := window.findChild(QtWidgets.QOpenGLWidget)):
+            canvas.setFocus()
 
     def _refresh_rows(self) -> None:
         session, table = self._session, self.table.native
@@ -162,6 +170,8 @@ class LabelsPanel(widgets.Container):
             value = ensure_label(project, next(n for n in count(1) if n not in taken)).value
         self._session.choose(value, negative=False)
         self._workspace.tools.resume()
+        table = self.table.native
+        table.editItem(table.item(table.currentRow(), NAME))
 
     def _delete(self) -> None:
         session = self._session

@@ -15,7 +15,7 @@ from ..workspace import workspace_for
 from .docks import dock_names, open_dock
 from .images_panel import ImagesPanel
 from .labels_panel import LabelsPanel
-from .parts import Choice, Policy, WhenSeen, button, row, switch, text, tip, toggle
+from .parts import Choice, Policy, WhenSeen, button, row, switch, toggle
 from .status import Status
 
 TOOLS: dict[Tool, tuple[str, str]] = {
@@ -33,7 +33,9 @@ SPREADS: dict[Spread, tuple[str, str]] = {
     "everything": ("Everything", "Give every pixel the label that fits it best"),
 }
 CAPTION_WIDTH = 54
-WIDTH = 340
+WIDTH = 360
+ENOUGH_MARKS = 8
+"""An estimate of accuracy from fewer examples would only mislead."""
 
 
 class MainDock(widgets.Container):
@@ -61,7 +63,6 @@ class MainDock(widgets.Container):
         self.sample = button(
             "Try it on a sample", partial(session.viewer.open_sample, APP, "tissue")
         )
-        self.advice = text()
         self.status = Status(session)
         self.docks = {
             name: button(name, partial(open_dock, session.viewer, name))
@@ -76,7 +77,6 @@ class MainDock(widgets.Container):
                 row(_caption("Spread"), *self.spread.buttons.values()),
                 row(_caption("Show"), *self.views.values()),
                 row(self.suggest, self.sample),
-                self.advice,
                 self.status,
                 row(*self.docks.values()),
             ],
@@ -113,25 +113,29 @@ class MainDock(widgets.Container):
     def _advise(self) -> None:
         session, result = self._session, self._session.result
         self._suggested = 0
-        if result is not None:
+        session.jobs.cancel("accuracy")
+        if not session.state.images:
+            self.status.advise("Add images, or drop some on the canvas.")
+        elif result is None:
+            self.status.advise("Paint a dab on something that you want labelled.")
+        elif len(result.state.examples) < ENOUGH_MARKS:
+            self._show_accuracy(None)
+        else:
             session.jobs.start(
                 "accuracy", lambda _: result.accuracy(), self._show_accuracy, quiet=True
             )
-        elif not session.state.images:
-            self.advice.value = "Add images, or drop some on the canvas."
-        else:
-            self.advice.value = "Paint a dab on something that you want labelled."
 
     def _show_accuracy(self, accuracy: float | None) -> None:
-        if accuracy is None:
-            self.advice.value = "Add a label for what differs, and correct what is wrong."
-            self.advice.tooltip = ""
-        else:
-            self.advice.value = f"Estimated accuracy {accuracy:.0%}, from marks left out."
-            self.advice.tooltip = tip(
-                "Each example is labelled from the others alone. Corrections lie in the hardest "
-                "places, so this is an estimate, and no measure of the whole image."
+        if accuracy is not None:
+            self.status.advise(
+                f"{accuracy:.0%} of your marks are labelled rightly when each is left out.",
+                "This estimates the accuracy in places like those that you marked. It is no "
+                "measure of a whole image, or of images without marks.",
             )
+        elif len(self._session.state.labels) < 2:
+            self.status.advise("Press + Label, and dab something that differs.")
+        else:
+            self.status.advise("Where a label is wrong, choose the right one and dab the mistake.")
 
     def _suggest(self) -> None:
         """Go to the best place; pressed again with the same result, to the next best."""

@@ -68,12 +68,12 @@ class SettingsDock(widgets.Container):
             self.join,
             heading("Texture models"),
             row(*self.society.buttons.values()),
-            self._model_box,
             self.weights,
             row(
                 button("Weights folder…", self._ask_for_weights),
                 button("Use the hub", lambda: self._configure(weights=None)),
             ),
+            self._model_box,
         )
         super().__init__(labels=False, widgets=[body, Status(session)])
         self.margins = (6, 4, 6, 6)

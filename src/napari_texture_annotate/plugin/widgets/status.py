@@ -7,35 +7,57 @@ from qtpy import QtWidgets
 
 from ..jobs import Job
 from ..session import Session
-from .parts import button, column, hosting, row, text
+from .parts import button, column, hosting, row, text, tip
 
 PATIENCE = 0.3
 """Work that ends sooner than this, in seconds, shows no progress bar."""
-WARNING_STYLE = "background: #7a2e1d; color: white; padding: 3px; border-radius: 2px"
+WARNING_STYLE = "background: #7a2e1d; color: white; padding: 0 3px; border-radius: 2px"
+BAR_HEIGHT = 6
 
 
 class Status(widgets.Container):
+    """It always has room for two lines and the bar, so that no button moves under the mouse."""
+
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._waiting = False
+        self._waiting = self._warning = False
+        self._said = self._activity = self._advice = self._details = ""
         self.message = text()
+        self.message.min_height = 2 * self.message.native.fontMetrics().lineSpacing() + 8
         self.bar = QtWidgets.QProgressBar()
+        self.bar.setTextVisible(False)
+        self.bar.setFixedHeight(BAR_HEIGHT)
         self.cancel = button("Cancel", self._cancel, width=60)
-        self._progress = row(hosting(self.bar), self.cancel)
-        super().__init__(labels=False, widgets=[column(self.message, self._progress)])
+        track = hosting(self.bar)
+        track.native.setFixedHeight(BAR_HEIGHT)
+        super().__init__(labels=False, widgets=[column(row(self.message, self.cancel), track)])
         self.margins = (0, 0, 0, 0)
-        self.message.visible = self._progress.visible = False
+        self._refresh()
         session.said.connect(self._say)
         session.settling.connect(self._forget)
         session.jobs.changed.connect(self._on_jobs)
 
+    def advise(self, sentence: str, details: str = "") -> None:
+        """Give the sentence to show when there is no other, and its tooltip."""
+        self._advice, self._details = sentence, details
+        self._refresh()
+
     def _say(self, sentence: str, warning: bool) -> None:
-        self.message.value = sentence
-        self.message.native.setStyleSheet(WARNING_STYLE if warning else "")
-        self.message.visible = True
+        self._said, self._warning = sentence, warning
+        self._refresh()
 
     def _forget(self) -> None:
-        self.message.visible = False
+        if self._said:
+            self._say("", False)
+
+    def _refresh(self) -> None:
+        news, style = self._said or self._activity, WARNING_STYLE if self._warning else ""
+        self.message.value = news or self._advice
+        self.message.tooltip = tip(self._details) if self._details and not news else ""
+        if style != self.message.native.styleSheet():
+            self.message.native.setStyleSheet(style)
+        for part in self.bar, self.cancel.native:
+            part.setVisible(bool(self._activity))
 
     def _loud_jobs(self) -> list[Job]:
         return [job for job in self._session.jobs.active if not job.quiet]
@@ -46,7 +68,7 @@ class Status(widgets.Container):
         self._session.say("Cancelled. The next change starts the search again.")
 
     def _on_jobs(self) -> None:
-        if not self._progress.native.isHidden():
+        if self._activity:
             self._show_progress()
         elif self._loud_jobs():
             if not self._waiting:
@@ -56,11 +78,11 @@ class Status(widgets.Container):
             self._waiting = False
 
     def _show_progress(self) -> None:
-        jobs, self._waiting = self._loud_jobs(), False
-        self._progress.visible = bool(jobs)
+        jobs, self._waiting, self._activity = self._loud_jobs(), False, ""
         if jobs:
-            job, bar = jobs[-1], self.bar
-            bar.setRange(0, max(job.total, 1))
-            bar.setValue(job.done)
-            count = f" {job.done:,} of {job.total:,}" if job.total > 1 else "…"
-            bar.setFormat(job.activity + count)
+            job = jobs[-1]
+            self.bar.setRange(0, max(job.total, 1))
+            self.bar.setValue(job.done)
+            count = f": {job.done:,} of {job.total:,}" if job.total > 1 else "…"
+            self._activity = job.activity + count
+        self._refresh()

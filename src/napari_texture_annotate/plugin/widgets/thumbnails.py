@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import string
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,20 +13,20 @@ from numpy.typing import NDArray
 from qtpy import QtCore, QtGui, QtWidgets
 
 from ...errors import InputError
-from ...exchange.pictures import tint, to_picture
+from ...exchange.pictures import tint
 from ...images import Image
 from ...images.formats import SUFFIXES
 from ..searching import SEARCH
 from ..session import Session
-from .gallery import pixmap
-from .parts import CURRENT, SETTLE
+from .gallery import picture_of, pixmap
+from .parts import CURRENT, SETTLE, tip
 
 if TYPE_CHECKING:
     from ...project.result import Result
 
-CELL = QtCore.QSize(102, 92)
+CELL = QtCore.QSize(108, 96)
 CAPTION = 15
-SIDE = 96
+SIDE = 104
 THUMBNAIL = "thumbnail"
 
 
@@ -45,6 +47,8 @@ class Thumbnails(QtWidgets.QListView):
         self._cache: LRUCache[Image, Thumbnail] = LRUCache(500)
         self._answers = 0
         self._taught: set[str] = set()
+        self._shared = ""
+        """What all listed names start with, short of a number."""
         self.setModel(self._names)
         self.setItemDelegate(_Painter(self))
         self.setFlow(self.Flow.LeftToRight)
@@ -89,17 +93,30 @@ class Thumbnails(QtWidgets.QListView):
             painter.drawPixmap(target, thumbnail.shown)
         elif thumbnail:
             painter.drawText(frame, centred, "unreadable")
-        caption = ("● " if name in self._taught else "") + _without_suffix(name)
-        elided = self.fontMetrics().elidedText(
-            caption, QtCore.Qt.TextElideMode.ElideMiddle, frame.width()
-        )
-        painter.drawText(cell.adjusted(0, cell.height() - CAPTION, 0, 0), centred, elided)
+        foot = cell.adjusted(0, cell.height() - CAPTION, 0, 0)
+        painter.drawText(foot, centred, self.caption(name))
+
+    def caption(self, name: str) -> str:
+        """Shorten a name to fit its cell, keeping what tells it from its neighbours."""
+        metrics, room = self.fontMetrics(), CELL.width() - 4
+        dot, words = "● " * (name in self._taught), _without_suffix(name)
+        if self._shared and metrics.horizontalAdvance(dot + words) > room:
+            words = "…" + words.removeprefix(self._shared)
+        return metrics.elidedText(dot + words, QtCore.Qt.TextElideMode.ElideRight, room)
+
+    def viewportEvent(self, event: QtCore.QEvent | None) -> bool:  # noqa: N802
+        if isinstance(event, QtGui.QHelpEvent) and (name := self.indexAt(event.pos()).data()):
+            QtWidgets.QToolTip.showText(event.globalPos(), tip(name), self)
+            return True
+        return super().viewportEvent(event)
 
     def _on_click(self, index: QtCore.QModelIndex) -> None:
         self._session.show(index.data())
 
     def _on_listed(self) -> None:
-        self._names.setStringList(self._session.order)
+        names = self._session.order
+        self._names.setStringList(names)
+        self._shared = _shared_start([*map(_without_suffix, names)])
         self._on_moved()
 
     def _on_moved(self) -> None:
@@ -155,6 +172,13 @@ class Thumbnails(QtWidgets.QListView):
         session.jobs.start(THUMBNAIL, lambda _: _draw(image, known, result), store, quiet=True)
 
 
+def _shared_start(names: list[str]) -> str:
+    if len(names) < 2:
+        return ""
+    pairs = takewhile(lambda pair: pair[0] == pair[1], zip(min(names), max(names), strict=False))
+    return "".join(letter for letter, _ in pairs).rstrip(string.digits)
+
+
 def _without_suffix(name: str) -> str:
     stem, dot, suffix = name.rpartition(".")
     return stem.removesuffix(".ome") if stem and dot + suffix.lower() in SUFFIXES else name
@@ -167,7 +191,7 @@ def _draw(
     plane = (image.planes - 1) // 2
     try:
         if known is None:
-            plain = to_picture(image.overview(plane, SIDE), rgb=image.rgb)
+            plain = picture_of(image.overview(plane, SIDE), image, plane)
             return plain, plain
         if (
             known.plain is None
