@@ -96,6 +96,24 @@ def test_a_negative_on_a_rivals_ground_leaves_its_label_alone_elsewhere():
     assert np.mean(labels_of(project)[:, SIDE : 2 * SIDE] == 1) > 0.9 * before > 0.6
 
 
+def test_few_dabs_label_crowded_cells_and_the_ground_between_them():
+    rng, (ys, xs) = np.random.default_rng(0), np.indices((256, 256))
+    centres = rng.integers(10, 246, (60, 2))
+    centres = centres[np.hypot(*centres.T) > 90]
+    cells = np.any([np.hypot(ys - y, xs - x) < 7 for y, x in centres], axis=0)
+    project = Project()
+    project.add_image(rng.poisson(10 + 90 * cells).astype(np.uint16) + 300, name="a")
+    for label, places in ("ground", [(20, 20)]), ("cell", centres[:4]):
+        project.add_label(label)
+        for place in places:
+            project.add_example("a", label, mask=np.ones((7, 7)), origin=np.subtract(place, 3))
+    assert np.mean(labels_of(project) == 1 + cells) > 0.97
+
+
+def test_a_third_texture_in_a_marked_image_stays_mostly_unlabelled():
+    assert np.mean(labels_of(taught(labels=["grass", "gravel"]))[:, :SIDE] == 0) > 0.5
+
+
 def test_edges_follow_the_image_to_the_pixel_and_thin_lines_are_found():
     ys, xs = np.indices((200, 200))
     truth = (np.hypot(ys - 63, xs - 67) < 37) | (np.abs(ys + 0.3 * xs - 180) < 2)

@@ -39,7 +39,7 @@ def pixels_in(
         raise InputError(
             f"The mask has shape {mask.shape}, but image {image.name!r} has shape {image.shape}."
         )
-    top, left = origin or (0, 0)
+    top, left = (0, 0) if origin is None else map(int, origin)
     rows, columns = (
         slice(max(-start // step, 0), max(-((start - length) // step), 0))
         for start, length in zip((top, left), size, strict=True)

@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from ..errors import InputError
 from ..images.pixel_set import PixelSet
 from ..parallel import Progress, serial_blas, silent, stream
@@ -26,7 +28,7 @@ from ..texture.sampling import most_patches, shortlist
 from ..texture.scaling import Scaling
 from ..texture.survey import Survey, survey
 from . import archive
-from .explaining import Learned, Sample
+from .explaining import Learned, Surveyed
 from .labelling import Labelling
 from .result import Result
 from .state import Example, State
@@ -90,12 +92,15 @@ class Engine:
         setup, labeller, learned = self._set_up(state), None, None
         sample = functools.partial(self._sample, setup)
         if state.images and (state.examples or state.memories):
-            society = sample(progress).survey.society
+            surveyed = sample(progress).survey
+            society = surveyed.society
             examples = setup.by_tile(state.examples)
             if evidence := gather(self._index, society, examples, state.memories, progress):
                 overlapping = {label.value for label in state.labels.values() if label.overlaps}
+                marked = set(evidence.planes)
+                seen = np.array([p in marked for p in setup.planes])[surveyed.crowd_places[:, 0]]
                 labeller, fitting = Labeller.learn(
-                    society, evidence, overlapping, state.settings.spread
+                    society, evidence, overlapping, state.settings.spread, seen
                 )
                 learned = Learned(labeller, evidence, fitting)
         labelling = Labelling(state, setup.resolution, self._index, labeller)
@@ -114,7 +119,7 @@ class Engine:
             memory = state.memories.get(label.value)
             if memory and memory.downsample != chosen.downsample:
                 raise InputError(
-                    f"Label {name!r} was brought from a model with downsample={memory.downsample:g}: "
+                    f"Label {name!r} was brought with downsample={memory.downsample:g}: "
                     "work at that resolution, or delete the label."
                 )
         planes = shortlist([chosen.plane(image) for image in state.images.values()])
@@ -126,7 +131,7 @@ class Engine:
         return setup
 
     @serial_blas()
-    def _sample(self, setup: _Setup, progress: Progress = silent) -> Sample:
+    def _sample(self, setup: _Setup, progress: Progress = silent) -> Surveyed:
         settings = setup.state.settings
         memory = next(iter(setup.state.memories.values()), None)
         scaling = Scaling(memory.low, memory.span) if memory else None
@@ -149,7 +154,7 @@ class Engine:
                 )
                 found = _shelved(shelf, key, fit) if shelf else fit()
                 self._survey = key, found
-            return Sample(self._survey[1], setup.planes)
+            return Surveyed(self._survey[1], setup.planes)
 
 
 def _shelved(shelf: Shelf, key: object, fit: Callable[[], Survey]) -> Survey:

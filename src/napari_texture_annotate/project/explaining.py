@@ -42,7 +42,7 @@ class Cover:
 class Explanation:
     label: str
     models: tuple[str, ...]
-    """Those of the hypothesis, the widest first; or the vote's leaders if it has lone patches only."""
+    """Those of the hypothesis, widest first; the vote's leaders if it has only lone patches."""
     covers: tuple[Cover, ...]
     shares: Mapping[str, float]
     """How much of the variation in the label's score each model brings, the largest first."""
@@ -92,14 +92,14 @@ class Learned:
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class Surveyed:
     survey: Survey
     planes: Sequence[Plane]
 
 
 class Explainer:
     def __init__(
-        self, labelling: Labelling, learned: Learned | None, sample: Callable[[], Sample] | None
+        self, labelling: Labelling, learned: Learned | None, sample: Callable[[], Surveyed] | None
     ) -> None:
         self._labelling, self._learned, self._sample = labelling, learned, sample
         self._painter = labelling.painter

@@ -72,7 +72,7 @@ class History:
         self._future = deque(map(change, self._future))
 
     def _forget_old_labels(self) -> None:
-        """Each correction to a finished image keeps a whole plane, so those have a bound in bytes."""
+        """Each correction to a finished image keeps a whole plane, so those are bounded."""
         seen, room = {id(labels) for labels in self._state.finished.values()}, UNDO_BYTES
         for age, state in enumerate(reversed(self._past)):
             older = [labels for labels in state.finished.values() if id(labels) not in seen]

@@ -78,7 +78,7 @@ class Labelling:
         return self._limited(np.ones((len(ys), len(xs)), bool), plane, ys, xs)
 
     def areas(self, plane: Plane, progress: Progress) -> dict[int, int]:
-        """Count pixels exactly, looking only once at each run of them over which nothing changes."""
+        """Count pixels exactly, looking once at each run of them over which nothing changes."""
         sets = [example.pixels for example in self.examples(plane)]
         sets += [region] if (region := self.state.regions.get(plane.image.name)) else []
         blocks = []

@@ -125,10 +125,11 @@ class Model:
     def check_channels(self, image: Image) -> None:
         check_medium(image, "the model", sound=self.sound)
         if image.channels != self.channels:
+            layout = "YX" if self.channels == 1 else "CYX"
             raise InputError(
                 f"Image {image.name!r} is read as {image.header.axes} with {image.channels} "
-                f"channel(s), but the model was taught on images with {self.channels} ({'YX' if self.channels == 1 else 'CYX'}): if "
-                "its axes are misread, give them."
+                f"channel(s), but the model was taught on images with {self.channels} ({layout}): "
+                "if its axes are misread, give them."
             )
 
     def remembered(self, name: str) -> tuple[Label, Memory]:

@@ -20,7 +20,7 @@ from ..texture.resolution import check_point
 from ..texture.suggestions import most_instructive
 from ..texture.survey import sitting_out
 from .collection import check_plane
-from .explaining import Explainer, Explanation, Learned, Reason, Sample
+from .explaining import Explainer, Explanation, Learned, Reason, Surveyed
 from .finding import Finder
 from .labelling import Labelling
 from .place import Place
@@ -44,7 +44,7 @@ class Result(Searchable):
         self,
         labelling: Labelling,
         learned: Learned | None = None,
-        sample: Callable[..., Sample] | None = None,
+        sample: Callable[..., Surveyed] | None = None,
     ) -> None:
         super().__init__()
         self.state = labelling.state
@@ -76,7 +76,7 @@ class Result(Searchable):
         )
 
     def confidence(self, name: str) -> PlaneArray:
-        """Return the chance that each pixel's label is right: 1 on examples, 0 where there is none."""
+        """Return the chance that each pixel's label is right: 1 on examples, 0 if it has none."""
         return self._array(name, np.float32, self._labelling.confidence)
 
     def valid(self, name: str) -> PlaneArray:
@@ -144,7 +144,7 @@ class Result(Searchable):
 
     @serial_blas()
     def contradictions(self) -> list[tuple[str, Place]]:
-        """Return the marks that the others clearly speak against, with their labels, worst first."""
+        """Return the marks that the others clearly speak against, with labels, worst first."""
         if not self._learned:
             return []
         (rows, agreement), evidence = self._learned.verdicts, self._learned.evidence
@@ -193,7 +193,7 @@ class Result(Searchable):
         count: int = 20,
         progress: Progress = silent,
     ) -> list[Place]:
-        """Return the collection's other patches that look most like the one at (y, x), best first."""
+        """Return the collection's other patches that look most like this one, best first."""
         if not self._sample:
             raise InputError("Patches are compared in a project, not with a saved model.")
         society, index = self._sample(progress).survey.society, self._labelling.index

@@ -36,7 +36,7 @@ def size_of(value: object) -> int:
 
 
 class Memo:
-    """Computes each value once, even if several threads ask, and forgets the least recently used."""
+    """Computes each value once, however many threads ask, and forgets the least recently used."""
 
     def __init__(self, limit_bytes: int) -> None:
         # An oversized value pushes out all others, rather than being computed over and over.

@@ -1,4 +1,4 @@
-"""Each example point's likeness to every cell of a tile, kept so that a stroke adds only its own."""
+"""Each example point's likeness to a tile's cells, kept so that a stroke adds only its own."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Columns:
         return self._likeness.nbytes
 
     def tally(self, society: Society, described: Described, vote: Vote) -> tuple[Floats, Floats]:
-        """Return the scores, (labels, cells), and the likeness to each contest's nearest positive."""
+        """Return scores, (labels, cells), and the likeness to each contest's nearest positive."""
         with self._lock:
             rows = self._rows_for(society, described, vote)
             cells = self._likeness.shape[1]

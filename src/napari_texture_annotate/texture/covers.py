@@ -37,7 +37,7 @@ class Hypothesis:
         positive: NDArray[np.bool_],
         negative: NDArray[np.bool_],
     ) -> Hypothesis:
-        """Explain the `positive` example patches. `leaves` is (trees, patches): where they attach."""
+        """Explain the `positive` example patches, which attach at `leaves`, (trees, patches)."""
         if not positive.any():
             return cls(np.empty((0, 2), np.int64), identities[:0])
         nodes = np.empty((len(trees), np.count_nonzero(positive)), np.int64)

@@ -51,11 +51,11 @@ class Guide:
 
     @property
     def sources(self) -> list[int]:
-        """The axis behind each of the three components; the spare ones are wider views of the first."""
+        """The axis behind each of the three components; spare ones are wider views of the first."""
         return [index if index < len(self.axes) else 0 for index in range(3)]
 
     def channels(self, components: Floats) -> Floats:
-        """Restate (count, 3) components free of this guide: as scaled channels, then the spare ones."""
+        """Restate (count, 3) components without this guide: scaled channels, then spare views."""
         count, inverse = len(self.axes), np.linalg.pinv(self.axes).T
         own = components[:, :count] @ inverse + self.centre
         wider = [
@@ -78,7 +78,7 @@ class Detail:
 
     @classmethod
     def take(cls, pixels: Floats, core: Window, guide: Guide) -> Detail:
-        """Encode the `core` of scaled pixels. Its corner lies on a cell's, and their sides on 32."""
+        """Encode the `core` of scaled pixels, whose corner lies on a cell's."""
         axes = guide.axes.astype(np.float32)
         fine = blur(mix(axes, pixels))
         # With fewer than three channels, the surroundings of the first component fill the places.

@@ -22,6 +22,9 @@ NEVER = 1.7
 """Past this it is unfamiliar, whatever lies around it. With nothing to tell a label from, the vote
 cannot draw its border, so this limit starts at `SURE` and moves out as other marks come."""
 MANY_MARKS = 40
+LEAST_SEEN, SEEN_QUANTILES, SEEN_SLACK = 16, (0.2, 0.01), (0, 0.03)
+UNRELATED = (0.535, 0.45)
+"""At most the likeness of two places taken at random, which is about 0.54 in any collection."""
 REACHES = (1, 3, 6)
 SLOPE, MOST = 40, 1.5
 
@@ -46,6 +49,18 @@ def thresholds(
     sure, around = (many + (few - many) * early for few, many in (SURE, AROUND))
     never = sure + (NEVER - sure) * contrasts / (contrasts + 3)
     return tuple(1 - gap * limit for limit in (sure, around, never))
+
+
+def relaxed(limits: Floats, seen: Floats) -> Floats:
+    """Widen several labels' limits to take in most of the images that the user has marked.
+
+    `seen` is the likeness of sampled places on those to the nearest positive. One dab far from any
+    cell should still label the ground between crowded cells; only a gross difference stays out.
+    """
+    if len(seen) < LEAST_SEEN:
+        return limits
+    around, never = np.maximum(np.quantile(seen, SEEN_QUANTILES) - SEEN_SLACK, UNRELATED)
+    return np.minimum(limits, np.array([1, around, never], np.float32))
 
 
 def penalty(limits: Floats, here: Floats, around: Floats) -> Floats:

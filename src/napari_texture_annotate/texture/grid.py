@@ -132,7 +132,7 @@ class Tile:
         return length(rows), length(columns)
 
     def centres(self, step: int) -> tuple[NDArray, NDArray]:
-        """Return the middle of the tile's part of each grid element: ys as a column, xs as a row."""
+        """Return the middle of the tile's part of each element: ys as a column, xs as a row."""
         middles = []
         for axis, elements in zip(self.core, self.grid(step), strict=True):
             edges = np.clip(

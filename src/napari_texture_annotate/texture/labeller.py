@@ -34,7 +34,12 @@ class Labeller:
 
     @classmethod
     def learn(
-        cls, society: Society, evidence: Evidence, overlapping: Collection[int], spread: Spread
+        cls,
+        society: Society,
+        evidence: Evidence,
+        overlapping: Collection[int],
+        spread: Spread,
+        seen: NDArray,
     ) -> tuple[Labeller, Fitting]:
         values = tuple(np.unique(evidence.basis.values).tolist())
         exclusive = [value for value in values if value not in overlapping]
@@ -44,10 +49,9 @@ class Labeller:
             Hypothesis.search(trees, patches.leaves, patches.identities, positive, negative)
             for positive, negative in patches.roles(values, exclusive)
         )
-        vote, fitting = fit_vote(society, evidence.basis, values, apart * np.cumsum(apart))
-        return cls(
-            society, spread, values, hypotheses, vote, _shades(society, evidence, values, vote)
-        ), fitting
+        vote, fitting = fit_vote(society, evidence.basis, values, apart * np.cumsum(apart), seen)
+        shades = _shades(society, evidence, values, vote)
+        return cls(society, spread, values, hypotheses, vote, shades), fitting
 
     def reach(self, patches: Patches) -> tuple[Floats, NDArray[np.int8]]:
         """Return `Hypothesis.reach` for every label, as two arrays of (labels, patches)."""

@@ -23,7 +23,7 @@ SAME_SCALE = 0.01
 @dataclass(frozen=True)
 class Resolution:
     pixel_size: tuple[float, float] | None
-    """Of the collection's typical image, in micrometres. Images without one are taken to have it."""
+    """Of the typical image, in micrometres. Images without one are taken to have it."""
     downsample: float
 
     @classmethod

@@ -17,8 +17,8 @@ from .grid import CELL
 BLUR = 0.1
 """In spreads of a component."""
 PURITY = (0.9, 0.97)
-"""The part of each label's pixels that colour must give back to it, for the table to start counting,
-and to count in full."""
+"""The part of each label's pixels that colour must give back to it, for the table to begin to
+count, and to count in full."""
 STRENGTH = 3
 
 

@@ -99,8 +99,9 @@ class Fitting:
 
 
 def fit_vote(
-    society: Society, basis: Basis, values: Sequence[int], contests: NDArray
+    society: Society, basis: Basis, values: Sequence[int], contests: NDArray, seen: NDArray
 ) -> tuple[Vote, Fitting]:
+    """`seen` tells which of the society's crowd lie on planes that have examples."""
     own = basis.values[:, None] == np.array(values)
     contest_of = own @ contests
     targets = np.where(contest_of[:, None] == contests, own, np.nan)
@@ -113,14 +114,18 @@ def fit_vote(
         fitting = _against_rivals(fitting, contests)
     points, identities, coefficients = basis.points, basis.identities, fitting.coefficients()
     vouches = np.where(basis.negative, -1, contest_of)
+    judged = [_judge(society, basis, alike, contest_of == n) for n in range(contests.max() + 1)]
+    thresholds, curves = (np.array(each, np.float32) for each in zip(*judged, strict=True))
     if np.count_nonzero(contests == 0) > 1 and len(identities) <= MAX_POINTS_FOR_CROWD:
-        coefficients = _with_the_crowd(society, points, fitting, coefficients, contests == 0)
+        near = society.likeness(points, society.crowd)
+        nearest = near[vouches == 0].max(axis=0, initial=0)
+        thresholds[0] = familiarity.relaxed(thresholds[0], nearest[seen])
+        to_crowd = near + society.likeness_of_pixels(points, society.crowd)
+        coefficients = _with_the_crowd(society, to_crowd, fitting, coefficients, contests == 0)
         points = joined([points, society.landmarks])
         added = len(coefficients) - len(identities)
         identities = np.concatenate([identities, np.arange(added, dtype=np.uint64)])
         vouches = np.concatenate([vouches, np.full(added, -1)])
-    judged = [_judge(society, basis, alike, contest_of == n) for n in range(contests.max() + 1)]
-    thresholds, curves = (np.array(each, np.float32) for each in zip(*judged, strict=True))
     coefficients = coefficients.astype(np.float32)
     return Vote(points, identities, coefficients, contests, vouches, thresholds, curves), fitting
 
@@ -153,7 +158,7 @@ def _judge(society: Society, basis: Basis, alike: Floats, inside: NDArray) -> tu
 
 
 def _with_the_crowd(
-    society: Society, points: Points, fitting: Fitting, first: NDArray, rivals: NDArray
+    society: Society, to_crowd: Floats, fitting: Fitting, first: NDArray, rivals: NDArray
 ) -> NDArray:
     """Vote again, with the `first` vote's answers on a sample of the collection as weak examples.
 
@@ -161,7 +166,6 @@ def _with_the_crowd(
     written in terms of the examples and a few landmarks of the sample, so that it costs little
     more to apply. Returns coefficients for the examples' points, then for the landmarks.
     """
-    to_crowd = society.kernel(points, society.crowd)
     on_crowd = np.vstack([to_crowd, society.landmark_kernel], dtype=float)
     count, landmarks = len(to_crowd), len(society.landmark_kernel)
     on_examples = np.vstack([fitting.gram - RIDGE * np.eye(count), on_crowd[:count, :landmarks].T])

@@ -38,7 +38,7 @@ def warm_up(progress: Progress = silent) -> None:
     examples = {(plane.tile_at(0, 0), (1, False)): [PixelSet(np.ones((96, 96), bool))]}
     evidence = gather(index, society, examples, {}, silent)
     assert evidence
-    painter = Painter(index, Labeller.learn(society, evidence, (), "similar")[0])
+    painter = Painter(index, Labeller.learn(society, evidence, (), "similar", np.arange(0))[0])
     progress(ACTIVITY, 3, STEPS)
     painter.labels(plane, np.arange(96), np.arange(96))
     cell_means(np.zeros((8, 8), np.uint16), np.zeros((2, 2), np.float32))

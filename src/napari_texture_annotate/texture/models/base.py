@@ -105,7 +105,7 @@ PIXEL = TextureModel(
     "The colour of the pixel itself, which finds thin structures.",
     lambda piece: piece.pixels,
     step=1,
-    weight=6,
+    weight=10,
 )
 """The one model that is finer than a cell. `detail` stores it compactly, as a code a pixel."""
 
