@@ -29,7 +29,7 @@ _busy = threading.Lock()  # torch spreads one call over all the cores by itself
 
 def load(folder: str | None, progress: Progress = silent) -> Any:
     """Return the network, with weights from `folder` or else from the model hub."""
-    progress("Loading DINOv2, which is an 88 MB download the first time", 0, 0)
+    progress("Loading DINOv2" + ("" if folder else ", an 88 MB download the first time"), 0, 0)
     with _busy:
         return _network(folder)
 
