@@ -63,6 +63,20 @@ def test_untaught_cells_beside_taught_ones_are_no_negatives():
     assert len(project.detect("a", "dot")) == 3
 
 
+@pytest.mark.parametrize("radius", [2.5, 3.5])
+def test_tiny_spots_are_counted_once(radius):
+    centres = [(y, x) for y in range(10, 150, 20) for x in range(10, 230, 20)]
+    spots = [{"body": disc(at, radius), "core": disc(at, -1)} for at in centres]
+    project = Project()
+    project.add_image(glowing(spots, 0), name="a", axes="CYX")
+    project.define_object("spot")
+    for parts in spots[:4]:
+        project.add_object("a", "spot", mask=parts["body"])
+    found = project.detect("a", "spot")
+    assert len(found) == len(spots)
+    assert all(sum(each.mask[at] for each in found) == 1 for at in centres)
+
+
 def test_touching_cells_are_told_apart(project):
     cells = [cell((60, 50)), cell((60, 92)), cell((97, 71)), cell((90, 170)), cell((110, 205))]
     found = detect_in(project, picture(cells))

@@ -18,6 +18,9 @@ STRONG = 0.6
 WEAK = 0.4
 """The least memberships of strong and weak regions, either side of an even chance."""
 
+_BLUR = 2
+"""How far an object's colour reaches beyond its outline, in working pixels."""
+
 # A large difference within a class, in the logarithm of the aspect ratio, in how much of its
 # ellipse an object fills, in the root of an area's share, and in how far off centre that lies.
 _ELONGATION, _FILL, _SHARE, _OFFSET = 0.6, 0.15, 0.4, 0.7
@@ -69,7 +72,8 @@ class Bodies:
         clumps = regions.connect(clumps, links)
         if not clumps.any():
             return groups_of(clumps)
-        first, clearness = self._start(build, clumps, float(np.sqrt(usual / np.pi)))
+        radius = float(np.sqrt(usual / np.pi))
+        first, clearness = self._start(build, clumps, radius)
         worth = regions.area * (np.maximum(self.membership, WEAK) - 0.3)
 
         def fitness(groups: Groups) -> NDArray:
@@ -79,6 +83,9 @@ class Bodies:
         # Mutations are local, so they can miss that all pieces of a clump are one object.
         wholes, parent = groups_of(clumps), clumps[pieces.indices[pieces.indptr[:-1]]] - 1
         whole = fitness(wholes) >= np.bincount(parent, fitness(pieces), wholes.shape[0])
+        # The blur around a tiny object can double its area, and is no second object.
+        if (blurred := np.pi * (radius + _BLUR) ** 2) > 2 * usual:
+            whole |= wholes @ regions.area < blurred
         # A small piece of a clump is a sliver of its neighbour more often than an object.
         kept = ~whole[parent] & (pieces @ regions.area > max(least, usual / 4))
         return sparse.vstack([wholes[np.flatnonzero(whole)], pieces[np.flatnonzero(kept)]], "csr")
