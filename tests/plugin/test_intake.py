@@ -214,3 +214,12 @@ def test_a_giant_without_a_pyramid_is_given_one(colours):
     assert max(levels[-1].shape) <= 1024
     for level in levels:
         np.testing.assert_array_equal(level[5:9, 5:8], np.full((4, 3, *colours), 7))
+
+
+def test_each_position_of_a_file_becomes_an_image(workspace, messages, tmp_path):
+    with tifffile.TiffWriter(tmp_path / "wells.ome.tif") as file:
+        for seed in range(3):
+            file.write(halves(seed))
+    workspace.intake.add_paths([tmp_path])
+    workspace.session.jobs.wait()
+    assert (len(workspace.session.order), messages) == (3, [])

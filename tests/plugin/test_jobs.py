@@ -1,3 +1,4 @@
+import gc
 import threading
 
 import pytest
@@ -81,3 +82,16 @@ def test_calls_for_soon_are_merged(jobs):
     assert not calls
     jobs.wait()
     assert calls == [1]
+
+
+def test_a_call_pending_at_the_close_is_dropped_whichever_thread_collects(qapp, qtbot):
+    jobs, calls = Jobs(), []
+    jobs.soon(lambda: calls.append(1), 0.001)
+    jobs.close()
+    jobs.cycle = jobs
+    del jobs
+    collector = threading.Thread(target=gc.collect)
+    collector.start()
+    collector.join()
+    qtbot.wait(20)
+    assert not calls

@@ -15,7 +15,7 @@ from weakref import WeakSet
 from napari.layers import Image as ImageLayer
 
 from ..errors import InputError
-from ..images import Image, find_images, match_channels, open_image
+from ..images import Image, find_images, match_channels, open_image, open_images
 from ..parallel import Progress, spread
 from ..project.collection import check_channels
 from ..project.state import State
@@ -28,6 +28,7 @@ FIRST_FILES = 100
 """So many files of a folder are shown, and can be worked on, while the rest are being opened."""
 
 Source = TypeVar("Source")
+Read = TypeVar("Read")
 Reading = Image | InputError
 
 
@@ -56,9 +57,9 @@ class Intake:
                 raise InputError(f"There are no images in {', '.join(map(str, paths))}.")
             known = {image.path for image in images.values()}
             new = [path for path in found if path.resolve() not in known]
-            read, first = partial(_attempt, open_image), new[:FIRST_FILES]
-            self._session.jobs.post(partial(self._add_and_show, spread(read, first, progress)))
-            return spread(read, new[FIRST_FILES:], progress, "Opening images")
+            first = _open_files(new[:FIRST_FILES], progress)
+            self._session.jobs.post(partial(self._add_and_show, first))
+            return _open_files(new[FIRST_FILES:], progress)
 
         self._start(work, lambda rest: rest and self._add(rest))
 
@@ -69,9 +70,8 @@ class Intake:
 
     def _start(self, work: Callable[[Progress], Any], then: Callable[[Any], object]) -> None:
         def prepared(progress: Progress) -> Any:
-            import_module(
-                "pandas"
-            )  # Or napari would, on the Qt thread, for its first Labels layer.
+            # Or napari would, on the Qt thread, for its first Labels layer.
+            import_module("pandas")
             return work(progress)
 
         self._session.jobs.start(f"intake {next(self._batch)}", prepared, then, activity="Opening")
@@ -231,7 +231,13 @@ def is_marked(state: State, name: str) -> bool:
     )
 
 
-def _attempt(read: Callable[[Source], Image], source: Source) -> Reading:
+def _open_files(paths: Sequence[Path], progress: Progress) -> list[Reading]:
+    """Give a reading for each file, or for each position of a file that holds several."""
+    files = spread(partial(_attempt, open_images), paths, progress, "Opening images")
+    return [each for file in files for each in (file if isinstance(file, list) else [file])]
+
+
+def _attempt(read: Callable[[Source], Read], source: Source) -> Read | InputError:
     try:
         return read(source)
     except InputError as error:

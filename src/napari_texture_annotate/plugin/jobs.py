@@ -70,7 +70,8 @@ class Jobs:
         self._own = threading.local()
         self._closed = False
         self._courier = _Courier()
-        self._calls: dict[Callable[[], object], QtCore.QTimer] = {}
+        self._calls: dict[Callable[[], object], object] = {}
+        """The calls to make soon, each with the ticket of its latest request."""
 
     @property
     def active(self) -> list[Job]:
@@ -115,11 +116,9 @@ class Jobs:
         """Make a call from the event loop, once, `delay` seconds after it was last asked for."""
         if self._closed:
             return
-        if call not in self._calls:
-            self._calls[call] = timer = QtCore.QTimer(self._courier)
-            timer.setSingleShot(True)
-            timer.timeout.connect(partial(self._make_call, call))
-        self._calls[call].start(round(delay * 1000))
+        self._calls[call] = ticket = object()
+        # Qt owns this timer. One of ours could be collected on a job's thread, fire, and crash.
+        QtCore.QTimer.singleShot(round(delay * 1000), partial(self._make_call, call, ticket))
 
     def close(self) -> None:
         """Cancel everything, and call nobody back from now on: the window is gone."""
@@ -134,9 +133,9 @@ class Jobs:
             QtCore.QCoreApplication.processEvents()
             time.sleep(0.001)
 
-    def _make_call(self, call: Callable[[], object]) -> None:
-        if timer := self._calls.pop(call, None):
-            timer.deleteLater()
+    def _make_call(self, call: Callable[[], object], ticket: object) -> None:
+        if self._calls.get(call) is ticket:
+            del self._calls[call]
             call()
 
     def _advance(self, key: str) -> None:

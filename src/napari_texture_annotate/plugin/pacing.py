@@ -9,20 +9,22 @@ SWITCH_INTERVAL = 0.0005
 """In seconds. The Qt thread waits this long for a busy job each time that it re-enters Python,
 which it does dozens of times a frame. Python's own choice is ten times as long."""
 
-_USUAL_INTERVAL = sys.getswitchinterval()
+_USUAL_INTERVAL, _USUAL_THRESHOLDS = sys.getswitchinterval(), gc.get_threshold()
 _OLDEST = 2
 
 
 class Pacing:
     """Lasts from the opening of a window to its closing.
 
-    A full garbage collection stops every thread, and walks the million objects of napari and its
+    A full garbage collection stops every thread, and walks all the objects of napari and its
     libraries for a third of a second. So those that have survived one are set aside, until a
     moment at which nobody will notice.
     """
 
     def __init__(self) -> None:
         sys.setswitchinterval(SWITCH_INTERVAL)
+        young, middle, _ = _USUAL_THRESHOLDS
+        gc.set_threshold(young, middle, 2)  # Often, so that each one is short.
         gc.freeze()
         gc.callbacks.append(_set_survivors_aside)
 
@@ -35,6 +37,7 @@ class Pacing:
         gc.callbacks.remove(_set_survivors_aside)
         if _set_survivors_aside not in gc.callbacks:  # It is listed once for each window.
             gc.unfreeze()
+            gc.set_threshold(*_USUAL_THRESHOLDS)
             sys.setswitchinterval(_USUAL_INTERVAL)
 
 

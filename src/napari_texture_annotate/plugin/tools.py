@@ -19,6 +19,8 @@ Tool = Literal["brush", "patch", "shape", "erase", "why"]
 
 CLICK_SLACK = 4
 """How many screen pixels the mouse may move during a click."""
+NOT_FOR_LABELS = "texture_annotate_not_for_labels"
+"""The key in `metadata` of an input layer on which something other than labels is marked."""
 
 
 class Tools:
@@ -72,7 +74,8 @@ class Tools:
         if layer is not None and layer is active:
             marking = layer.mode in ("paint", "fill", "polygon")
         else:
-            marking = active is not None and active.metadata.get(RANK) == INPUT
+            about = active.metadata if active is not None else {}
+            marking = about.get(RANK) == INPUT and NOT_FOR_LABELS not in about
         if self._session.image and not marking:
             self.take("patch" if self._brush.whole_patches else "brush")
 

@@ -14,7 +14,7 @@ from psygnal import Signal
 from ...objects.pixels import holds
 from ...parallel import Progress
 from ..session import Session
-from ..tools import CLICK_SLACK
+from ..tools import CLICK_SLACK, NOT_FOR_LABELS
 from .choice import Chosen
 from .draft import Draft
 from .found import Found
@@ -55,6 +55,11 @@ class Classroom:
         self.draft.take(tool if brush else "pan_zoom")
         self.preview.switch(tool == "regions" and self.draft.layer is not None)
         self._on_change()
+
+    def resume(self) -> None:
+        """Take the brush if no object tool is in hand, or a stroke would be a texture example."""
+        if self.tool is None and self.chosen.definition and self.session.image:
+            self.take("paint")
 
     def judge(self, *, right: bool) -> None:
         """Accept or reject the picked detection. An example that is rejected is forgotten."""
@@ -115,6 +120,7 @@ class Classroom:
     def _watch_draft(self) -> None:
         if (layer := self.draft.layer) is not None:
             layer.events.mode.connect(self._on_change)
+            layer.metadata[NOT_FOR_LABELS] = True
         self._on_change()
 
     def _on_change(self) -> None:

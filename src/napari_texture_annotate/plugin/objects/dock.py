@@ -30,7 +30,7 @@ class ObjectsDock(widgets.Container):
         self._session = session = session_for(napari_viewer)
         self.classroom = room = classroom_for(session)
         self._chosen = room.chosen
-        self.hierarchy = HierarchyTree(session, room.chosen)
+        self.hierarchy = HierarchyTree(session, room.chosen, room.resume)
         self.node_options, self.regions = NodeOptions(room), RegionOptions(room)
         self.advice, self.summary, self.why = text(), text(), text()
         self.tools = Choice(TOOLS, room.take)
@@ -45,12 +45,16 @@ class ObjectsDock(widgets.Container):
         self.classify = toggle(
             "Only images with it", self._classify, "Search all images, and page through the matches"
         )
+        paging = (
+            button("◀", lambda: session.turn(-1), "The previous image (Page Up)", width=26),
+            button("▶", lambda: session.turn(1), "The next image (Page Down)", width=26),
+        )
         *marking, inspect = self.tools.buttons.values()
         self._teaching = column(row(*marking), row(self.add, self.start_again, self.complete))
         self._reviewing = column(row(inspect, self.accept, self.reject), self.why)
         self._body = column(
             *(heading("Teach"), self.advice, self._teaching, self.shows_scene),
-            *(heading("Found"), self.summary, self._reviewing, self.classify),
+            *(heading("Found"), self.summary, self._reviewing, row(self.classify, *paging)),
         )
         self._regions = column(heading("Regions"), self.regions)
         self.welcome = text(

@@ -27,7 +27,7 @@ class Preview:
 
     def __init__(self, session: Session, chosen: Chosen, draft: Draft) -> None:
         self._session, self._chosen, self._draft = session, chosen, draft
-        self._slot = Slot(session.viewer, Labels, GUIDE, name="Regions", opacity=0.45)
+        self._slot = Slot(session.viewer, Labels, GUIDE, name="Regions", opacity=0.6)
         self.on = False
         self.regions: NDArray | None = None
         """Each element's region, on the draft's canvas."""
@@ -85,4 +85,4 @@ class Preview:
         lines[1:] |= regions[1:] != regions[:-1]
         lines[:, 1:] |= regions[:, 1:] != regions[:, :-1]
         transform = placement.flat.transform(canvas.origin, canvas.step)
-        self._slot.show(lines, transform, multiscale=False, colormap=colormap({1: "#00a0ff"}))
+        self._slot.show(lines, transform, multiscale=False, colormap=colormap({1: "#808080"}))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import replace
 from itertools import count
 
@@ -23,7 +23,9 @@ NODE = QtCore.Qt.ItemDataRole.UserRole
 
 
 class HierarchyTree(widgets.Container):
-    def __init__(self, session: Session, chosen: Chosen) -> None:
+    def __init__(self, session: Session, chosen: Chosen, resume: Callable[[], object]) -> None:
+        """`resume` is called when the user adds or clicks a node, which is then to be marked."""
+        self._resume = resume
         self._session, self._chosen = session, chosen
         self.tree = tree = QtWidgets.QTreeWidget()
         self.add_object = button("+ Object", self._add_object, "Add a class of objects")
@@ -48,6 +50,7 @@ class HierarchyTree(widgets.Container):
         tree.setFocusPolicy(QtCore.Qt.FocusPolicy.TabFocus)
         tree.setStyleSheet(f"QTreeView::item:selected {{ background: {CURRENT}; color: white }}")
         tree.currentItemChanged.connect(self._on_pick)
+        tree.itemClicked.connect(lambda: resume())
         tree.itemChanged.connect(self._on_rename, QtCore.Qt.ConnectionType.DirectConnection)
         self._drawn: object = None
         session.edited.connect(self._refresh)
@@ -175,6 +178,7 @@ class HierarchyTree(widgets.Container):
         """Choose a new row, if the edit made it, and offer to name it."""
         if item := next((i for i in self.items() if i.data(0, NODE) == (kind, part, area)), None):
             self._chosen.choose(kind, part, area)
+            self._resume()
             self.tree.editItem(item)
 
 

@@ -28,7 +28,7 @@ def image_reader(path: str | list[str]) -> Reader | None:
 
     if not isinstance(path, str) or not Path(path).exists():
         return None
-    return _read_folder if Path(path).is_dir() and not is_zarr(Path(path)) else _read_image
+    return _read_collection if Path(path).is_dir() and not is_zarr(Path(path)) else _read_image
 
 
 def _workspace() -> Workspace:
@@ -48,7 +48,7 @@ def _read_project(path: str) -> LayerData:
     return NO_LAYERS
 
 
-def _read_folder(path: str) -> LayerData:
+def _read_collection(path: str) -> LayerData:
     _workspace().intake.add_paths([path])
     return NO_LAYERS
 
@@ -56,12 +56,14 @@ def _read_folder(path: str) -> LayerData:
 def _read_image(path: str) -> LayerData:
     """Give an image with its channels and pixel size, or an exported label file as labels."""
     from ...exchange.reading import open_label_file
-    from ...images import open_image
+    from ...images import open_images
     from ..display import own_transform, read_display
     from ..label_style import layer_style
     from ..layer_images import READ_FROM
 
-    image, labels = open_image(path), None
+    (image, *other_positions), labels = open_images(path), None
+    if other_positions:
+        return _read_collection(path)
     with suppress(InputError):  # Such as for a JPEG, which cannot hold labels.
         labels = open_label_file(path)
     if labels and labels.legend:
