@@ -15,9 +15,9 @@ TEXTURES = ("brick", "grass", "gravel")
 
 # Points (y, x) of the first tissue field, each taken for a dab of the brush.
 _DEMO_EXAMPLES = {
-    "gland": [(90, 110), (150, 410), (300, 70)],
-    "stroma": [(275, 230), (200, 490), (410, 205)],
-    "lumen": [(340, 18), (150, 352)],
+    "gland": [(90, 110), (150, 410), (300, 70), (359, 303), (228, 186)],
+    "stroma": [(275, 230), (200, 490), (410, 205), (312, 385), (481, 186)],
+    "lumen": [(340, 18), (150, 352), (470, 14)],
 }
 _DEMO_COLOURS = {"gland": "#009e73", "stroma": "#cc79a7", "lumen": "#f0e442"}
 _DAB_RADIUS = 7
