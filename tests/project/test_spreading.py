@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from skimage import data
+from skimage import data, measure
 from textures import NAMES, SIDE, dab, labels_of, strip, taught
 
-from napari_texture_annotate import InputError, Project
+from napari_texture_annotate import InputError, Project, samples
 from napari_texture_annotate.texture.models import PAPER
 
 
@@ -127,6 +127,14 @@ def test_edges_follow_the_image_to_the_pixel_and_thin_lines_are_found():
     dark = labels_of(project) == 1
     assert np.mean(dark == truth) > 0.998
     assert dark[120:][truth[120:]].mean() > 0.95
+
+
+@pytest.mark.parametrize("each", [1, 2, 3, 4])
+def test_marks_that_differ_in_colour_by_chance_bring_no_speckle(each):
+    project = samples.demo_project()
+    for label in project.labels.values():
+        project.remove_examples([e for e in project.examples if e.value == label.value][each:])
+    assert measure.label(labels_of(project, project.examples[0].image)).max() < 100
 
 
 def test_the_users_own_pixels_keep_their_label_and_values_are_exact():

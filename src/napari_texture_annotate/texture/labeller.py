@@ -83,20 +83,31 @@ class Labeller:
 
 
 def _shades(society: Society, evidence: Evidence, values: tuple[int, ...], vote: Vote) -> Floats:
-    table, none = (
-        np.zeros((CODEBOOK.shape[1], len(values)), np.float32),
-        np.zeros(CODEBOOK.shape[1]),
-    )
+    none = np.zeros(CODEBOOK.shape[1])
+    table = np.zeros((len(none), len(values)), np.float32)
     for contest in np.unique(vote.contests) if society.pixel_weight else ():
         rivals = np.flatnonzero(vote.contests == contest)
-        counts = [evidence.colours.get((values[label], False), none) for label in rivals]
-        if not all(map(np.any, counts)):
+        own = [evidence.colours.get((values[label], False), none) for label in rivals]
+        if not all(map(np.any, own)):
             continue  # a remembered label has no pixels to compare with
         others = sum((evidence.colours.get((values[label], True), none) for label in rivals), none)
         if len(rivals) == 1:  # All that it can be told from is what is unlike it.
             alike = society.likeness(chosen(vote.points, vote.vouches == contest), society.crowd)
-            unlike = society.crowd[PIXEL.name][alike.max(axis=0) < vote.thresholds[contest, -1]]
-            others = others + np.bincount(codes_of(unlike), minlength=len(none))
-        learned = learn_shades(np.array([*counts, others]), len(society.guide.axes))
-        table[:, rivals] = learned[:, :-1]
+            others = others + _colours(society, alike.max(axis=0) < vote.thresholds[contest, -1])
+        counts, components = np.array([*own, others]), len(society.guide.axes)
+        if learn_shades(counts, 0 * counts, components).any():  # seldom, so the rest is seldom paid
+            scores = society.kernel(society.crowd, vote.points) @ vote.coefficients[:, rivals]
+            voted = [_colours(society, _surest(scores, label)) for label in range(len(rivals))]
+            table[:, rivals] = learn_shades(counts, np.array([*voted, none]), components)[:, :-1]
     return table
+
+
+def _colours(society: Society, cells: NDArray) -> NDArray:
+    """Count the codes of some of the crowd."""
+    return np.bincount(codes_of(society.crowd[PIXEL.name][cells]), minlength=CODEBOOK.shape[1])
+
+
+def _surest(scores: Floats, label: int) -> NDArray:
+    """Return the better half of the rows that a label wins against rivals."""
+    rows = np.flatnonzero((scores.argmax(axis=1) == label) & (scores.shape[1] > 1))
+    return rows[np.argsort(scores[rows, label], kind="stable")[len(rows) // 2 :]]

@@ -16,15 +16,17 @@ from .grid import CELL
 
 BLUR = 0.1
 """In spreads of a component."""
-PURITY = (0.9, 0.97)
+PURITY = (0.96, 0.98)
 """The part of each label's pixels that colour must give back to it, for the table to begin to
 count, and to count in full."""
 STRENGTH = 3
 
 
-def learn_shades(counts: NDArray, components: int) -> Floats:
+def learn_shades(counts: NDArray, voted: NDArray, components: int) -> Floats:
     """Turn counts of pixels, (classes, codes), into each class's table, (codes, classes).
 
+    `voted` counts the same for pixels of the collection that the vote gives to each class: a few
+    small marks often differ in colour by chance, where the textures that they stand for do not.
     Only the first `components` of a code are the pixel's own colour; the rest are ignored.
     """
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
@@ -36,9 +38,10 @@ def learn_shades(counts: NDArray, components: int) -> Floats:
         density = np.tensordot(density, blur, (1, 0))
     density = density.reshape(shares.shape)
     chances = density / np.maximum(density.sum(axis=0), np.finfo(float).tiny)
-    purity = (shares * chances).sum(axis=1)[counts.any(axis=1)]
-    # With few marks, one class of many is often pure by chance, so all of them must be.
-    strength = np.interp(purity.min(), PURITY, (0, STRENGTH)) if len(purity) > 1 else 0
+    seen = np.vstack([counts, voted])
+    held = seen.any(axis=1)
+    purity = (seen * np.vstack([chances, chances])).sum(axis=1)[held] / seen.sum(axis=1)[held]
+    strength = np.interp(purity.min(), PURITY, (0, STRENGTH)) if counts.any(axis=1).sum() > 1 else 0
     return np.ascontiguousarray(chances.T * strength, np.float32)
 
 
