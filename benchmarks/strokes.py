@@ -16,6 +16,7 @@ from pathlib import Path
 
 import dask.array as da
 import numpy as np
+import tifffile
 from PIL import Image
 from skimage import data
 
@@ -153,12 +154,10 @@ def indexing(images=1, side=1024, planes=1, channels=3):
         if images > 1:
             project.add_images(photos(folder, images, side))
         elif planes > 1:
-            stack = np.lib.format.open_memmap(
-                Path(folder, "stack"), "w+", np.uint8, (planes, side, side, 3)
-            )
-            for plane in stack:
-                plane[:] = mosaic(side)
-            project.add_image(stack, axes="ZYXC")
+            path, shape = Path(folder, "stack.ome.tif"), (planes, side, side, 3)
+            pages = (mosaic(side) for _ in range(planes))
+            tifffile.imwrite(path, pages, shape=shape, dtype=np.uint8, metadata={"axes": "ZYXS"})
+            project.add_image(path)
         else:
             project.add_image(mosaic(side, channels), axes="YXC")
         return f"indexing {timed(project.index):.2f} s"

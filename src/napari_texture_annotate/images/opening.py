@@ -97,9 +97,9 @@ def stack_channels(images: Iterable[Any], name: str) -> Image:
 
 def match_channels(image: Image, *, rgb: bool) -> Image:
     """Read a grey photo as RGB if its company is `rgb`. Any other image is returned as it is."""
-    photo = image.path and image.planes == 1 and image.dtype == np.uint8
-    grey = image.channels == image.header.channels == 1
-    return replace(image, chosen=(0, 0, 0)) if rgb and photo and grey else image
+    grey = rgb and image.channels == 1 and image.header.channels == 1
+    photo = grey and image.path and image.planes == 1 and image.dtype == np.uint8
+    return replace(image, chosen=(0, 0, 0)) if photo else image
 
 
 def _source(source: Any, axes: str | None) -> Source:

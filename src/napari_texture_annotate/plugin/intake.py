@@ -59,7 +59,9 @@ class Intake:
             new = [path for path in found if path.resolve() not in known]
             first = _open_files(new[:FIRST_FILES], progress)
             self._session.jobs.post(partial(self._add_and_show, first))
-            return _open_files(new[FIRST_FILES:], progress)
+            # Sifting them here also works out what each has, which the Qt thread then finds ready.
+            present = [*images.values(), *(each for each in first if isinstance(each, Image))]
+            return _fitting(_open_files(new[FIRST_FILES:], progress), present)
 
         self._start(work, lambda rest: rest and self._add(rest))
 
