@@ -165,6 +165,20 @@ def test_an_overlapping_label_keeps_its_own_mask_and_spoils_no_other(spread):
         assert result.mask("a", name)[result.labels("a") == label.value].all()
 
 
+def test_sparse_objects_far_brighter_than_the_ground_keep_their_differences():
+    image = np.random.default_rng(0).normal(300, 4, (1200, 1200)).astype(np.uint16)
+    spots = {"dim": [(100, 100), (700, 1100)], "bright": [(1000, 200), (400, 600)]}
+    for corners, level in zip(spots.values(), (1500, 4000), strict=True):
+        for y, x in corners:
+            image[y : y + 14, x : x + 14] += level
+    project = Project()
+    project.add_image(image, name="a")
+    for label, (corner, *_) in {**spots, "ground": [(600, 300)]}.items():
+        project.add_label(label)
+        project.add_example("a", label, mask=np.ones((14, 14)), origin=corner)
+    assert labels_of(project)[[707, 407, 50], [1107, 607, 900]].tolist() == [1, 2, 3]
+
+
 def test_brightness_between_images_stays_learnable():
     project, grass = Project(), data.grass()
     for number, gain in enumerate([1, 0.6, 1, 0.6]):

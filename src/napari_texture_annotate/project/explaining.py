@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ..texture.evidence import Evidence
 from ..texture.grid import CELL, Plane, Tile
 from ..texture.labeller import Labeller
+from ..texture.painter import Painter
 from ..texture.survey import Survey
 from ..texture.vote import Fitting
 from ..texture.windows import by_tile
@@ -56,12 +57,12 @@ class Explanation:
 class Reason:
     label: str | None
     kind: Kind
-    score: float
-    terms: Mapping[str, float]
+    confidence: float = 0.0
+    score: float = 0.0
+    terms: Mapping[str, float] = field(default_factory=dict)
     """They sum to the score, which is that of `label`, or of the nearest miss if there is none."""
-    confidence: float
-    covered_by: tuple[str, ...]
-    nearest: tuple[tuple[str, Place], ...]
+    covered_by: tuple[str, ...] = ()
+    nearest: tuple[tuple[str, Place], ...] = ()
     """The most alike examples, with their labels."""
 
     @property
@@ -121,48 +122,40 @@ class Explainer:
 
     def why(self, plane: Plane, y: int, x: int) -> Reason:
         labelling, painter, grid = self._labelling, self._painter, (np.array([y]), np.array([x]))
+        if not labelling.valid(plane, *grid)[0, 0]:
+            return Reason(None, "outside")
         value = int(labelling.labels(plane, *grid)[0, 0])
-        score, terms, covered_by, nearest = (
-            0.0,
-            dict[str, float](),
-            list[str](),
-            tuple[tuple[str, Place], ...](),
-        )
-        inside = labelling.valid(plane, *grid)[0, 0]
-        if painter and inside:
-            values = painter.labeller.values
-            ys, xs = plane.to_working(*grid)
-            tile = plane.tile_at(ys[0], xs[0])
-            scores = painter.scores(tile, ys, xs)[0, 0]
-            position = values.index(value) if value in values else int(scores.argmax())
-            if painter.labeller.spread != "covers":
-                score, terms = float(scores[position]), painter.terms(tile, ys, xs, position)
-            strength, tree = painter.reach(tile)
-            patch = tile.elements(painter.society.recipe.patch_size, ys, xs)[0]
-            if strength[position, patch]:
-                covered_by = [[*painter.society.trees, "its own patch"][tree[position, patch]]]
-            nearest = self._nearest(tile, ys, xs)
-        marks = [e for e in labelling.examples(plane) if e.pixels.sample(*grid)[0, 0]]
-        kind: Kind = "unlike" if not value else "covered" if covered_by else "voted"
-        if any(not mark.negative or not value for mark in marks):
-            kind = "example"
-        if labelling.finished(plane) is not None:
-            kind = "finished"
         confidence = float(labelling.confidence(plane, *grid)[0, 0])
-        kind = kind if inside else "outside"
-        return Reason(
-            self._names.get(value), kind, score, terms, confidence, tuple(covered_by), nearest
-        )
+        reason = Reason(self._names.get(value), "voted" if value else "unlike", confidence)
+        if painter:
+            reason = self._with_scores(reason, painter, plane, value, *plane.to_working(*grid))
+        marks = [each for each in labelling.examples(plane) if each.pixels.sample(*grid)[0, 0]]
+        if labelling.finished(plane) is not None:
+            return replace(reason, kind="finished")
+        if any(not mark.negative or not value for mark in marks):
+            return replace(reason, kind="example")
+        return replace(reason, kind="covered") if value and reason.covered_by else reason
+
+    def _with_scores(
+        self, reason: Reason, painter: Painter, plane: Plane, value: int, ys: NDArray, xs: NDArray
+    ) -> Reason:
+        tile, values = plane.tile_at(ys[0], xs[0]), painter.labeller.values
+        scores = painter.scores(tile, ys, xs)[0, 0]
+        label = values.index(value) if value in values else int(scores.argmax())
+        if painter.labeller.spread != "covers":
+            terms = painter.terms(tile, ys, xs, label)
+            reason = replace(reason, score=float(scores[label]), terms=terms)
+        patch = tile.elements(painter.society.recipe.patch_size, ys, xs)[0]
+        strength, tree = (each[label, patch] for each in painter.reach(tile))
+        covered_by = ([*painter.society.trees, "its own patch"][tree],) if strength else ()
+        return replace(reason, covered_by=covered_by, nearest=self._nearest(tile, ys, xs))
 
     def patch_models(self, plane: Plane, labels: NDArray) -> NDArray[np.uint8]:
         """Given each patch's label, return 1 + the index of the model that did most for it."""
         if not (painter := self._painter):
             return np.zeros(labels.shape, np.uint8)
-        society, vote, size = (
-            painter.society,
-            painter.labeller.vote,
-            painter.society.recipe.patch_size,
-        )
+        society, vote = painter.society, painter.labeller.vote
+        size = society.recipe.patch_size
         numbers = {name: number for number, name in enumerate(society.names, 1)}
         positions = np.searchsorted(painter.labeller.values, labels).clip(
             0, len(painter.labeller.values) - 1

@@ -51,12 +51,15 @@ def thresholds(
     return tuple(1 - gap * limit for limit in (sure, around, never))
 
 
-def relaxed(limits: Floats, seen: Floats) -> Floats:
+def relaxed(limits: Floats, seen: Floats, alike: Floats) -> Floats:
     """Widen several labels' limits to take in most of the images that the user has marked.
 
     `seen` is the likeness of sampled places on those to the nearest positive. One dab far from any
     cell should still label the ground between crowded cells; only a gross difference stays out.
+    Sparse objects escape the sample and differ widely, so a spot in familiar surroundings may also
+    be as odd as the two least `alike` positives are to each other.
     """
+    limits = np.minimum(limits, np.array([1, 1, alike.min(initial=1)], np.float32))
     if len(seen) < LEAST_SEEN:
         return limits
     around, never = np.maximum(np.quantile(seen, SEEN_QUANTILES) - SEEN_SLACK, UNRELATED)

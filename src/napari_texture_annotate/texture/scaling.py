@@ -12,12 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .compiled import Floats
-from .grid import TILE, Plane
+from .grid import Plane
 
 SAMPLE_PIXELS = 4096
 OUTLIERS = 0.001
-LIMITS = (-4.0, 16.0)
-"""Scaled values are clipped here, so that one hot pixel cannot overflow a sum."""
+WHOLE_SIDE = 2560
+"""Up to this, which takes in the usual cameras, a glance spans the whole plane."""
+LIMITS = (-256.0, 256.0)
+"""Scaled values are clipped here, so that one hot pixel cannot overflow a sum. It is far out, as
+objects too sparse to count in the scaling can be a hundred times brighter than all else."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +34,7 @@ class Glance:
         # A large plane is looked at through 4 x 4 small windows, so that little of it is read.
         runs = [
             [slice(0, size)]
-            if size <= TILE
+            if size <= WHOLE_SIDE
             else [slice(start, start + 64) for start in (size * n // 8 - 32 for n in (1, 3, 5, 7))]
             for size in plane.size
         ]

@@ -119,7 +119,8 @@ def fit_vote(
     if np.count_nonzero(contests == 0) > 1 and len(identities) <= MAX_POINTS_FOR_CROWD:
         near = society.likeness(points, society.crowd)
         nearest = near[vouches == 0].max(axis=0, initial=0)
-        thresholds[0] = familiarity.relaxed(thresholds[0], nearest[seen])
+        among = _square(alike, np.flatnonzero(vouches == 0))
+        thresholds[0] = familiarity.relaxed(thresholds[0], nearest[seen], among)
         to_crowd = near + society.likeness_of_pixels(points, society.crowd)
         coefficients = _with_the_crowd(society, to_crowd, fitting, coefficients, contests == 0)
         points = joined([points, society.landmarks])
