@@ -1,4 +1,4 @@
-""" "None of these": leaving unlabelled what is unlike every example.
+"""Leaving unlabelled what is unlike every example.
 
 A place is judged by its likeness to the nearest positive, against how alike the marks themselves
 are to their nearest other mark. Limits are multiples of that typical gap, one minus likeness.
@@ -22,7 +22,10 @@ NEVER = 1.7
 """Past this it is unfamiliar, whatever lies around it. With nothing to tell a label from, the vote
 cannot draw its border, so this limit starts at `SURE` and moves out as other marks come."""
 MANY_MARKS = 40
-LEAST_SEEN, SEEN_QUANTILES, SEEN_SLACK = 16, (0.2, 0.01), (0, 0.03)
+LEAST_SEEN = 16
+"""With fewer sampled places on the marked images, they say too little to widen the limits."""
+SEEN_QUANTILES, SEEN_SLACK = (0.2, 0.01), (0, 0.03)
+"""The `AROUND` and `NEVER` limits widen to these quantiles of those places, less the slack."""
 UNRELATED = (0.535, 0.45)
 """At most the likeness of two places taken at random, which is about 0.54 in any collection."""
 REACHES = (1, 3, 6)
