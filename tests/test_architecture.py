@@ -11,7 +11,17 @@ import pytest
 import napari_texture_annotate
 
 PACKAGE = Path(napari_texture_annotate.__file__).parent
-LAYERS = ["errors", "folders", "parallel", "images", "texture", "objects", "project", "samples"]
+LAYERS = [
+    "errors",
+    "folders",
+    "parallel",
+    "images",
+    "features",
+    "classify",
+    "objects",
+    "project",
+    "samples",
+]
 LAYERS += ["exchange", "plugin", "cli"]
 WINDOWS = {"napari", "magicgui", "qtpy", "superqt", "vispy", "PyQt6", "PySide6"}
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from napari_texture_annotate.texture.models import PRESETS, model_named
+from napari_texture_annotate.features.models import PRESETS, model_named
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

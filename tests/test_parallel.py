@@ -7,7 +7,9 @@ from napari_texture_annotate import parallel
 
 def test_answers_come_in_order_with_progress():
     steps = []
-    squares = parallel.spread(lambda n: n * n, range(50), lambda _, done, total: steps.append(done))
+    squares = parallel.parallel_map(
+        lambda n: n * n, range(50), lambda _, done, total: steps.append(done)
+    )
     assert squares == [n * n for n in range(50)]
     assert steps == list(range(51))
 
@@ -24,9 +26,9 @@ def test_work_goes_on_while_the_whole_pool_waits_for_its_caller():
         for _ in range(parallel.CPU_COUNT):
             parallel._pool.submit(blocked)
             waiting.acquire()
-        assert parallel.spread(abs, [-1, -2, -3]) == [1, 2, 3]
+        assert parallel.parallel_map(abs, [-1, -2, -3]) == [1, 2, 3]
 
 
 def test_an_error_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
-        parallel.spread(lambda n: 1 / n, [2, 1, 0, 4])
+        parallel.parallel_map(lambda n: 1 / n, [2, 1, 0, 4])

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .errors import InputError
+    from .features.models.base import TextureModel
     from .objects.classifiers import register_classifier
     from .objects.hierarchy import Part, Segmentation
     from .project.model import Model
     from .project.project import Project
     from .project.result import Result
-    from .texture.models.base import TextureModel
 
 __all__ = [
     "InputError",
@@ -33,7 +33,7 @@ _HOMES = {
     "register_classifier": ".objects.classifiers",
     "Project": ".project.project",
     "Result": ".project.result",
-    "TextureModel": ".texture.models.base",
+    "TextureModel": ".features.models.base",
 }
 
 

@@ -54,7 +54,7 @@ def stream(function: Callable[[Item], Answer], items: Iterable[Item]) -> Iterato
             future.cancel()
 
 
-def spread(
+def parallel_map(
     function: Callable[[Item], Answer],
     items: Sequence[Item],
     progress: Progress = silent,

@@ -18,11 +18,11 @@ import zarr
 from yards import BRICK, GRASS, save_yard, truth, yard, yard_project
 
 from napari_texture_annotate import InputError, Project, exchange
+from napari_texture_annotate.classify.sampling import MAX_PLANES
 from napari_texture_annotate.exchange import Outputs, apply_model, export, scheduling
 from napari_texture_annotate.exchange.ledger import FolderInUseError
+from napari_texture_annotate.features.models.base import Piece
 from napari_texture_annotate.images import open_image
-from napari_texture_annotate.texture.models.base import Piece
-from napari_texture_annotate.texture.sampling import MAX_PLANES
 
 
 @pytest.fixture

@@ -12,8 +12,11 @@ from skimage import data
 from textures import NAMES, SIDE, dab, labels_of, strip, taught
 
 from napari_texture_annotate import InputError, Model, Project, parallel
+from napari_texture_annotate.classify import sampling
+from napari_texture_annotate.classify import training_points as basis
+from napari_texture_annotate.features import cache, grid, windows
+from napari_texture_annotate.features import store as index
 from napari_texture_annotate.project import engine
-from napari_texture_annotate.texture import basis, cache, grid, index, sampling, windows
 
 dabs = st.lists(
     st.tuples(
@@ -151,7 +154,7 @@ def test_the_disk_cache_saves_work_and_its_damage_costs_only_time(private_home, 
 def test_the_disk_cache_keeps_to_its_bound(private_home, monkeypatch):
     monkeypatch.setattr(cache, "DISK_BYTES", 50_000)
     monkeypatch.setattr(cache, "_SWEEP_BYTES", 5_000)
-    shelf = cache.Shelf()
+    shelf = cache.DiskCache()
     for key in range(30):
         shelf.put(key, {"values": np.full(500, key)})
     assert sum(path.stat().st_size for path in private_home.glob("cache/*/*")) <= 50_000

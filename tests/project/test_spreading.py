@@ -6,7 +6,7 @@ from skimage import data, measure
 from textures import NAMES, SIDE, dab, labels_of, strip, taught
 
 from napari_texture_annotate import InputError, Project, samples
-from napari_texture_annotate.texture.models import PAPER
+from napari_texture_annotate.features.models import PAPER
 
 
 def test_labels_spread_to_an_image_without_examples():

@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..exchange.batch import find_inputs, save_summaries
 from ..images import Image, match_channels, open_images
 from ..images.identity import digest
-from ..parallel import Progress, spread
+from ..parallel import Progress, parallel_map
 from ..project import archive
 from ..project.collection import check_channels
 from ..project.model import Model
@@ -92,7 +92,9 @@ def fill(
             return []
         return found
 
-    opened = [image for found in spread(read, paths, progress, "Opening images") for image in found]
+    opened = [
+        image for found in parallel_map(read, paths, progress, "Opening images") for image in found
+    ]
     if not opened:
         raise InputError(next(iter(problems.values()), "There are no images but earlier outputs."))
     rgb = any(image.rgb for image in opened)

@@ -19,7 +19,7 @@ from ..folders import APP
 from ..images import Image, find_images, open_image
 from ..images.files import image_name, positions_in
 from ..images.identity import digest, located
-from ..parallel import Progress, silent, spread
+from ..parallel import Progress, parallel_map, silent
 from ..project.encoding import Encoder
 from ..project.model import Model
 from .filenames import image_stem, safe_name
@@ -141,7 +141,7 @@ def apply_model(
         if shared:
             model.save(shared)
         sources = {}
-        held = spread(_positions, paths, progress, "Opening images")
+        held = parallel_map(_positions, paths, progress, "Opening images")
         for path, positions in zip(paths, held, strict=True):
             for position in positions:
                 name = image_name(path, position)

@@ -14,7 +14,7 @@ from ..images import PlaneArray
 from ..images.pixel_set import PixelSet
 from ..objects.detection import Detection
 from ..objects.hierarchy import MAX_AREAS, as_names
-from ..parallel import Progress, silent, spread
+from ..parallel import Progress, parallel_map, silent
 from ..project.annotating import PALETTE
 from ..project.finding import Finder
 from ..project.state import Label, State
@@ -84,7 +84,9 @@ def object_table(
 
     names = list(finder.state.images if images is None else as_names(images))
     finder.apprentice(progress)
-    parts = spread(lambda name: object_rows(finder, name), names, progress, "Measuring objects")
+    parts = parallel_map(
+        lambda name: object_rows(finder, name), names, progress, "Measuring objects"
+    )
     return pd.DataFrame([row for part in parts for row in part], columns=object_columns(finder))
 
 

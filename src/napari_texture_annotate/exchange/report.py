@@ -18,10 +18,10 @@ import numpy as np
 import pandas as pd
 import PIL.Image
 
+from ..features.models import available_models
+from ..features.resolution import patch_window
 from ..folders import APP
-from ..parallel import Progress, silent, spread
-from ..texture.models import available_models
-from ..texture.resolution import patch_window
+from ..parallel import Progress, parallel_map, silent
 from .objects import part_legend
 from .pictures import Picture, overlay, to_picture
 from .tables import Row, area_frame, totals
@@ -48,7 +48,9 @@ def write_report(
     """Report on some of a result's images, or by default on all."""
     names = list(result.state.images if images is None else images)
     tables: dict[str, list[Row]] = defaultdict(list)
-    for part in spread(lambda name: table_rows(result, name, silent), names, progress, "Measuring"):
+    for part in parallel_map(
+        lambda name: table_rows(result, name, silent), names, progress, "Measuring"
+    ):
         for table, rows in part.items():
             tables[table] += rows
     write_page(path, result, names, tables, progress)
@@ -88,7 +90,7 @@ def write_page(
         groups=_breakdown(areas, "group"),
         group_count=areas["group"].nunique(),
         rows=_breakdown(areas, "image"),
-        overlays=spread(
+        overlays=parallel_map(
             lambda name: _overlay(result, name),
             _shown(result, images),
             progress,

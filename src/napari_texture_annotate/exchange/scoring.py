@@ -16,7 +16,7 @@ import pandas as pd
 from ..errors import InputError
 from ..images import open_image
 from ..images.pixel_set import PixelSet
-from ..parallel import Progress, silent, spread
+from ..parallel import Progress, parallel_map, silent
 from .reading.files import annotation_files, file_marks, is_geojson
 from .reading.label_files import LabelFile, label_marks, open_label_file
 from .reading.marks import Mark, Tag, known_label
@@ -110,7 +110,7 @@ def score(
         sources, unmatched = pair_files(state.images, files, "labels")
     if not sources:
         raise InputError("No label image or GeoJSON is named after any of the project's images.")
-    parts = spread(
+    parts = parallel_map(
         lambda name: _count(result, name, sources[name], background),
         list(sources),
         progress,

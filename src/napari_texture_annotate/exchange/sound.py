@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..errors import InputError
+from ..features.grid import TILE
 from ..images.spectrogram import COLUMNS_PER_SECOND
-from ..parallel import Progress, silent, spread
+from ..parallel import Progress, parallel_map, silent
 from ..project.atomic import atomic
-from ..texture.grid import TILE
 
 if TYPE_CHECKING:
     from ..project.result import Result
@@ -37,7 +37,7 @@ def intervals(result: Result, name: str, progress: Progress = silent) -> list[In
         masks = (result.mask(name, label)[::8, start : start + TILE] for label in labels)
         return [mask.mean(axis=0) > 0.5 for mask in masks]
 
-    parts = spread(heard, range(0, image.width, TILE), progress, "Finding intervals")
+    parts = parallel_map(heard, range(0, image.width, TILE), progress, "Finding intervals")
     found = []
     for label, *masks in zip(labels, *parts, strict=True):
         edges = np.flatnonzero(np.diff(np.concatenate(masks), prepend=False, append=False))

@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..parallel import Progress, silent, spread
+from ..parallel import Progress, parallel_map, silent
 from .raster import plane_position
 
 if TYPE_CHECKING:
@@ -46,7 +46,9 @@ def area_table(
     """
     names = list(result.state.images if images is None else images)
     inner = progress if len(names) == 1 else silent
-    parts = spread(lambda name: area_rows(result, name, inner), names, progress, "Measuring areas")
+    parts = parallel_map(
+        lambda name: area_rows(result, name, inner), names, progress, "Measuring areas"
+    )
     return area_frame([row for part in parts for row in part])
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ..features.grid import Plane
 from ..images import Image
-from ..texture.grid import Plane
 
 
 @dataclass(frozen=True)

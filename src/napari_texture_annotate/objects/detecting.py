@@ -11,7 +11,7 @@ from cachetools import LRUCache, cached
 from ..errors import InputError
 from ..images import Image
 from ..images.pixel_set import PixelSet
-from ..parallel import Progress, serial_blas, silent, spread
+from ..parallel import Progress, parallel_map, serial_blas, silent
 from . import joint, paper
 from .apprentice import Detector, JointSearch
 from .areas import area_features
@@ -42,7 +42,7 @@ def detect(
         )
     tiles = tiles_of(detector.optics, image, plane, region.bounds if region else None)
     check_size(tiles)
-    found = spread(
+    found = parallel_map(
         lambda tile: _in_tile(detector, tile, region), tiles, progress, f"Finding {name}"
     )
     return disjoint(sorted((each for tile in found for each in tile), key=lambda m: -m.score))

@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from ..features.grid import grown
 from ..images.pixel_set import Window
-from ..texture.grid import grown
 from .apprentice import Build
 from .classifiers import Network
 from .field import Field

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ..texture.grid import CELL
-from ..texture.models.measures import PEAK, VALLEY, local_shapes
-from ..texture.smoothing import halve
+from ..features.grid import CELL
+from ..features.models.measures import PEAK, VALLEY, local_shapes
+from ..features.smoothing import halve
 from .regions import Groups, Regions, blur
 
 if TYPE_CHECKING:

@@ -11,11 +11,11 @@ from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..features.grid import Plane
+from ..features.models.base import colour_axes
 from ..images import Image
 from ..images.pixel_set import Window
-from ..parallel import Progress, spread
-from ..texture.grid import Plane
-from ..texture.models.base import colour_axes
+from ..parallel import Progress, parallel_map
 from .apprentice import Optics
 from .features import appearance, paper_maps
 from .hierarchy import Segmentation
@@ -117,7 +117,7 @@ def region_map(
     numbers, first = np.zeros((len(ys), len(xs)), np.int32), 0
     ys, xs = np.minimum(ys, image.height - 1), np.minimum(xs, image.width - 1)
     places = tiles[0].plane.to_working(ys, xs)
-    for tile, field in zip(tiles, spread(field_of, tiles, progress), strict=True):
+    for tile, field in zip(tiles, parallel_map(field_of, tiles, progress), strict=True):
         rows, columns = (
             slice(*at.searchsorted((axis.start, axis.stop)))
             for at, axis in zip(places, tile.core, strict=True)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import ndimage, sparse
 
 from ..errors import InputError
-from ..parallel import Progress, spread
+from ..parallel import Progress, parallel_map
 from .apprentice import Build, JointSearch
 from .bodies import STRONG, Bodies, size_limits
 from .classifiers import Committee, Custom, Scaling, Vote, some
@@ -38,7 +38,7 @@ def propose(
     scores = _prior(bodies, groups, build) + search.verdict(_profile(bodies, groups))
     kept = np.flatnonzero(scores >= 0.5)
     drafts = sketches(field, groups[kept], chances, valid, build)
-    drawn = spread(partial(reduce, Sketch.redrawn, search.edges), drafts)
+    drawn = parallel_map(partial(reduce, Sketch.redrawn, search.edges), drafts)
     return [
         (sketch, float(min(score, 1)))
         for sketch, score in zip(drawn, scores[kept], strict=True)
@@ -57,7 +57,7 @@ def learn(
     classifier, chances = _learn_regions(definition, sheets, targets, progress)
     bodies = [Bodies(sheet.field, each) for sheet, each in zip(sheets, chances, strict=True)]
     build = _learn_build(sheets, bodies)
-    found = spread(lambda each: each.find(build), bodies, progress, "Trying the examples")
+    found = parallel_map(lambda each: each.find(build), bodies, progress, "Trying the examples")
     profiles, errors, pairs = [], [], []
     for sheet, each, groups in zip(sheets, bodies, found, strict=True):
         groups, specimen, known = _matched(sheet, groups)
@@ -121,7 +121,7 @@ def _learn_regions(
     # A fold can be left out only if the others still show every class, in enough sheets.
     spare = [n for n in range(_FOLDS) if set(wanted[folds != n]) >= set(wanted) - {UNKNOWN}]
     spare = spare if sum(sheet.right.any() for sheet in sheets) >= 2 * _FOLDS else []
-    whole, *held_out = spread(fit, [-1, *spare], progress, "Learning regions")
+    whole, *held_out = parallel_map(fit, [-1, *spare], progress, "Learning regions")
     by_fold = dict(zip(spare, held_out, strict=True))
     return whole, [
         _chances(definition, by_fold.get(turn, whole), sheet.field, sheet.valid)

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from ..features.grid import length
 from ..images import Image
 from ..images.pixel_set import PixelSet
-from ..parallel import Progress, spread
-from ..texture.grid import length
+from ..parallel import Progress, parallel_map
 from .apprentice import Optics
 from .classifiers import Scaling, distances, some
 from .features import local_count
@@ -82,7 +82,7 @@ def lay_sheets(
     room = int(np.clip(_PIXELS // largest, 4, _SHEETS))
     chosen = [each[n] for each in (holding, empty) for n in some(np.arange(len(each)), room)]
     activity = "Cutting the examples into regions"
-    return spread(lambda each: Sheet(definition, *each), chosen, progress, activity)
+    return parallel_map(lambda each: Sheet(definition, *each), chosen, progress, activity)
 
 
 class Sheet:

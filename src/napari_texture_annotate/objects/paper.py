@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ..texture.grid import grown
+from ..features.grid import grown
 from .apprentice import Fuzzy, PaperSearch
 from .classifiers import Custom, some
 from .edges import Sketch

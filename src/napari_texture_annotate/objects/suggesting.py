@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from ..features.grid import grown
+from ..features.resolution import Resolution
 from ..images import Image
 from ..images.pixel_set import PixelSet
-from ..texture.grid import grown
-from ..texture.resolution import Resolution
 from .apprentice import Optics
 from .classifiers import some
 from .depth import Depth

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..features.grid import Plane, grown, length, overlapping
+from ..features.resolution import Resolution
 from ..images import Image
 from ..images.pixel_set import PixelSet, Window
-from ..texture.grid import Plane, grown, length, overlapping
-from ..texture.resolution import Resolution
 from .apprentice import Optics
 
 REGION_SIDE = 6

@@ -10,12 +10,12 @@ from itertools import chain, pairwise, product
 import numpy as np
 from numpy.typing import NDArray
 
+from ..features.grid import TILE
+from ..features.resolution import patch_size
 from ..images import Image, PlaneArray
 from ..images.header import Index
 from ..parallel import Progress, stream
 from ..project.state import State
-from ..texture.grid import TILE
-from ..texture.resolution import patch_size
 from .live_pyramid import View, compute
 
 SHOW_INTERVAL = 0.25

@@ -12,11 +12,11 @@ from napari.layers import Labels
 from numpy.typing import NDArray
 from psygnal import Signal
 
+from ..features.resolution import patch_window
 from ..images import Image
 from ..images.pixel_set import PixelSet, Window
 from ..project.project import Project
 from ..project.state import Example, Label, State
-from ..texture.resolution import patch_window
 from . import keys
 from .label_style import ensure_label, example_colour, label_of, layer_style
 from .session import Session

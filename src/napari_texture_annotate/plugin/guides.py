@@ -10,8 +10,8 @@ from napari.layers import Vectors
 from numpy.typing import NDArray
 from psygnal import Signal
 
+from ..features.resolution import patch_size, patch_window
 from ..project.state import State
-from ..texture.resolution import patch_size, patch_window
 from . import keys
 from .session import Session
 from .slot import GUIDE, Slot

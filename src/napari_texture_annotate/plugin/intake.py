@@ -16,7 +16,7 @@ from napari.layers import Image as ImageLayer
 
 from ..errors import InputError
 from ..images import Image, find_images, match_channels, open_image, open_images
-from ..parallel import Progress, spread
+from ..parallel import Progress, parallel_map
 from ..project.collection import check_channels
 from ..project.state import State
 from .layer_images import READ_FROM, Snapshot, channel_groups, pixel_size_of, read_layers
@@ -138,7 +138,9 @@ class Intake:
         snapshots = [[Snapshot.of(layer) for layer in group] for group in groups]
 
         def work(progress: Progress) -> list[Reading]:
-            return spread(partial(_attempt, read_layers), snapshots, progress, "Reading layers")
+            return parallel_map(
+                partial(_attempt, read_layers), snapshots, progress, "Reading layers"
+            )
 
         self._start(work, partial(self._add_layers, groups, instead_of))
 
@@ -235,7 +237,7 @@ def is_marked(state: State, name: str) -> bool:
 
 def _open_files(paths: Sequence[Path], progress: Progress) -> list[Reading]:
     """Give a reading for each file, or for each position of a file that holds several."""
-    files = spread(partial(_attempt, open_images), paths, progress, "Opening images")
+    files = parallel_map(partial(_attempt, open_images), paths, progress, "Opening images")
     return [each for file in files for each in (file if isinstance(file, list) else [file])]
 
 

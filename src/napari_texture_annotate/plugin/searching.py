@@ -71,7 +71,7 @@ class Searching:
 
     def _warm_up(self, progress: Progress) -> None:
         if not Searching._warm:
-            from ..texture.warm_up import warm_up  # Here, so that the worker imports numba.
+            from ..classify.warm_up import warm_up  # Here, so that the worker imports numba.
 
             warm_up(progress)
             Searching._warm = True

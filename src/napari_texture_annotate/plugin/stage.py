@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from napari.layers import Image as ImageLayer
 
+from ..features.resolution import patch_size
 from ..images import Image
 from ..project.state import State
-from ..texture.resolution import patch_size
 from .display import MAX_SHOWN_CHANNELS, Display, own_transform, read_display
 from .placement import Placement
 from .session import Session

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
+from ..features.resolution import patch_window
 from ..images import Image
 from ..images.pixel_set import PixelSet
 from ..images.spectrogram import spanning
-from ..texture.resolution import patch_window
 from .collection import Collection, check_plane, pixels_in, without
 from .state import Example, Label, Outline
 

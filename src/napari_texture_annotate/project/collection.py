@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
+from ..features.audio import suited
 from ..images import Image, match_channels, open_image, open_images
 from ..images.pixel_set import PixelSet
 from ..images.spectrogram import spanning
-from ..texture.hearing import suited
 from .history import History
 from .state import State
 

@@ -13,20 +13,20 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from ..classify.classifier import Classifier
+from ..classify.marks import tiles_of
+from ..classify.sampling import most_patches, shortlist
+from ..classify.survey import Survey, survey
+from ..classify.training_set import Kind, gather
 from ..errors import InputError
+from ..features.cache import DiskCache
+from ..features.grid import TILE, Plane, Tile
+from ..features.models import model_named
+from ..features.normalisation import Normalisation
+from ..features.resolution import Resolution, resolution
+from ..features.store import FeatureStore
 from ..images.pixel_set import PixelSet
 from ..parallel import Progress, serial_blas, silent, stream
-from ..texture.cache import Shelf
-from ..texture.evidence import Kind, gather
-from ..texture.grid import TILE, Plane, Tile
-from ..texture.index import Index
-from ..texture.labeller import Labeller
-from ..texture.marking import tiles_of
-from ..texture.models import model_named
-from ..texture.resolution import Resolution, resolution
-from ..texture.sampling import most_patches, shortlist
-from ..texture.scaling import Scaling
-from ..texture.survey import Survey, survey
 from . import archive
 from .explaining import Learned, Surveyed
 from .labelling import Labelling
@@ -60,7 +60,7 @@ class _Setup:
 
 class Engine:
     def __init__(self) -> None:
-        self._index = Index()
+        self._index = FeatureStore()
         self._setup: _Setup | None = None
         self._survey: tuple[object, Survey] | None = None
         self._result: Result | None = None
@@ -99,7 +99,7 @@ class Engine:
                 overlapping = {label.value for label in state.labels.values() if label.overlaps}
                 marked = set(evidence.planes)
                 seen = np.array([p in marked for p in setup.planes])[surveyed.crowd_places[:, 0]]
-                labeller, fitting = Labeller.learn(
+                labeller, fitting = Classifier.learn(
                     society, evidence, overlapping, state.settings.spread, seen
                 )
                 learned = Learned(labeller, evidence, fitting)
@@ -126,7 +126,7 @@ class Engine:
         slow = any(model_named(name).prepare for name in state.settings.models)
         large = sum(math.prod(plane.size) for plane in planes) > SHELF_PIXELS
         if slow or large or len(planes) < len(state.images):
-            self._index.shelf = self._index.shelf or Shelf()
+            self._index.shelf = self._index.shelf or DiskCache()
         setup = self._setup = _Setup(state, chosen, planes)
         return setup
 
@@ -134,7 +134,7 @@ class Engine:
     def _sample(self, setup: _Setup, progress: Progress = silent) -> Surveyed:
         settings = setup.state.settings
         memory = next(iter(setup.state.memories.values()), None)
-        scaling = Scaling(memory.low, memory.span) if memory else None
+        scaling = Normalisation(memory.low, memory.span) if memory else None
         models = [(name, model_named(name).revision) for name in settings.models]
         planes = [(plane.content, plane.index, plane.size) for plane in setup.planes]
         key = (
@@ -157,7 +157,7 @@ class Engine:
             return Surveyed(self._survey[1], setup.planes)
 
 
-def _shelved(shelf: Shelf, key: object, fit: Callable[[], Survey]) -> Survey:
+def _shelved(shelf: DiskCache, key: object, fit: Callable[[], Survey]) -> Survey:
     with contextlib.suppress(InputError):
         return archive.read(shelf.path(key), SURVEY_KIND, Survey)
     found = fit()

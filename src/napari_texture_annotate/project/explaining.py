@@ -11,13 +11,13 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ..texture.evidence import Evidence
-from ..texture.grid import CELL, Plane, Tile
-from ..texture.labeller import Labeller
-from ..texture.painter import Painter
-from ..texture.survey import Survey
-from ..texture.vote import Fitting
-from ..texture.windows import by_tile
+from ..classify.classifier import Classifier
+from ..classify.predictor import Predictor
+from ..classify.survey import Survey
+from ..classify.training_set import Evidence
+from ..classify.vote import Fitting
+from ..features.grid import CELL, Plane, Tile
+from ..features.windows import by_tile
 from .labelling import Labelling
 from .place import Place
 from .state import Label
@@ -82,7 +82,7 @@ class Reason:
 class Learned:
     """A labeller, with the working that a saved model does not keep."""
 
-    labeller: Labeller
+    labeller: Classifier
     evidence: Evidence
     fitting: Fitting
 
@@ -103,7 +103,7 @@ class Explainer:
         self, labelling: Labelling, learned: Learned | None, sample: Callable[[], Surveyed] | None
     ) -> None:
         self._labelling, self._learned, self._sample = labelling, learned, sample
-        self._painter = labelling.painter
+        self._predictor = labelling.predictor
         self._names = {label.value: name for name, label in labelling.state.labels.items()}
 
     def explain(self, label: Label) -> Explanation:
@@ -121,14 +121,18 @@ class Explainer:
         return Explanation(label.name, tuple(models), covers, shares)
 
     def why(self, plane: Plane, y: int, x: int) -> Reason:
-        labelling, painter, grid = self._labelling, self._painter, (np.array([y]), np.array([x]))
+        labelling, predictor, grid = (
+            self._labelling,
+            self._predictor,
+            (np.array([y]), np.array([x])),
+        )
         if not labelling.valid(plane, *grid)[0, 0]:
             return Reason(None, "outside")
         value = int(labelling.labels(plane, *grid)[0, 0])
         confidence = float(labelling.confidence(plane, *grid)[0, 0])
         reason = Reason(self._names.get(value), "voted" if value else "unlike", confidence)
-        if painter:
-            reason = self._with_scores(reason, painter, plane, value, *plane.to_working(*grid))
+        if predictor:
+            reason = self._with_scores(reason, predictor, plane, value, *plane.to_working(*grid))
         marks = [each for each in labelling.examples(plane) if each.pixels.sample(*grid)[0, 0]]
         if labelling.finished(plane) is not None:
             return replace(reason, kind="finished")
@@ -137,28 +141,34 @@ class Explainer:
         return replace(reason, kind="covered") if value and reason.covered_by else reason
 
     def _with_scores(
-        self, reason: Reason, painter: Painter, plane: Plane, value: int, ys: NDArray, xs: NDArray
+        self,
+        reason: Reason,
+        predictor: Predictor,
+        plane: Plane,
+        value: int,
+        ys: NDArray,
+        xs: NDArray,
     ) -> Reason:
-        tile, values = plane.tile_at(ys[0], xs[0]), painter.labeller.values
-        scores = painter.scores(tile, ys, xs)[0, 0]
+        tile, values = plane.tile_at(ys[0], xs[0]), predictor.labeller.values
+        scores = predictor.scores(tile, ys, xs)[0, 0]
         label = values.index(value) if value in values else int(scores.argmax())
-        if painter.labeller.spread != "covers":
-            terms = painter.terms(tile, ys, xs, label)
+        if predictor.labeller.spread != "covers":
+            terms = predictor.terms(tile, ys, xs, label)
             reason = replace(reason, score=float(scores[label]), terms=terms)
-        patch = tile.elements(painter.society.recipe.patch_size, ys, xs)[0]
-        strength, tree = (each[label, patch] for each in painter.reach(tile))
-        covered_by = ([*painter.society.trees, "its own patch"][tree],) if strength else ()
+        patch = tile.elements(predictor.society.recipe.patch_size, ys, xs)[0]
+        strength, tree = (each[label, patch] for each in predictor.reach(tile))
+        covered_by = ([*predictor.society.trees, "its own patch"][tree],) if strength else ()
         return replace(reason, covered_by=covered_by, nearest=self._nearest(tile, ys, xs))
 
     def patch_models(self, plane: Plane, labels: NDArray) -> NDArray[np.uint8]:
         """Given each patch's label, return 1 + the index of the model that did most for it."""
-        if not (painter := self._painter):
+        if not (predictor := self._predictor):
             return np.zeros(labels.shape, np.uint8)
-        society, vote = painter.society, painter.labeller.vote
+        society, vote = predictor.society, predictor.labeller.vote
         size = society.recipe.patch_size
         numbers = {name: number for number, name in enumerate(society.names, 1)}
-        positions = np.searchsorted(painter.labeller.values, labels).clip(
-            0, len(painter.labeller.values) - 1
+        positions = np.searchsorted(predictor.labeller.values, labels).clip(
+            0, len(predictor.labeller.values) - 1
         )
         # A model's term counts by how much more it gives the label than it gives the others.
         others = vote.coefficients.sum(axis=1, keepdims=True) - vote.coefficients
@@ -166,11 +176,11 @@ class Explainer:
 
         def leaders(tile: Tile, ys: NDArray, xs: NDArray) -> NDArray:
             label, ys = positions[np.ix_(ys // size, xs // size)].ravel(), ys[:, None]
-            trees = painter.reach(tile)[1][label, tile.elements(size, ys, xs)]
+            trees = predictor.reach(tile)[1][label, tile.elements(size, ys, xs)]
             found = np.array([*(numbers[name] for name in society.trees), 0])[trees]
-            if painter.labeller.spread != "covers":
+            if predictor.labeller.spread != "covers":
                 points = society.points(
-                    society.describe(painter.index, tile), tile.elements(CELL, ys, xs)
+                    society.describe(predictor.index, tile), tile.elements(CELL, ys, xs)
                 )
                 terms = [
                     (kernel * contrast[:, label]).sum(axis=0)
@@ -185,7 +195,7 @@ class Explainer:
         ys, xs = (np.minimum(np.arange(0, side, size) + size // 2, side - 1) for side in plane.size)
         return by_tile(plane, ys, xs, np.uint8, leaders) * (labels > 0)
 
-    def _covers(self, labeller: Labeller, position: int) -> list[Cover]:
+    def _covers(self, labeller: Classifier, position: int) -> list[Cover]:
         sample, trees = self._sample and self._sample(), list(labeller.society.trees.items())
         covers = []
         for index, node in labeller.hypotheses[position].covers.tolist():
@@ -199,7 +209,7 @@ class Explainer:
             covers.append(Cover(name, int(tree.sizes[node]), patches))
         return covers
 
-    def _lone_covers(self, labeller: Labeller, position: int) -> list[Cover]:
+    def _lone_covers(self, labeller: Classifier, position: int) -> list[Cover]:
         # A lone patch is a leaf of every tree, and a tie goes to the first.
         model, lone = next(iter(labeller.society.trees)), labeller.hypotheses[position].lone
         if not self._learned:
@@ -210,8 +220,8 @@ class Explainer:
 
     @cached_property
     def _shares(self) -> list[dict[str, float]]:
-        assert self._painter
-        labeller = self._painter.labeller
+        assert self._predictor
+        labeller = self._predictor.labeller
         if labeller.spread == "covers":
             return [{} for _ in labeller.values]
         return labeller.shares()

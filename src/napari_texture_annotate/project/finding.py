@@ -13,7 +13,7 @@ from ..objects.hierarchy import as_names
 from ..objects.lessons import Mark
 from ..objects.pixels import shared_area
 from ..objects.scenes import Scene, find_scene, learn_scene
-from ..parallel import Progress, silent, spread
+from ..parallel import Progress, parallel_map, silent
 from .collection import check_plane
 from .state import State
 
@@ -49,7 +49,7 @@ class Finder:
         planes = range(source.planes) if plane is None else [check_plane(source, plane)]
         detector = self.detector(kind, progress)
         inner = progress if len(planes) == 1 else silent
-        found = spread(
+        found = parallel_map(
             lambda index: self._matches(detector, Mark(image, index, kind), inner),
             planes,
             progress,
@@ -86,7 +86,7 @@ class Finder:
             planes = range(self.state.image(name).planes)
             return max(self._score(Mark(name, plane, kind)) for plane in planes)
 
-        scores = spread(best, names, progress, f"Finding {kind}")
+        scores = parallel_map(best, names, progress, f"Finding {kind}")
         ranked = sorted(zip(names, scores, strict=True), key=lambda item: -item[1])
         return {name: score for name, score in ranked if score > 0}
 

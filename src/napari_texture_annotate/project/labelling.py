@@ -10,16 +10,16 @@ from itertools import product
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from ..classify.classifier import Classifier
+from ..classify.marks import union
+from ..classify.predictor import Predictor
+from ..features.compiled import kernel
+from ..features.grid import TILE, Plane
+from ..features.resolution import Resolution
+from ..features.store import FeatureStore
+from ..features.windows import by_tile
 from ..images.pixel_set import PixelSet
 from ..parallel import Progress, serial_blas, stream
-from ..texture.compiled import kernel
-from ..texture.grid import TILE, Plane
-from ..texture.index import Index
-from ..texture.labeller import Labeller
-from ..texture.marking import union
-from ..texture.painter import Painter
-from ..texture.resolution import Resolution
-from ..texture.windows import by_tile
 from .state import Example, Label, State
 
 
@@ -27,11 +27,11 @@ class Labelling:
     """Methods take a plane and ascending image coordinates, and answer on the grid `ys` by `xs`."""
 
     def __init__(
-        self, state: State, resolution: Resolution, index: Index, labeller: Labeller | None
+        self, state: State, resolution: Resolution, index: FeatureStore, labeller: Classifier | None
     ) -> None:
         self.state, self.resolution, self.index = state, resolution, index
         self.labeller = labeller
-        self.painter = Painter(index, labeller) if labeller else None
+        self.predictor = Predictor(index, labeller) if labeller else None
         self.dtype = np.min_scalar_type(
             max((each.value for each in state.labels.values()), default=0)
         )
@@ -128,15 +128,15 @@ class Labelling:
     def _learned(
         self, plane: Plane, ys: NDArray, xs: NDArray, dtype: DTypeLike, ask: Callable[..., NDArray]
     ) -> NDArray:
-        """Ask the painter once for each working pixel that is wanted and may be in the region."""
+        """Ask the predictor once for each working pixel that is wanted and may be in the region."""
         part = (slice(0, len(ys)), slice(0, len(xs)))
         if region := self.state.regions.get(plane.image.name):
             part = region.span(ys, xs)
         rows, columns = plane.to_working(ys[part[0]], xs[part[1]])
-        if self.painter is None or not len(rows) or not len(columns):
+        if self.predictor is None or not len(rows) or not len(columns):
             return np.zeros((len(ys), len(xs)), dtype)
         rows = np.zeros_like(rows) if plane.image.sound else rows  # one answer for each moment
-        found = _once_each(rows, columns, lambda *grid: ask(self.painter, plane, *grid))
+        found = _once_each(rows, columns, lambda *grid: ask(self.predictor, plane, *grid))
         if found.shape == (len(ys), len(xs)):
             return found.astype(dtype, copy=False)
         out = np.zeros((len(ys), len(xs)), dtype)

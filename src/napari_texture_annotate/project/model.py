@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..classify.classifier import Classifier
+from ..classify.memory import Memory
 from ..errors import InputError, unknown
+from ..features.resolution import Resolution
+from ..features.settings import Settings
+from ..features.store import FeatureStore
 from ..images import Image, PlaneArray, match_channels, open_image
 from ..objects.apprentice import Apprentice
 from ..objects.lessons import Lessons
-from ..texture.index import Index
-from ..texture.labeller import Labeller
-from ..texture.memory import Memory
-from ..texture.resolution import Resolution
-from ..texture.settings import Settings
 from . import archive
 from .collection import check_medium
 from .explaining import Learned
@@ -42,7 +42,7 @@ class Model:
     channels: int
     rgb: bool
     resolution: Resolution
-    labeller: Labeller | None
+    labeller: Classifier | None
     memories: Mapping[str, Memory]
     """By label: its examples, for `Project.bring_label`."""
     objects: Apprentice
@@ -108,7 +108,7 @@ class Model:
             rules=self.rules,
             objects=Lessons.given(self.objects),
         )
-        return Result(Labelling(state, self.resolution, Index(), self.labeller))
+        return Result(Labelling(state, self.resolution, FeatureStore(), self.labeller))
 
     def labels(self, source: Any, **reading: Any) -> PlaneArray:
         result = self.apply(source, **reading)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from ..texture.grid import Plane
+    from ..features.grid import Plane
 
 
 class Place(NamedTuple):

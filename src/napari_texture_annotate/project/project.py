@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
+from ..features.audio import suited
+from ..features.models import model_names
+from ..features.settings import Settings, Spread
 from ..parallel import Progress, silent
-from ..texture.hearing import suited
-from ..texture.models import model_names
-from ..texture.settings import Settings, Spread
 from .annotating import Annotating
 from .categorising import Categorising
 from .collection import check_plane, without

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from ..classify.suggestions import most_instructive
+from ..classify.survey import sitting_out
 from ..errors import InputError
+from ..features.grid import CELL, Plane, Tile
+from ..features.resolution import check_point
 from ..images import PlaneArray
-from ..parallel import Progress, serial_blas, silent, spread
-from ..texture.grid import CELL, Plane, Tile
-from ..texture.resolution import check_point
-from ..texture.suggestions import most_instructive
-from ..texture.survey import sitting_out
+from ..parallel import Progress, parallel_map, serial_blas, silent
 from .collection import check_plane
 from .explaining import Explainer, Explanation, Learned, Reason, Surveyed
 from .finding import Finder
@@ -230,7 +230,7 @@ class Result(Searchable):
             for number in range(image.planes)
             for tile in self._plane(image.name, number).tiles()
         ]
-        found = spread(best, tiles, progress, "Comparing patches")
+        found = parallel_map(best, tiles, progress, "Comparing patches")
         return [
             place for _, place in heapq.nsmallest(count, (each for part in found for each in part))
         ]

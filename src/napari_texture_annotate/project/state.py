@@ -12,12 +12,12 @@ from typing import Literal
 
 from numpy.typing import NDArray
 
+from ..classify.memory import Memory
 from ..errors import unknown
+from ..features.settings import Settings
 from ..images import Image
 from ..images.pixel_set import PixelSet
 from ..objects.lessons import Lessons
-from ..texture.memory import Memory
-from ..texture.settings import Settings
 
 
 @dataclass(frozen=True)

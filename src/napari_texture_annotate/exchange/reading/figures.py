@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ...errors import InputError
+from ...features.resolution import patch_window
 from ...images import Image
 from ...images.pixel_set import PixelSet
 from ...images.rasterising import MAX_ELEMENTS, rasterise
 from ...project.state import Outline, State
-from ...texture.resolution import patch_window
 from .marks import Mark, Skipped, Tag
 
 POINT = "point"

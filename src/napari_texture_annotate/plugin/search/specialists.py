@@ -61,7 +61,7 @@ class SpecialistsPanel:
         self._session.jobs.start(SPECIALISTS, work, lambda s: self._show(result, s), quiet=True)
 
     def _show(self, result: Result, shares: Shares) -> None:
-        from ...texture.models import available_models  # The result has loaded them.
+        from ...features.models import available_models  # The result has loaded them.
 
         table, shares = self.table, {label: each for label, each in shares.items() if each}
         self.caption.value = "Each model's percentage of a label's vote."

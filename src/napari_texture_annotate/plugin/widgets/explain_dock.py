@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from magicgui import widgets
 from napari import Viewer
 
+from ...features.models import available_models
 from ...project.place import Place
-from ...texture.models import available_models
 from ..results import model_labels
 from ..workspace import workspace_for
 from .bars import Bars

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from qtpy import QtCore, QtGui, QtWidgets
 
 from ...exchange.pictures import to_picture
+from ...features.resolution import patch_window
 from ...images import Image, Pixels
 from ...parallel import Progress
 from ...project.place import Place
 from ...project.state import State
-from ...texture.resolution import patch_window
 from ..session import Session
 from .parts import tip
 

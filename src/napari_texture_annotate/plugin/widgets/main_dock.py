@@ -7,9 +7,9 @@ from functools import partial
 from magicgui import widgets
 from napari import Viewer
 
+from ...features.settings import Spread
 from ...folders import APP
 from ...project.place import Place
-from ...texture.settings import Spread
 from ..tools import Tool
 from ..workspace import workspace_for
 from .docks import dock_names, open_dock

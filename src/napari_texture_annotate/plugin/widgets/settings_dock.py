@@ -13,16 +13,16 @@ from napari.layers import Image as ImageLayer
 from qtpy import QtWidgets
 
 from ...errors import InputError
+from ...features.audio import foreign_models
+from ...features.models import available_models, model_names
+from ...features.settings import PATCH_SIZES
 from ...images import Image, open_image
-from ...texture.hearing import foreign_models
-from ...texture.models import available_models, model_names
-from ...texture.settings import PATCH_SIZES
 from ..workspace import workspace_for
 from .parts import Choice, WhenSeen, button, column, heading, row, scrolling, text, tip
 from .status import Status
 
 if TYPE_CHECKING:
-    from ...texture.models.base import TextureModel
+    from ...features.models.base import TextureModel
 
 RESOLUTIONS = [("Automatic", 0), ("Full", 1), *((f"1 : {2**n}", 2**n) for n in range(1, 8))]
 SOCIETIES = {

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import InputError
-from ...parallel import Progress, silent, spread
+from ...parallel import Progress, parallel_map, silent
 
 if TYPE_CHECKING:
     from ..labelling import Labelling
@@ -105,7 +105,7 @@ class Measurements:
                 self.unreadable.pop(name, None)
 
         if names:
-            spread(measure, names, progress, "Measuring images")
+            parallel_map(measure, names, progress, "Measuring images")
         return rows[~np.isin(rows, [self.rows[name] for name in list(self.unreadable)])]
 
     def share(self, values: Collection[int], place: str | None = None) -> NDArray:

@@ -1,0 +1,1 @@
+"""Learning labels from examples, and predicting them anywhere."""

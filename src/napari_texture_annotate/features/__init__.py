@@ -1,0 +1,1 @@
+"""What images look like, as numbers: the grid, filters, texture models and their caches."""

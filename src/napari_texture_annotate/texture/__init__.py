@@ -1,1 +1,0 @@
-"""Texture models, their trees, the cover search, the vote and pixel edges."""
