@@ -19,6 +19,7 @@ LAYERS = [
     "features",
     "classify",
     "objects",
+    "search",
     "project",
     "samples",
 ]

@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Bad input. The message is one sentence that names the cause, and nothing has changed."""
 
 
+class ImageWarning(UserWarning):
+    """Some of a project's images are missing or changed, or could not be stored."""
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     """Return the error for a name that is not among the `known` ones."""
     names = [repr(each) for each in islice(known, 9)]

@@ -35,6 +35,7 @@ class Labelling:
         self.dtype = np.min_scalar_type(
             max((each.value for each in state.labels.values()), default=0)
         )
+        self._areas: dict[tuple[str, int], dict[int, int]] = {}
 
     def plane(self, name: str, index: int = 0) -> Plane:
         return self.resolution.plane(self.state.image(name), index)
@@ -78,6 +79,11 @@ class Labelling:
         return self._limited(np.ones((len(ys), len(xs)), bool), plane, ys, xs)
 
     def areas(self, plane: Plane, progress: Progress) -> dict[int, int]:
+        if (key := (plane.image.name, plane.index)) not in self._areas:
+            self._areas[key] = self._count(plane, progress)
+        return dict(self._areas[key])
+
+    def _count(self, plane: Plane, progress: Progress) -> dict[int, int]:
         """Count pixels exactly, looking once at each run of them over which nothing changes."""
         sets = [example.pixels for example in self.examples(plane)]
         sets += [region] if (region := self.state.regions.get(plane.image.name)) else []

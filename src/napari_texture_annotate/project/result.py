@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 import heapq
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING
@@ -19,12 +20,13 @@ from ..features.grid import CELL, Plane, Tile
 from ..features.resolution import check_point
 from ..images import PlaneArray
 from ..parallel import Progress, parallel_map, serial_blas, silent
+from ..search.image_search import ImageSearch
+from ..search.measurements import Measurements
 from .collection import check_plane
 from .explaining import Explainer, Explanation, Learned, Reason, Surveyed
 from .finding import Finder
 from .labelling import Labelling
 from .place import Place
-from .retrieval.searchable import Searchable
 
 if TYPE_CHECKING:
     from .model import Model
@@ -33,7 +35,7 @@ PATCH_SAMPLES = 4
 CONTRADICTION = -0.3
 
 
-class Result(Searchable):
+class Result:
     """Labels, computed where they are asked for, and their explanations. It never changes.
 
     Arrays are lazy: indexing one computes only that window, and `np.asarray` gives all of it.
@@ -46,13 +48,13 @@ class Result(Searchable):
         learned: Learned | None = None,
         sample: Callable[..., Surveyed] | None = None,
     ) -> None:
-        super().__init__()
         self.state = labelling.state
         self._labelling, self._learned, self._sample = labelling, learned, sample
         self._explainer = Explainer(labelling, learned, sample)
         self.objects = Finder(self.state)
         self.detect = self.objects.detect
-        self._areas: dict[tuple[str, int], dict[int, int]] = {}
+        self._image_search: ImageSearch | None = None
+        self._starting_search = threading.Lock()
 
     @cached_property
     def sitting_out(self) -> dict[str, str]:
@@ -85,9 +87,7 @@ class Result(Searchable):
 
     def areas(self, name: str, plane: int = 0, progress: Progress = silent) -> dict[int, int]:
         """Count a plane's valid pixels by label value; 0 counts the unlabelled."""
-        if (name, plane) not in self._areas:
-            self._areas[name, plane] = self._labelling.areas(self._plane(name, plane), progress)
-        return dict(self._areas[name, plane])
+        return self._labelling.areas(self._plane(name, plane), progress)
 
     def patch_size(self, name: str) -> tuple[float, float]:
         """Return the height and width of a patch in the image's own pixels."""
@@ -235,6 +235,33 @@ class Result(Searchable):
             place for _, place in heapq.nsmallest(count, (each for part in found for each in part))
         ]
 
+    def find(self, query: str, progress: Progress = silent) -> list[str]:
+        """Return the names of the images that match, best first.
+
+        A query is like "sky > 20% and grass in bottom", or "not (cells >= 3 or malignant)". The
+        first one measures every image, and later ones take milliseconds. Images that cannot be
+        read are left out, with a warning.
+        """
+        return self._search.find(query, progress)
+
+    def rules(self, progress: Progress = silent) -> dict[str, str]:
+        """Return for each category the query learned from its examples, or "" if none fits."""
+        return self._search.rules(progress)
+
+    def categories(
+        self, images: Iterable[str] | None = None, progress: Progress = silent
+    ) -> dict[str, str | None]:
+        """Return the category of each image, or of some. None is for those that meet no rule.
+
+        An example keeps its own category. Any other image gets the one whose rule it meets best.
+        """
+        return self._search.categories(images, progress)
+
+    @property
+    def measurements(self) -> Measurements:
+        """What is known so far of each image. Queries and categories add what they need."""
+        return self._search.measurements
+
     @cached_property
     def model(self) -> Model:
         """All that is needed to label other images as this result would."""
@@ -244,6 +271,17 @@ class Result(Searchable):
 
     def save_model(self, path: str | PathLike) -> None:
         self.model.save(path)
+
+    @property
+    def _search(self) -> ImageSearch:
+        # Its table grows with the collection, so a stroke does not wait for it.
+        with self._starting_search:
+            if self._image_search is None:
+                state = self.state
+                values = {name: label.value for name, label in state.labels.items()}
+                table = Measurements(state.images, values, self._labelling, self.objects)
+                self._image_search = ImageSearch(table, state.categories, state.rules)
+            return self._image_search
 
     def _plane(self, name: str, index: int) -> Plane:
         return self._labelling.plane(name, check_plane(self.state.image(name), index))

@@ -14,7 +14,7 @@ from zipfile import BadZipFile, ZipFile
 
 from filelock import FileLock
 
-from ..errors import InputError
+from ..errors import ImageWarning, InputError
 from ..images import Image, find_images
 from ..images.finding import images_beside
 from ..images.links import Finder, StoredImage, lost_files, restore, store
@@ -31,10 +31,6 @@ _WAIT_FOR_WRITER = 60
 
 class ConflictError(InputError):
     """Someone else has saved over the file since this project last read or wrote it."""
-
-
-class ImageWarning(UserWarning):
-    """Some of a project's images are missing or changed, or could not be stored."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from qtpy import QtWidgets
 
-from ...project.retrieval.wording import spelled
+from ...search.wording import spelled
 from ..session import Session
 from ..widgets.parts import tip
 from .querying import Querying

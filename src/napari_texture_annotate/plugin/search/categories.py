@@ -12,7 +12,7 @@ from qtpy import QtWidgets
 
 from ... import exchange
 from ...parallel import Progress
-from ...project.retrieval.wording import quoted
+from ...search.wording import quoted
 from ..study import dialogs
 from ..study.answering import with_result
 from ..widgets.parts import Policy, WhenSeen, button, column, hosting, row, text

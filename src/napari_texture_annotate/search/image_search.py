@@ -1,59 +1,52 @@
-"""The part of `Result` that answers queries and gives categories."""
+"""Answers queries about a labelled collection, and gives its images their categories."""
 
 from __future__ import annotations
 
-import threading
 import warnings
-from collections.abc import Iterable
-from functools import cached_property
-from typing import TYPE_CHECKING, cast
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...errors import InputError
-from ...parallel import Progress, silent
-from ..saving import ImageWarning
+from ..errors import ImageWarning, InputError, unknown
+from ..parallel import Progress, silent
 from .conditions import Condition, Verdict
 from .measurements import Measurements
 from .parsing import Needs, Vocabulary, parse
 from .rules import RuleLearner
 
-if TYPE_CHECKING:
-    from ..finding import Finder
-    from ..labelling import Labelling
-    from ..result import Result
-    from ..state import State
-
 MAX_QUERY_LENGTH = 2000
 UNLABELLED = ("unlabelled", "unlabeled")
 
 
-class Searchable:
-    state: State
-    objects: Finder
-    _labelling: Labelling
+class ImageSearch:
+    """Any thread may use it. `Result` offers its methods, and documents them.
 
-    def __init__(self) -> None:
-        self._measurements: Measurements | None = None
-        self._making_table = threading.Lock()
+    Parameters
+    ----------
+    measurements
+        What is known so far of each image. Queries and categories add what they need.
+    examples
+        By category: the images from which its rule is learned.
+    given_rules
+        By category: the query that defines it, where a saved model gives that in place of images.
+    """
+
+    def __init__(
+        self,
+        measurements: Measurements,
+        examples: Mapping[str, Collection[str]],
+        given_rules: Mapping[str, str],
+    ) -> None:
+        self.measurements = measurements
+        self._examples, self._given_rules = examples, given_rules
         self._rules: dict[str, str] | None = None
-
-    @property
-    def measurements(self) -> Measurements:
-        """What is known so far of each image. Queries and categories add what they need."""
-        with self._making_table:
-            if self._measurements is None:
-                self._measurements = Measurements(cast("Result", self), self._labelling)
-        return self._measurements
+        labels = dict(measurements.labels)
+        labels |= {word: 0 for word in UNLABELLED if word not in labels}
+        self._vocabulary = Vocabulary(labels, measurements.kinds, [*given_rules, *examples])
 
     def find(self, query: str, progress: Progress = silent) -> list[str]:
-        """Return the names of the images that match, best first.
-
-        A query is like "sky > 20% and grass in bottom", or "not (cells >= 3 or malignant)". The
-        first one measures every image, and later ones take milliseconds. Images that cannot be
-        read are left out, with a warning.
-        """
+        """Return the names of the images that match, best first."""
         if not isinstance(query, str):
             raise InputError(f'A query is text such as "sky > 20%", not {type(query).__name__}.')
         if len(query) > MAX_QUERY_LENGTH:
@@ -67,7 +60,7 @@ class Searchable:
         rows = table.complete(every, needs.kinds, labels=needs.labels, progress=progress)
         if left_out := len(every) - len(rows):
             why = next(iter(table.unreadable.values()))
-            warnings.warn(f"{left_out:,} image(s) were not searched. {why}", ImageWarning, 2)
+            warnings.warn(f"{left_out:,} image(s) were not searched. {why}", ImageWarning, 3)
         holds, degree = condition.judge(table, self._sorted(rules) if needs.categories else {})
         rows = rows[holds[rows]]
         return table.names[rows[np.argsort(-degree[rows], kind="stable")]].tolist()
@@ -75,16 +68,13 @@ class Searchable:
     def rules(self, progress: Progress = silent) -> dict[str, str]:
         """Return for each category the query learned from its examples, or "" if none fits."""
         if self._rules is None:
-            self._rules = {**self.state.rules, **self._learn_rules(progress)}
+            self._rules = {**self._given_rules, **self._learn_rules(progress)}
         return dict(self._rules)
 
     def categories(
         self, images: Iterable[str] | None = None, progress: Progress = silent
     ) -> dict[str, str | None]:
-        """Return the category of each image, or of some. None is for those that meet no rule.
-
-        An example keeps its own category. Any other image gets the one whose rule it meets best.
-        """
+        """Return the category of each image, or of some; None for one that meets no rule."""
         needs, table = Needs(), self.measurements
         rules = self._parsed_rules(needs, progress)
         rows = np.arange(len(table.names)) if images is None else self._rows(images)
@@ -94,26 +84,22 @@ class Searchable:
             found |= dict.fromkeys(table.names[rows[holds[rows]]], category)
         return found
 
-    @cached_property
-    def _vocabulary(self) -> Vocabulary:
-        state = self.state
-        labels = {name: label.value for name, label in state.labels.items()}
-        labels |= {word: 0 for word in UNLABELLED if word not in labels}
-        return Vocabulary(labels, self.objects.kinds, [*state.rules, *state.categories])
-
     def _rows(self, images: Iterable[str]) -> NDArray:
         rows = self.measurements.rows
-        return np.array([rows[self.state.image(name).name] for name in images], int)
+        try:
+            return np.array([rows[name] for name in images], int)
+        except KeyError as error:
+            raise unknown("image", error.args[0], rows) from None
 
     def _learn_rules(self, progress: Progress) -> dict[str, str]:
-        if not self.state.categories:
+        if not self._examples:
             return {}
-        table, kinds = self.measurements, self.objects.kinds
-        examples = {name: self._rows(images) for name, images in self.state.categories.items()}
+        table, kinds = self.measurements, self.measurements.kinds
+        examples = {name: self._rows(images) for name, images in self._examples.items()}
         readable = table.complete(
             np.concatenate(list(examples.values())),
             kinds,
-            labels=bool(self.state.labels),
+            labels=bool(table.labels),
             progress=progress,
         )
         learner, rules = RuleLearner(table, self._vocabulary), {}
@@ -138,6 +124,6 @@ class Searchable:
             if rule:
                 holds, degrees[row] = rule.judge(table, {})
                 claims[row] = holds * (1 + degrees[row])
-            claims[row, self._rows(self.state.categories.get(name, ()))] = np.inf
+            claims[row, self._rows(self._examples.get(name, ()))] = np.inf
         winners = claims.argmax(axis=0)
         return {name: Verdict(winners == row, degrees[row]) for row, name in enumerate(rules, 1)}

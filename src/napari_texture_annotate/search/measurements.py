@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import threading
-import weakref
-from collections.abc import Collection
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Mapping
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...errors import InputError
-from ...parallel import Progress, parallel_map, silent
-
-if TYPE_CHECKING:
-    from ..labelling import Labelling
-    from ..result import Result
+from ..errors import InputError
+from ..features.grid import Plane
+from ..images import Image
+from ..parallel import Progress, parallel_map, silent
 
 _ALL, _FIRST, _SECOND, _THIRD = slice(0, 3), slice(0, 1), slice(1, 2), slice(2, 3)
 PLACES = {
@@ -35,34 +32,57 @@ LAYOUT_SAMPLES = 96
 """Along each side, the pixels from which places are judged. Whole images are counted exactly."""
 
 
+class PixelLabels(Protocol):
+    """Gives label values and valid pixels on the grid of ascending coordinates `ys` by `xs`."""
+
+    def plane(self, name: str, index: int) -> Plane: ...
+    def labels(self, plane: Plane, ys: NDArray, xs: NDArray) -> NDArray: ...
+    def valid(self, plane: Plane, ys: NDArray, xs: NDArray) -> NDArray[np.bool_]: ...
+    def areas(self, plane: Plane, progress: Progress) -> dict[int, int]: ...
+
+
+class ObjectCounts(Protocol):
+    """Counts the objects of each of its `kinds`, once it has learned their `detector`."""
+
+    @property
+    def kinds(self) -> Collection[str]: ...
+    def detector(self, kind: str, progress: Progress) -> object: ...
+    def count(self, image: str, kind: str) -> int: ...
+
+
 class Measurements:
     """Filled as images are measured, by any thread. Columns have one value an image, by `names`.
 
     The planes of a stack count together. An image that cannot be read is listed in `unreadable`.
     """
 
-    def __init__(self, result: Result, labelling: Labelling) -> None:
-        # The result holds its table, and a cycle would keep a batch's features in memory.
-        self._result: Result = weakref.proxy(result)
-        self._labelling, state = labelling, result.state
-        self.names = np.array(list(state.images), object)
-        self.rows = {name: row for row, name in enumerate(state.images)}
+    def __init__(
+        self,
+        images: Mapping[str, Image],
+        labels: Mapping[str, int],
+        labelling: PixelLabels,
+        objects: ObjectCounts,
+    ) -> None:
+        self._images, self._labelling, self._objects = images, labelling, objects
+        self.labels, self.kinds = labels, objects.kinds
+        self.names = np.array(list(images), object)
+        self.rows = {name: row for row, name in enumerate(images)}
         self.unreadable: dict[str, str] = {}
         """By image: why."""
-        values = sorted([0, *(label.value for label in state.labels.values())])
+        values = sorted([0, *labels.values()])
         self._values, count = np.array(values), len(self.names)
         # Each has a layer for every value, and a last one for all of them together.
         self._pixels = np.zeros((len(values) + 1, count), np.int64)
         self._ninths = np.zeros((len(values) + 1, 3, 3, count), np.int32)
         self._moments = np.zeros((len(values) + 1, 2, count), np.int64)
-        self._counts = {kind: np.full(count, -1) for kind in result.objects.kinds}
-        self._planes_left = np.array([image.planes for image in state.images.values()], int)
+        self._counts = {kind: np.full(count, -1) for kind in self.kinds}
+        self._planes_left = np.array([image.planes for image in images.values()], int)
         self._recorded: set[tuple[str, int]] = set()
         self._lock = threading.Lock()
 
     def record(self, name: str, plane: int, progress: Progress = silent) -> dict[int, int]:
         """Measure one plane if that is still to do, and return its `Result.areas`."""
-        areas = self._result.areas(name, plane, progress)
+        areas = self._labelling.areas(self._labelling.plane(name, plane), progress)
         if (name, plane) in self._recorded:
             return areas
         ninths, moments = self._layout(name, plane)
@@ -88,17 +108,17 @@ class Measurements:
         lacking = self._planes_left[rows] > 0 if labels else np.zeros(len(rows), bool)
         for kind in kinds:
             if (uncounted := self._counts[kind][rows] < 0).any():
-                self._result.objects.detector(kind, progress)
+                self._objects.detector(kind, progress)
                 lacking |= uncounted
         names = self.names[rows[lacking]].tolist()
         inner = progress if len(names) == 1 else silent
 
         def measure(name: str) -> None:
             try:
-                for plane in range(self._result.state.images[name].planes * labels):
+                for plane in range(self._images[name].planes * labels):
                     self.record(name, plane, inner)
                 for kind in kinds:
-                    self._counts[kind][self.rows[name]] = self._result.objects.count(name, kind)
+                    self._counts[kind][self.rows[name]] = self._objects.count(name, kind)
             except InputError as error:
                 self.unreadable[name] = str(error)
             else:

@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from typing import TypeVar
 
-from ...errors import InputError, unknown
+from ..errors import InputError, unknown
 
 Meaning = TypeVar("Meaning")
 
