@@ -13,6 +13,7 @@ import napari_texture_annotate
 PACKAGE = Path(napari_texture_annotate.__file__).parent
 LAYERS = [
     "errors",
+    "atomic",
     "folders",
     "parallel",
     "images",

@@ -9,11 +9,11 @@ from functools import lru_cache, partial
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from tempfile import mkdtemp
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from natsort import natsorted
 
+from ..atomic import new_folder
 from ..errors import InputError
 from ..folders import APP
 from ..images import Image, find_images, open_image
@@ -221,7 +221,7 @@ def _draft(
     current = _image_digest(image)
     if current and current == done:
         return None
-    result, folder = answer(), Path(mkdtemp(dir=scratch))
+    result, folder = answer(), new_folder(scratch)
     outputs.write(result, image.name, folder, progress)
     return _Draft(folder, current, table_rows(result, image.name, progress))
 
@@ -275,7 +275,7 @@ def _write_tables(
 
 def _publish_summary(ledger: Ledger, name: str, write: Callable[[Path], object]) -> list[Path]:
     stem, ending = name.split(".")
-    folder = Path(mkdtemp(dir=ledger.scratch))
+    folder = new_folder(ledger.scratch)
     write(folder / ending)
     ledger.name_sources({name: (stem, stem)})
     return ledger.publish(Receipt(name, ledger.maker), folder)

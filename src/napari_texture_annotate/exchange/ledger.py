@@ -20,10 +20,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from filelock import FileLock, Timeout
 
+from ..atomic import move_over
 from ..errors import InputError
 from .filenames import folded, numbered
 from .tables import Row
-from .writing import move_over
 
 PRIVATE = ".texture-annotate"
 _LEDGER = Path(PRIVATE, "ledger.jsonl")

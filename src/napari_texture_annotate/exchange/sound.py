@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from ..atomic import atomic
 from ..errors import InputError
 from ..features.grid import TILE
 from ..images.spectrogram import COLUMNS_PER_SECOND
 from ..parallel import Progress, parallel_map, silent
-from ..project.atomic import atomic
 
 if TYPE_CHECKING:
     from ..project.result import Result

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..atomic import draft_folder, move_over
 from ..errors import InputError, unknown
 from ..images import PlaneArray
 from ..parallel import Progress, silent
@@ -51,17 +50,10 @@ def write_raster(path: str | PathLike, raster: Raster, progress: Progress = sile
     write = _writer(path)
     if path.is_dir() and not (path / "zarr.json").exists():
         raise InputError(f"{path} is a folder of other files: choose another name.")
-    with TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
-        write(Path(scratch, path.name), raster, progress)
-        written = sorted(Path(scratch).iterdir())
+    with draft_folder(path) as scratch:
+        write(scratch / path.name, raster, progress)
+        written = sorted(scratch.iterdir())
         return [move_over(file, path.parent / file.name) for file in written]
-
-
-def move_over(new: Path, old: Path) -> Path:
-    """Put a file or a Zarr folder in the place of another."""
-    if old.is_dir():
-        shutil.rmtree(old)
-    return new.replace(old)
 
 
 def label_raster(result: Result, name: str) -> Raster:

@@ -16,9 +16,9 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 import numpy as np
 from numpy.typing import NDArray
 
+from ..atomic import atomic
 from ..errors import InputError
 from ..folders import APP
-from .atomic import atomic
 from .encoding import Encoded, Encoder, decode
 
 Value = TypeVar("Value")

@@ -19,11 +19,11 @@ from zipfile import ZipFile
 from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
+from ..atomic import atomic, writing
 from ..folders import autosave_folder
 from ..images import Image
 from ..images.links import StoredImage, store
 from . import archive
-from .atomic import atomic, writing
 from .encoding import Encoder
 from .saving import Saving, StoredProject
 from .state import State

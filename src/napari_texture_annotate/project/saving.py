@@ -14,12 +14,12 @@ from zipfile import BadZipFile, ZipFile
 
 from filelock import FileLock
 
+from ..atomic import remove_partials, writing
 from ..errors import ImageWarning, InputError
 from ..images import Image, find_images
 from ..images.finding import images_beside
 from ..images.links import Finder, StoredImage, lost_files, restore, store
 from . import archive
-from .atomic import remove_partials, writing
 from .history import History
 from .state import State
 
