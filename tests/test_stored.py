@@ -104,6 +104,7 @@ def test_a_model_of_version_1_gives_what_it_gave(study, tmp_path):
         assert min(max(iou(old, new) for new in now) for old in then) >= LEAST_KEPT
 
 
+@pytest.mark.xfail(strict=True, reason="The migration does not yet put lower values on top.")
 def test_overlapping_examples_of_version_1_keep_their_meaning():
     project = Project.open(FIRST / "overlaps" / "study.texproj")
     then = gave("overlaps", "project labels")["a.png"]

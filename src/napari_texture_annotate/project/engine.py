@@ -30,6 +30,7 @@ from ..parallel import Progress, serial_blas, silent, stream
 from . import archive
 from .explaining import Learned, Surveyed
 from .labelling import Labelling
+from .overlaps import Settled, settle
 from .result import Result
 from .state import Example, State
 
@@ -64,6 +65,7 @@ class Engine:
         self._setup: _Setup | None = None
         self._survey: tuple[object, Survey] | None = None
         self._result: Result | None = None
+        self._settled: Settled | None = None
         self._surveying = threading.Lock()
 
     @serial_blas()
@@ -90,20 +92,20 @@ class Engine:
         if (last := self._result) and last.state is state:
             return last
         setup, labeller, learned = self._set_up(state), None, None
+        settled = self._settled = settle(state.examples, state.labels, self._settled)
         sample = functools.partial(self._sample, setup)
         if state.images and (state.examples or state.memories):
             surveyed = sample(progress).survey
             society = surveyed.society
-            examples = setup.by_tile(state.examples)
+            examples = setup.by_tile(settled.examples)
             if evidence := gather(self._index, society, examples, state.memories, progress):
-                overlapping = {label.value for label in state.labels.values() if label.overlaps}
                 marked = set(evidence.planes)
                 seen = np.array([p in marked for p in setup.planes])[surveyed.crowd_places[:, 0]]
                 labeller, fitting = Classifier.learn(
-                    society, evidence, overlapping, state.settings.spread, seen
+                    society, evidence, settled.overlapping, state.settings.spread, seen
                 )
                 learned = Learned(labeller, evidence, fitting)
-        labelling = Labelling(state, setup.resolution, self._index, labeller)
+        labelling = Labelling(state, setup.resolution, self._index, labeller, settled)
         result = self._result = Result(labelling, learned, sample if state.images else None)
         return result
 

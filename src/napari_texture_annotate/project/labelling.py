@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import product
 
@@ -20,17 +20,26 @@ from ..features.store import FeatureStore
 from ..features.windows import by_tile
 from ..images.pixel_set import PixelSet
 from ..parallel import Progress, serial_blas, stream
+from .overlaps import Settled, settle
 from .state import Example, Label, State
+
+_ByPlane = dict[tuple[str, int], list[Example]]
 
 
 class Labelling:
     """Methods take a plane and ascending image coordinates, and answer on the grid `ys` by `xs`."""
 
     def __init__(
-        self, state: State, resolution: Resolution, index: FeatureStore, labeller: Classifier | None
+        self,
+        state: State,
+        resolution: Resolution,
+        index: FeatureStore,
+        labeller: Classifier | None,
+        settled: Settled | None = None,
     ) -> None:
         self.state, self.resolution, self.index = state, resolution, index
         self.labeller = labeller
+        self.settled = settle(state.examples, state.labels, settled)
         self.predictor = Predictor(index, labeller) if labeller else None
         self.dtype = np.min_scalar_type(
             max((each.value for each in state.labels.values()), default=0)
@@ -45,7 +54,7 @@ class Labelling:
             out = finished.take(ys, axis=0).take(xs, axis=1).astype(self.dtype, copy=False)
         else:
             out = self._learned(plane, ys, xs, self.dtype, lambda p, *grid: p.labels(*grid))
-            for value, negative, mask in self._marked(plane, ys, xs):
+            for value, negative, mask in self._marked(self._shown(plane), ys, xs):
                 np.copyto(
                     out, 0 if negative else value, where=mask & (out == value) if negative else mask
                 )
@@ -57,7 +66,7 @@ class Labelling:
         out = self._learned(plane, ys, xs, bool, lambda p, *grid: p.mask(label.value, *grid))
         rivals = {o.value for o in self.state.labels.values() if not (o.overlaps or label.overlaps)}
         own = np.zeros_like(out)
-        for value, negative, mask in self._marked(plane, ys, xs):
+        for value, negative, mask in self._marked(self.examples(plane), ys, xs):
             if value == label.value and not negative:
                 own = mask
             elif value == label.value or (value in rivals and not negative):
@@ -70,7 +79,7 @@ class Labelling:
         if self.finished(plane) is not None:
             return labelled.astype(np.float32)
         out = self._learned(plane, ys, xs, np.float32, lambda p, *grid: p.confidence(*grid))
-        for _, negative, mask in self._marked(plane, ys, xs):
+        for _, negative, mask in self._marked(self.examples(plane), ys, xs):
             if not negative:
                 out[mask] = 1
         return out * labelled
@@ -85,7 +94,7 @@ class Labelling:
 
     def _count(self, plane: Plane, progress: Progress) -> dict[int, int]:
         """Count pixels exactly, looking once at each run of them over which nothing changes."""
-        sets = [example.pixels for example in self.examples(plane)]
+        sets = [example.pixels for example in self._shown(plane)]
         sets += [region] if (region := self.state.regions.get(plane.image.name)) else []
         blocks = []
         for axis, size in enumerate((plane.image.height, plane.image.width)):
@@ -121,14 +130,19 @@ class Labelling:
         return self.state.finished.get((plane.image.name, plane.index))
 
     def examples(self, plane: Plane) -> list[Example]:
+        """Return a plane's examples as they count: without what later ones hide."""
         return self._examples.get((plane.image.name, plane.index), [])
 
+    def _shown(self, plane: Plane) -> list[Example]:
+        return self._on_top.get((plane.image.name, plane.index), [])
+
     @cached_property
-    def _examples(self) -> dict[tuple[str, int], list[Example]]:
-        by_plane = defaultdict(list)
-        for example in self.state.examples:
-            by_plane[example.image, example.plane].append(example)
-        return by_plane
+    def _examples(self) -> _ByPlane:
+        return _by_plane(self.settled.examples)
+
+    @cached_property
+    def _on_top(self) -> _ByPlane:
+        return _by_plane(self.settled.on_top) if self.settled.overlapping else self._examples
 
     @serial_blas()
     def _learned(
@@ -150,24 +164,15 @@ class Labelling:
         return out
 
     def _marked(
-        self, plane: Plane, ys: NDArray, xs: NDArray
+        self, examples: Iterable[Example], ys: NDArray, xs: NDArray
     ) -> Iterator[tuple[int, bool, NDArray]]:
-        """Yield each label's value, sign and example pixels: negatives first, then values falling.
-
-        A negative takes its pixels from the positives of its own label.
-        """
+        """Yield each label's value, sign and example pixels, the negatives first."""
         window, groups = (slice(ys[0], ys[-1] + 1), slice(xs[0], xs[-1] + 1)), defaultdict(list)
-        for example in self.examples(plane):
+        for example in examples:
             if example.pixels.meets(window):
                 groups[example.negative, example.value].append(example.pixels)
-        negatives = {}
         for (negative, value), sets in sorted(groups.items(), reverse=True):
-            mask = union(self.index.derived, sets, ys, xs)
-            if negative:
-                negatives[value] = mask
-            elif value in negatives:
-                mask &= ~negatives[value]
-            yield value, negative, mask
+            yield value, negative, union(self.index.derived, sets, ys, xs)
 
     def _limited(self, out: NDArray, plane: Plane, ys: NDArray, xs: NDArray) -> NDArray:
         """Clear, in place, what is outside the region or is no valid pixel."""
@@ -179,6 +184,13 @@ class Labelling:
                 lambda ys, xs: by_tile(plane, ys, xs, bool, self.index.valid),
             )
         return out
+
+
+def _by_plane(examples: Iterable[Example]) -> _ByPlane:
+    by_plane = defaultdict(list)
+    for example in examples:
+        by_plane[example.image, example.plane].append(example)
+    return by_plane
 
 
 def _once_each(ys: NDArray, xs: NDArray, compute: Callable[[NDArray, NDArray], NDArray]) -> NDArray:
