@@ -36,6 +36,23 @@ class Header:
     position: int = 0
     """Which of its file's `positions` this is. Each is an image of its own."""
     positions: int = 1
+    group: str | None = None
+    """What the file says that this image belongs to, such as a plate's well."""
+    time_step: float | None = None
+    """In seconds."""
+    translation: tuple[float, float, float, float] | None = None
+    """Where the first pixel lies: (t, z, y, x), in seconds and micrometres."""
+    orientation: int = 1
+    """The EXIF number of the turn by which the file's planes come to have these `shapes`."""
+    no_data: float | None = None
+    """A pixel with this value in every channel is outside the image."""
+    data_bar: int = 0
+    """How many rows at the bottom show the instrument's settings, and are outside the image."""
+    alpha_guessed: bool = False
+    """Whether only the shape speaks for `alpha`, so that the axes may call it a channel."""
+    converted_to: str | None = None
+    """The type that values are read as, after multiplying by `gain`, to match other images."""
+    gain: float = 1.0
 
     def length(self, axis: str, level: int = 0) -> int:
         return self.shapes[level][self.axes.index(axis)] if axis in self.axes else 1
@@ -64,7 +81,9 @@ class Header:
 
     def _renamed(self, axes: str) -> Header:
         new = replace(self, axes=axes)
-        if _places(axes, CHANNEL_AXES) == _places(self.axes, CHANNEL_AXES):
+        if self.alpha_guessed and axes[self.axes.index("S")] != "S":
+            new = replace(new, alpha_guessed=False)
+        elif _places(axes, CHANNEL_AXES) == _places(self.axes, CHANNEL_AXES):
             return replace(new, axes=self._keeping_channels(axes))
         return replace(new, channel_names=()).with_plain_colours()
 
@@ -77,7 +96,7 @@ class Header:
         """Tell colour from the shape alone, for pixels that come without metadata."""
         samples = self.length("S")
         rgb = samples in (3, 4) or (self.axes.endswith("C") and self.length("C") == 3)
-        return replace(self, rgb=rgb, alpha=samples == 4)
+        return replace(self, rgb=rgb, alpha=samples == 4, alpha_guessed=samples == 4)
 
 
 def _places(axes: str, letters: str) -> list[int]:

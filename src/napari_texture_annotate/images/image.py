@@ -19,6 +19,7 @@ from .pixels import Pixels
 from .resampling import Size, mosaic, resample
 from .sources import MissingSource, Source
 
+RGB_NAMES = ("Red", "Green", "Blue")
 _OVERVIEW_PIXELS = 2**27
 """The most pixels that an overview reads."""
 _DISPLAY_TILE = 2048
@@ -34,6 +35,8 @@ class Image:
     """The source's, with the user's overrides."""
     chosen: tuple[int, ...] | None = None
     """The source's channels that count; None for all."""
+    given: frozenset[str] = frozenset()
+    """Which of "axes", "pixel_size" and "channels" the user gave, even if they changed nothing."""
 
     def __repr__(self) -> str:
         return f"Image({self.name!r}, {self.axes} {self.shape}, {self.channels} channel(s))"
@@ -93,19 +96,19 @@ class Image:
         names = self.header.channel_names
         if len(names) != self.header.channels:
             names = tuple(f"Channel {number + 1}" for number in range(self.header.channels))
-            names = ("Red", "Green", "Blue") if self.header.rgb and len(names) == 3 else names
+            names = RGB_NAMES if self.header.rgb and len(names) == 3 else names
         return tuple(names[channel] for channel in self.chosen) if self.chosen else names
 
     @property
     def rgb(self) -> bool:
         if self.chosen:
-            return self.chosen == (0, 0, 0)
+            return self.chosen == (0, 0, 0) or self.channel_names == RGB_NAMES
         return self.header.rgb and self.channels == 3
 
     @cached_property
     def dtype(self) -> np.dtype:
-        """The source's, in native byte order; booleans are read as bytes, halves as floats."""
-        stored = np.dtype(self.header.dtype).newbyteorder("=")
+        """Of the values read, in native byte order. Booleans are bytes, and halves floats."""
+        stored = np.dtype(self.header.converted_to or self.header.dtype).newbyteorder("=")
         return np.dtype({"bool": "uint8", "float16": "float32"}.get(stored.name, stored.name))
 
     @property
@@ -117,6 +120,28 @@ class Image:
     def z_spacing(self) -> float | None:
         """In micrometres."""
         return self.header.z_spacing if "Z" in self.axes else None
+
+    @property
+    def time_step(self) -> float | None:
+        """In seconds."""
+        return self.header.time_step if "T" in self.axes else None
+
+    @property
+    def translation(self) -> tuple[float, float, float, float] | None:
+        """Where the first pixel lies: (t, z, y, x), in seconds and micrometres."""
+        return self.header.translation
+
+    @property
+    def group(self) -> str:
+        """The well of a plate's image, or else the name of the file's folder; "" for an array."""
+        return self.header.group or (self.path.parent.name if self.path else "")
+
+    @property
+    def may_have_gaps(self) -> bool:
+        """Whether some pixels may be outside the image, so that `Pixels.valid` must be heeded."""
+        header = self.header
+        marked = header.alpha or header.no_data is not None or header.data_bar > 0
+        return marked or np.dtype(header.dtype).kind == "f"
 
     @property
     def sound(self) -> bool:
@@ -152,8 +177,10 @@ class Image:
     @cached_property
     def version(self) -> str | None:
         """Changes whenever what `read` gives could. None if that cannot be told."""
-        stored = self.source.version
-        return stored and digest(stored, repr((self.header.axes, self.header.alpha, self.chosen)))
+        stored, header = self.source.version, self.header
+        layout = header.axes, header.alpha, self.chosen, header.orientation
+        values = header.no_data, header.data_bar, header.converted_to, header.gain
+        return stored and digest(stored, repr((layout, values)))
 
     def read(self, plane: int, rows: slice, columns: slice, size: Size | None = None) -> Pixels:
         """Read a window of a plane, or of that plane resampled to `size` (height, width).
@@ -243,11 +270,17 @@ class Image:
         stored = self.source.read(self._levels[size], index).transpose(self._order)
         stored = stored.reshape(header.length("C"), header.length("S"), *stored.shape[-2:])
         stored = stored[:, :, :: rows.step, :: columns.step]
-        valid = stored[0, -1] > 0 if header.alpha else None
         values = stored[:, :-1] if header.alpha else stored
         values = values.reshape(header.channels, *stored.shape[-2:])
+        inside = [stored[0, -1] > 0] if header.alpha else []
+        if header.no_data is not None:
+            inside.append((values != header.no_data).any(axis=0))
+        if header.data_bar:
+            middles = (np.arange(size[0])[rows, None] + 0.5) * self.height / size[0]
+            inside.append(np.broadcast_to(middles < self.height - header.data_bar, values[0].shape))
         values = values[list(self.chosen)] if self.chosen else values
-        return Pixels.checked(values.astype(self.dtype, copy=False), valid)
+        pixels = Pixels.checked(values, np.logical_and.reduce(inside) if inside else None)
+        return pixels.converted(self.dtype, header.gain)
 
     @cached_property
     def _levels(self) -> dict[Size, int]:

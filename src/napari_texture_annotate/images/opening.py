@@ -37,7 +37,7 @@ def open_image(
         Such as "ZCYX", in place of the metadata's or a guess. "YXS" says that the last axis is
         RGB or RGBA.
     pixel_size
-        (y, x) or one number, in micrometres, in place of the metadata's.
+        (y, x), (z, y, x) or one number, in micrometres, in place of the metadata's.
     channels
         Those that count, by their index or name in the source.
     position
@@ -65,11 +65,13 @@ def open_image(
     if axes is not None and (header := image.header.with_axes(axes, image.name)) != image.header:
         image = replace(image, header=header, chosen=None)
     if pixel_size is not None:
-        image = replace(image, header=replace(image.header, pixel_size=_pixel_size(pixel_size)))
+        image = replace(image, header=_with_spacing(image.header, pixel_size))
     if channels is not None:
         image = replace(image, chosen=_chosen(image, channels))
     _check(image)
-    return image
+    overrides = {"axes": axes, "pixel_size": pixel_size, "channels": channels}
+    given = {key for key, value in overrides.items() if value is not None}
+    return replace(image, given=image.given | given)
 
 
 def open_images(source: Any, **reading: Any) -> list[Image]:
@@ -124,14 +126,17 @@ def _is_array(source: Any) -> bool:
     return all(hasattr(source, name) for name in ("shape", "dtype", "__getitem__"))
 
 
-def _pixel_size(given: Any) -> tuple[float, float]:
+def _with_spacing(header: Header, given: Any) -> Header:
     try:
-        y, x = np.broadcast_to(np.asarray(given, float), 2).tolist()
+        sizes = np.asarray(given, float)
+        *z, y, x = np.broadcast_to(sizes, max(sizes.size, 2)).tolist()
     except (TypeError, ValueError):
-        y = x = math.nan
-    if not (0 < y < math.inf and 0 < x < math.inf):
-        raise InputError(f"A pixel size is (y, x) in micrometres, both above 0, not {given!r}.")
-    return y, x
+        z, y, x = [], math.nan, math.nan
+    if len(z) > 1 or not all(0 < size < math.inf for size in (*z, y, x)):
+        raise InputError(
+            f"A pixel size is (y, x) or (z, y, x) in micrometres, all above 0, not {given!r}."
+        )
+    return replace(header, pixel_size=(y, x), z_spacing=z[0] if z else header.z_spacing)
 
 
 def _chosen(image: Image, channels: Iterable[int | str]) -> tuple[int, ...] | None:

@@ -54,9 +54,8 @@ class ArraySource:
             raise InputError(f"The levels of a pyramid need the same axes, unlike {shapes}.")
         dtype = np.dtype(levels[0].dtype)
         guess = guess_axes(shapes[0])
-        said = str(axes or "S").upper()
-        rgba = shapes[0][-1] == 4 and guess.endswith("C") and said.endswith("S")
-        if rgba and (axes or dtype == np.uint8):
+        four_last = shapes[0][-1] == 4 and guess.endswith("C")
+        if four_last and (dtype == np.uint8 or str(axes).upper().endswith("S")):
             guess = guess.replace("C", "S")
         header = Header(shapes, guess, dtype.str, lazy=not _in_memory(levels[0]))
         return cls(levels, header.with_plain_colours())
@@ -130,6 +129,8 @@ class ChannelSource:
             pixel_size=first.pixel_size,
             z_spacing=first.z_spacing,
             channel_names=tuple(names),
+            time_step=first.time_step,
+            translation=first.translation,
         )
 
     @cached_property

@@ -178,7 +178,7 @@ class Labelling:
         """Clear, in place, what is outside the region or is no valid pixel."""
         if region := self.state.regions.get(plane.image.name):
             out *= region.sample(ys, xs)
-        if plane.image.dtype.kind == "f" or plane.image.header.alpha:
+        if plane.image.may_have_gaps:
             out *= _once_each(
                 *plane.to_working(ys, xs),
                 lambda ys, xs: by_tile(plane, ys, xs, bool, self.index.valid),

@@ -81,6 +81,5 @@ class State:
         return self.labels[name]
 
     def group(self, name: str) -> str:
-        """Return the image's group: the typed one, or else the name of its folder."""
-        path = self.image(name).path
-        return self.groups.get(name, path.parent.name if path else "")
+        """Return the image's group: the typed one, or else its well or its folder's name."""
+        return self.groups.get(name, self.image(name).group)

@@ -52,7 +52,8 @@ class Reader:
             (EXTRASAMPLE.UNASSALPHA,),
         ]
         # tifffile tags any four planes as RGBA unless told otherwise, so its tag proves little.
-        if series.kind == "shaped" and samples == 4:
+        doubtful = series.kind == "shaped" and samples == 4
+        if doubtful:
             alpha &= stored.dtype == np.uint8 and self._samples_axis == -1
         self.header = Header(
             shapes,
@@ -62,6 +63,7 @@ class Reader:
             and stored.smallest_read < math.prod(stored.shape[-3:-1]),
             rgb=(page.photometric in _COLOURS or palette) and samples - alpha == 3,
             alpha=alpha,
+            alpha_guessed=alpha and doubtful,
             position=position,
             positions=len(positions),
             **metadata._asdict(),
