@@ -95,7 +95,7 @@ def lost_files(images: Iterable[Image]) -> Iterator[Path]:
             yield image.path
 
 
-class Finder:
+class Relinker:
     """Gives missing images their files, from among candidates."""
 
     def __init__(self, candidates: Iterable[Path]) -> None:

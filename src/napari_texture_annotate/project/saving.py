@@ -18,7 +18,7 @@ from ..atomic import remove_partials, writing
 from ..errors import ImageWarning, InputError
 from ..images import Image, find_images
 from ..images.finding import images_beside
-from ..images.links import Finder, StoredImage, lost_files, restore, store
+from ..images.links import Relinker, StoredImage, lost_files, restore, store
 from . import archive
 from .history import History
 from .state import State
@@ -126,7 +126,7 @@ class Saving(History):
     def relink(self, folder: str | PathLike) -> tuple[str, ...]:
         """Look for the missing images in and below a folder, by content, and name those found."""
         before = self.missing
-        self._find(Finder(find_images(folder)))
+        self._find(Relinker(find_images(folder)))
         return tuple(sorted(set(before) - set(self.missing)))
 
     @classmethod
@@ -137,14 +137,14 @@ class Saving(History):
         project._state, project._saved = replace(stored.state, images=images), None
         project._path, project._revisions = path, {path: revision} if path else {}
         if lost := list(lost_files(images.values())):
-            project._find(Finder(images_beside([*lost, path] if path else lost)))
+            project._find(Relinker(images_beside([*lost, path] if path else lost)))
         return project
 
-    def _find(self, finder: Finder) -> None:
+    def _find(self, relinker: Relinker) -> None:
         old = self.state.images
-        same = {name: finder.same(image) for name, image in old.items()}
+        same = {name: relinker.same(image) for name, image in old.items()}
         taken = {image.path for image in same.values() if not image.missing}
-        new = {name: finder.changed(image, taken) for name, image in same.items()}
+        new = {name: relinker.changed(image, taken) for name, image in same.items()}
         self._changed += tuple(name for name in new if new[name] is not same[name])
         if found := {old[name]: image for name, image in new.items() if image is not old[name]}:
             self._rewrite(partial(_swapped, found=found))
