@@ -5,31 +5,31 @@ contributions:
   commands:
     - id: napari-texture-annotate.annotate
       title: Annotate by texture
-      python_name: napari_texture_annotate.plugin.widgets.main_dock:MainDock
+      python_name: napari_texture_annotate.plugin.docks.annotate.dock:AnnotateDock
     - id: napari-texture-annotate.explain
       title: Explain the labels
-      python_name: napari_texture_annotate.plugin.widgets.explain_dock:ExplainDock
+      python_name: napari_texture_annotate.plugin.docks.explain:ExplainDock
     - id: napari-texture-annotate.settings
       title: Choose scale, channels and texture models
-      python_name: napari_texture_annotate.plugin.widgets.settings_dock:SettingsDock
+      python_name: napari_texture_annotate.plugin.docks.settings:SettingsDock
     - id: napari-texture-annotate.objects
       title: Teach and find objects made of parts
-      python_name: napari_texture_annotate.plugin.objects.dock:ObjectsDock
+      python_name: napari_texture_annotate.plugin.docks.objects.dock:ObjectsDock
     - id: napari-texture-annotate.study
       title: Save, import, measure and export
-      python_name: napari_texture_annotate.plugin.study.dock:StudyDock
+      python_name: napari_texture_annotate.plugin.docks.study.dock:StudyDock
     - id: napari-texture-annotate.search
       title: Find similar patches, and teach categories
-      python_name: napari_texture_annotate.plugin.search.dock:SearchDock
+      python_name: napari_texture_annotate.plugin.docks.search.dock:SearchDock
     - id: napari-texture-annotate.read_project
       title: Open a project
-      python_name: napari_texture_annotate.plugin.study.readers:project_reader
+      python_name: napari_texture_annotate.plugin.readers:project_reader
     - id: napari-texture-annotate.read_images
       title: Open images with their channels and pixel size
-      python_name: napari_texture_annotate.plugin.study.readers:image_reader
+      python_name: napari_texture_annotate.plugin.readers:image_reader
     - id: napari-texture-annotate.write_labels
       title: Save labels with their names, colours and pixel size
-      python_name: napari_texture_annotate.plugin.study.writers:write_labels
+      python_name: napari_texture_annotate.plugin.writers:write_labels
     - id: napari-texture-annotate.tissue
       title: Open fields of stained tissue
       python_name: napari_texture_annotate.samples:tissue_layers

@@ -141,7 +141,7 @@ def ours(scene: str, folder: Path) -> dict[str, float]:
     session.answered.connect(lambda: answers.append(time.perf_counter()))
     start = time.perf_counter()
     if scene == "many":
-        workspace.intake.add_paths([folder])
+        workspace.loader.add_paths([folder])
     run_loop(lambda: workspace.brush.layer)
     figures = {"open_dock_s": dock_s, "then_to_brush_s": round(time.perf_counter() - start, 2)}
     pause(0.1)

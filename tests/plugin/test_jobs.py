@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from napari_texture_annotate import InputError
-from napari_texture_annotate.plugin.jobs import Jobs
+from napari_texture_annotate.plugin.jobs.runner import Jobs
 
 
 @pytest.fixture

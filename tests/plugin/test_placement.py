@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from napari.layers import Image, Labels
 
-from napari_texture_annotate.plugin.placement import Placement
+from napari_texture_annotate.plugin.layers.placement import Placement
 
 
 def random_layer(seed, ndim):

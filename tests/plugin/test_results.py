@@ -8,7 +8,7 @@ import pytest
 from plugin.scenes import LEFT, RIGHT, add_image, dab, halves, teach_halves
 
 from napari_texture_annotate import Project
-from napari_texture_annotate.plugin.searching import SEARCH
+from napari_texture_annotate.plugin.jobs.propagation import PROPAGATE
 
 
 def clean_run(session):
@@ -36,7 +36,7 @@ def test_the_last_result_is_that_of_a_clean_run(workspace, session, change):
     for number in range(20):
         dab(workspace, (6 * number + 5, (30, 160)[number % 2]), 1 + number % 2, wait=False)
         session.settling.emit()
-    assert any(job.key == SEARCH for job in session.jobs.active)
+    assert any(job.key == PROPAGATE for job in session.jobs.active)
     with session.edit():
         change(session)
     np.testing.assert_array_equal(shown(workspace), clean_run(session).labels(session.image.name))
@@ -75,8 +75,8 @@ def test_a_failed_search_is_reported_and_loses_nothing(workspace, session, messa
 def test_every_view_of_the_result_equals_the_api(workspace, session):
     add_image(workspace, name="a")
     results = workspace.results
-    for overlay in results:
-        overlay.switch(True)
+    for layer in results:
+        layer.switch(True)
     teach_halves(workspace)
     result = clean_run(session)
     np.testing.assert_array_equal(results.confidence.layer.data, result.confidence("a"))
@@ -131,7 +131,7 @@ def test_shares_fill_in_for_the_whole_collection(workspace, session):
     teach_halves(workspace)
     labels = np.concatenate([np.ravel(clean_run(session).labels(name)) for name in "ab"])
     counts = {value: count for value, count in enumerate(np.bincount(labels)) if count}
-    assert +workspace.survey.totals == counts
+    assert +workspace.areas.totals == counts
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,14 @@ from qtpy import QtCore, QtTest, QtWidgets
 
 from napari_texture_annotate.folders import APP
 from napari_texture_annotate.images import open_image
+from napari_texture_annotate.plugin.docks.annotate.labels_panel import (
+    ALL,
+    HERE,
+    MARKS,
+    MODELS,
+    NAME,
+)
 from napari_texture_annotate.plugin.launch import open_window
-from napari_texture_annotate.plugin.widgets.labels_panel import ALL, HERE, MARKS, MODELS, NAME
 from napari_texture_annotate.samples import demo_project
 
 MANIFEST = Path(__file__).parents[2] / "napari.yaml"

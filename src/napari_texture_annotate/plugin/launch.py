@@ -10,7 +10,7 @@ from qtpy import QtCore
 
 from ..project.saving import is_project
 from ..samples import demo_project
-from .widgets.docks import open_dock
+from .docks.opening import open_dock
 from .workspace import Workspace, workspace_for
 
 ROOMY = QtCore.QSize(1400, 860)
@@ -36,7 +36,7 @@ def open_paths(paths: Iterable[str | PathLike]) -> None:
     workspace = open_window()
     paths = list(paths)
     if len(paths) == 1 and is_project(paths[0]):
-        workspace.keeper.open(paths[0])
+        workspace.project_file.open(paths[0])
     elif paths:
-        workspace.intake.add_paths(paths)
+        workspace.loader.add_paths(paths)
     napari.run()

@@ -12,14 +12,14 @@ from psygnal import Signal
 from ..errors import InputError
 from ..project.place import Place
 from ..project.project import Project
-from .jobs import Jobs
+from .jobs.runner import Jobs
 
 if TYPE_CHECKING:
     from ..images import Image
     from ..objects.lessons import Specimen
     from ..project.result import Result
     from ..project.state import Example, Label, State
-    from .placement import Placement
+    from .layers.placement import Placement
 
 
 class Session:
@@ -158,7 +158,7 @@ class Session:
         self.said.emit(sentence, True)
 
     def arrive(self, image: Image | None, plane: int, placement: Placement | None) -> None:
-        """Record what the viewer now shows. This is for the stage; others call `show`."""
+        """Record what the viewer now shows. This is for the switcher; others call `show`."""
         self.settling.emit()
         self.image, self.plane, self.placement = image, plane, placement
         self.moved.emit()

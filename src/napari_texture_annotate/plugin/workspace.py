@@ -8,22 +8,22 @@ from weakref import WeakValueDictionary
 from napari import Viewer
 from napari.components import ViewerModel
 
-from .brush import Brush
-from .guides import Grid, Marker
-from .intake import Intake
-from .results import Results
-from .search.axes import SoundAxes
-from .search.querying import Querying
-from .searching import Searching
+from .jobs.areas import Areas
+from .jobs.propagation import Propagation
+from .jobs.query import ImageQuery
+from .layers.brush import Brush
+from .layers.components import Components
+from .layers.finished import FinishedLabels
+from .layers.guides import Grid, Marker
+from .layers.image_loader import ImageLoader
+from .layers.image_switcher import ImageSwitcher
+from .layers.region import RegionShade
+from .layers.results import Results
+from .layers.shapes import ShapeExamples
+from .layers.sound_axes import SoundAxes
+from .layers.tools import Tools
+from .project_file import ProjectFile
 from .session import Session
-from .shapes import ShapeExamples
-from .stage import Stage
-from .study.finishing import Finishing
-from .study.keeping import Keeper
-from .study.region import RegionShade
-from .study.splitting import Splitting
-from .survey import Survey
-from .tools import Tools
 from .window import attach
 
 _workspaces: WeakValueDictionary[int, Workspace] = WeakValueDictionary()
@@ -34,21 +34,21 @@ class Workspace:
 
     def __init__(self, viewer: ViewerModel) -> None:
         self.session = session = Session(viewer)
-        self.stage = Stage(session)
-        self.intake = Intake(session, self.stage)
+        self.switcher = ImageSwitcher(session)
+        self.loader = ImageLoader(session, self.switcher)
         self.axes = SoundAxes(session)  # Before all that follows the view, which it sets.
-        self.querying = Querying(session)
+        self.image_query = ImageQuery(session)
         self.results = Results(session)
-        self.searching = Searching(session, self.results)
+        self.propagation = Propagation(session, self.results)
         self.brush = Brush(session)
         self.shapes = ShapeExamples(session)
         self.tools = Tools(session, self.brush, self.shapes)
         self.grid = Grid(session)
         self.marker = Marker(session)
-        self.survey = Survey(session)
-        self.keeper = Keeper(session)
-        self.finishing = Finishing(session)
-        self.splitting = Splitting(session)
+        self.areas = Areas(session)
+        self.project_file = ProjectFile(session)
+        self.finishing = FinishedLabels(session)
+        self.components = Components(session)
         self.shade = RegionShade(session)
         # napari holds methods weakly but functions strongly, so this ties our life to the viewer's.
         viewer.events.title.connect(lambda _: self)

@@ -9,8 +9,8 @@ from plugin.scenes import Hand, add_image
 from qtpy import QtCore, QtTest, QtWidgets
 
 from napari_texture_annotate.objects.hierarchy import Part
-from napari_texture_annotate.plugin.objects.dock import ObjectsDock
-from napari_texture_annotate.plugin.widgets.docks import open_dock
+from napari_texture_annotate.plugin.docks.objects.dock import ObjectsDock
+from napari_texture_annotate.plugin.docks.opening import open_dock
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ def test_teaching_and_reviewing_with_the_mouse(window):
     add_image(window, picture(cells), name="cells")
     hand, session = Hand(window), window.session
     dock = open_dock(session.viewer, "Objects")
-    room, tree = dock.classroom, dock.hierarchy.tree
+    tools, tree = dock.object_tools, dock.hierarchy.tree
 
     def name_it(name):
         editor = tree.findChildren(QtWidgets.QLineEdit)[-1]
@@ -55,7 +55,7 @@ def test_teaching_and_reviewing_with_the_mouse(window):
 
     choose(dock, "part 1")
     hand.click(dock.tools.buttons["paint"])
-    room.draft.layer.brush_size = 45
+    tools.draft.layer.brush_size = 45
     hand.stroke(GRID[0])
     hand.click(dock.add)
     assert "no pixels for 'core'" in dock.status.message.value
@@ -76,12 +76,12 @@ def test_teaching_and_reviewing_with_the_mouse(window):
         (43, 37),
     )
     assert session.viewer.scene.camera.center == view
-    assert iou(room.draft.layer.data == 2, cells[0]["core"]) > 0.8
+    assert iou(tools.draft.layer.data == 2, cells[0]["core"]) > 0.8
     hand.key("A")
-    assert not room.draft.layer.data.any()
+    assert not tools.draft.layer.data.any()
     assert dock.summary.value == "<b>cell</b>: 6 here, 1 of them taught."
-    assert room.found.parts.layer.data[*np.transpose(GRID)].tolist() == [2] * 6
-    assert len(room.found.boxes.layer.data) == 6
+    assert tools.found.parts.layer.data[*np.transpose(GRID)].tolist() == [2] * 6
+    assert len(tools.found.boxes.layer.data) == 6
 
     hand.click(dock.tools.buttons["inspect"])
     hand.stroke(GRID[4])
@@ -90,9 +90,9 @@ def test_teaching_and_reviewing_with_the_mouse(window):
     assert row_of(dock, "<b>cell</b>").text(1) == "2"
     hand.stroke(GRID[5])
     hand.click(dock.reject)
-    assert room.found.objects.layer.data[GRID[5]] == 0
+    assert tools.found.objects.layer.data[GRID[5]] == 0
     hand.key("Ctrl+Z")
-    assert room.found.objects.layer.data[GRID[5]] > 0
+    assert tools.found.objects.layer.data[GRID[5]] > 0
     hand.stroke(GRID[4])
     assert dock.reject.text == "Forget"
     hand.click(dock.reject)
@@ -104,8 +104,8 @@ def test_closing_the_dock_keeps_the_draft_and_doubles_nothing(window):
     session.open(taught_project())
     session.jobs.wait()
     dock = open_dock(session.viewer, "Objects")
-    dock.classroom.take("regions")
-    dock.classroom.draft.toggle(disc((80, 80), 9))
+    dock.object_tools.take("regions")
+    dock.object_tools.draft.toggle(disc((80, 80), 9))
     session.viewer.window.remove_dock_widget(dock.native)
     del dock
     QtCore.QCoreApplication.sendPostedEvents(None, QtCore.QEvent.Type.DeferredDelete)
@@ -115,14 +115,14 @@ def test_closing_the_dock_keeps_the_draft_and_doubles_nothing(window):
     dock = open_dock(session.viewer, "Objects")
     session.jobs.wait()
     assert dock.summary.value == "cell: 6 here, 2 of them taught."
-    assert dock.classroom.draft.layer.data[80, 80] == 1
+    assert dock.object_tools.draft.layer.data[80, 80] == 1
     assert sum(layer.name.startswith("Boxes") for layer in session.viewer.layers) == 1
 
 
 def test_layers_follow_the_image_and_hold_the_table(session, dock):
     session.show("b")
     session.jobs.wait()
-    found, detections = dock.classroom.found, session.project.detect("b", "cell")
+    found, detections = dock.object_tools.found, session.project.detect("b", "cell")
     features = found.objects.layer.features.set_index("index")
     for number, each in enumerate(detections, 1):
         assert np.array_equal(found.objects.layer.data == number, each.mask)
@@ -142,8 +142,8 @@ def test_layers_follow_the_image_and_hold_the_table(session, dock):
 
 
 def test_a_draft_waits_on_its_own_image(session, dock):
-    draft = dock.classroom.draft
-    dock.classroom.take("paint")
+    draft = dock.object_tools.draft
+    dock.object_tools.take("paint")
     draft.toggle(disc((80, 80), 9))
     session.show("b")
     session.jobs.wait()
@@ -155,13 +155,13 @@ def test_a_draft_waits_on_its_own_image(session, dock):
 
 def test_the_preview_follows_the_settings_which_are_kept_with_the_class(session, dock):
     press(session, dock.regions.show_regions)
-    before = dock.classroom.preview.regions.max()
+    before = dock.object_tools.preview.regions.max()
     dock.regions.side.value = 12
     session.jobs.wait()
     assert session.project.object_classes["cell"].segmentation.size == 12
-    assert dock.classroom.preview.regions.max() == pytest.approx(before / 4, rel=0.3)
+    assert dock.object_tools.preview.regions.max() == pytest.approx(before / 4, rel=0.3)
     press(session, dock.regions.suggested)
-    assert dock.classroom.preview.regions.max() == before
+    assert dock.object_tools.preview.regions.max() == before
 
 
 def test_a_piece_of_a_texture_label_is_taken(session, dock):
@@ -171,11 +171,11 @@ def test_a_piece_of_a_texture_label_is_taken(session, dock):
             project.add_example("a", name, mask=mask)
     session.jobs.wait()
     choose(dock, "core")
-    dock.classroom.take("texture")
+    dock.object_tools.take("texture")
     core = field(0)[4]["core"]
-    dock.classroom.take_texture(tuple(np.argwhere(core).mean(axis=0).astype(int)))
+    dock.object_tools.take_texture(tuple(np.argwhere(core).mean(axis=0).astype(int)))
     session.jobs.wait()
-    assert iou(dock.classroom.draft.layer.data == 2, core) > 0.4
+    assert iou(dock.object_tools.draft.layer.data == 2, core) > 0.4
 
 
 def test_the_tree_edits_every_level(session, dock, messages):

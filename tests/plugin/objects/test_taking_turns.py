@@ -2,7 +2,7 @@
 
 from plugin.scenes import LEFT, RIGHT, Hand, add_image
 
-from napari_texture_annotate.plugin.widgets.docks import open_dock
+from napari_texture_annotate.plugin.docks.opening import open_dock
 
 
 def test_strokes_follow_the_last_choice(window):
@@ -12,7 +12,7 @@ def test_strokes_follow_the_last_choice(window):
     dock.hierarchy._add_object()
     hand.settle()
     hand.stroke(LEFT)
-    assert dock.classroom.draft.layer.data[LEFT] == 1
+    assert dock.object_tools.draft.layer.data[LEFT] == 1
     assert not hand.session.project.examples
     hand.click(hand.dock.label_list.add)
     hand.stroke(RIGHT)

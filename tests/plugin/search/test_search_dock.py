@@ -5,9 +5,9 @@ from plugin.scenes import LEFT, Hand, add_image, halves, teach_halves
 from qtpy import QtCore, QtTest
 from recordings import record
 
-from napari_texture_annotate.plugin.search.axes import clock
-from napari_texture_annotate.plugin.study import dialogs
-from napari_texture_annotate.plugin.widgets.docks import open_dock
+from napari_texture_annotate.plugin import dialogs
+from napari_texture_annotate.plugin.docks.opening import open_dock
+from napari_texture_annotate.plugin.layers.sound_axes import clock
 
 SCENES = {f"sky {n}": bands((SKY, n), (GRASS, 100 - n)) for n in (2, 4, 40, 60)}
 
@@ -85,7 +85,7 @@ def test_more_like_this_and_the_plot_of_specialists(window):
 def test_a_sound_is_shown_with_axes_labelled_by_a_dab_and_saved(window, tmp_path, monkeypatch):
     session, hand = window.session, Hand(window)
     (start, end, _), *_ = record(tmp_path / "garden.wav", 0, rounds=5)
-    window.intake.add_paths([tmp_path / "garden.wav"])
+    window.loader.add_paths([tmp_path / "garden.wav"])
     hand.settle()
     axes = window.axes.layer
     captions = dict(zip(axes.text.values, axes.data[:, 1] + 0.5, strict=True))

@@ -4,8 +4,8 @@ import pytest
 from npe2 import PluginManager
 from yards import save_yard, teach
 
-from napari_texture_annotate.plugin.study import dialogs
-from napari_texture_annotate.plugin.study.dock import StudyDock
+from napari_texture_annotate.plugin import dialogs
+from napari_texture_annotate.plugin.docks.study.dock import StudyDock
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def study(workspace, tmp_path, monkeypatch):
 
     def answer(caption, *chosen):
         answers[:] = chosen
-        workspace.keeper.question.answers[caption].click()
+        workspace.project_file.question.answers[caption].click()
         session.jobs.wait()
 
     return SimpleNamespace(dock=dock, click=click, answer=answer)

@@ -12,8 +12,8 @@ from skimage.measure import regionprops_table
 from yards import BRICK, save_yard, teach, truth, yard, yard_project
 
 from napari_texture_annotate.folders import APP
-from napari_texture_annotate.plugin.label_style import layer_style
-from napari_texture_annotate.plugin.widgets.docks import open_dock
+from napari_texture_annotate.plugin.docks.opening import open_dock
+from napari_texture_annotate.plugin.layers.label_style import layer_style
 from napari_texture_annotate.project.state import Label
 
 LEGEND = [Label(BRICK, 7, "#123456"), Label("grass", 300, "#abcdef")]

@@ -1,0 +1,1 @@
+"""The dock widgets, each a view of the session."""

@@ -1,0 +1,1 @@
+"""The main dock, with its images and labels."""

@@ -1,0 +1,200 @@
+"""The labels: which one is being taught, and how each is doing."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from itertools import count
+
+from magicgui import widgets
+from qtpy import QtCore, QtGui, QtWidgets
+
+from ....project.state import Label
+from ...layers.label_style import ensure_label, label_of
+from ...workspace import Workspace
+from ..widgets.basic import CURRENT, WhenSeen, button, row, swatch, tip, toggle
+
+COLUMNS = {
+    "Label": "Double-click a name to change it",
+    "Marks": "Its examples, and after a minus its negatives",
+    "Here": "Its share of the plane in view",
+    "All": "Its share of the collection; with ~ while that is still being measured",
+    "Models": "The models whose covers explain its examples",
+}
+NAME, MARKS, HERE, ALL, MODELS = range(len(COLUMNS))
+ROW_HEIGHT = 22
+
+
+class LabelsPanel(widgets.Container):
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._session = workspace, workspace.session
+        self._rows: list[Label] = []
+        self._summaries: dict[int, str] = {}
+        self.table = widgets.Table(columns=list(COLUMNS))
+        self.add = button("+ Label", self._add, "Add a label, name it, and teach it next")
+        self.delete = button(
+            "\N{MINUS SIGN}", self._delete, "Delete this label with its examples", width=26
+        )
+        self.colour = button("Colour", self._ask_for_colour, "Change this label's colour")
+        self.overlaps = toggle(
+            "Overlaps", self._set_overlaps, "Let this label share pixels with the others"
+        )
+        buttons = row(self.add, self.delete, self.colour, self.overlaps)
+        super().__init__(labels=False, widgets=[buttons, self.table])
+        self.margins = (0, 0, 0, 0)
+        self.native.layout().setSpacing(3)
+        self._set_up(self.table.native)
+        self._figures = WhenSeen(self, self._session, self._refresh_figures)
+        self._explanations = WhenSeen(self, self._session, self._explain)
+        self._session.edited.connect(self._refresh_rows)
+        self._session.chosen.connect(self._refresh_rows)
+        self._session.answered.connect(self._explanations.outdate)
+        for signal in self._session.edited, self._session.moved, workspace.areas.changed:
+            signal.connect(self._figures.outdate)
+        self._refresh_rows()
+
+    def _set_up(self, table: QtWidgets.QTableWidget) -> None:
+        header, side = table.horizontalHeader(), table.verticalHeader()
+        assert header is not None
+        assert side is not None
+        side.hide()
+        side.setDefaultSectionSize(ROW_HEIGHT)
+        header.setMinimumSectionSize(30)
+        header.setStretchLastSection(True)
+        header.setHighlightSections(False)
+        for index, width in enumerate((108, 44, 40, 44, 30)):
+            table.setColumnWidth(index, width)
+        for index, words in enumerate(COLUMNS.values()):
+            if item := table.horizontalHeaderItem(index):
+                item.setToolTip(tip(words))
+        table.setShowGrid(False)
+        table.setWordWrap(False)
+        table.setSelectionBehavior(table.SelectionBehavior.SelectRows)
+        table.setSelectionMode(table.SelectionMode.SingleSelection)
+        table.setEditTriggers(table.EditTrigger.DoubleClicked | table.EditTrigger.EditKeyPressed)
+        table.setFocusPolicy(QtCore.Qt.FocusPolicy.TabFocus)
+        table.setHorizontalScrollBarPolicy(QtCore.Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        table.setStyleSheet(f"QTableView::item:selected {{ background: {CURRENT}; color: white }}")
+        table.currentCellChanged.connect(self._on_pick)
+        table.cellClicked.connect(self._on_pick)
+        table.itemChanged.connect(self._on_rename)
+        if delegate := table.itemDelegate():
+            delegate.closeEditor.connect(self._give_back_keys)
+
+    def _give_back_keys(self) -> None:
+        """Left with the table after a name is typed, Page Down would choose another label."""
+        window = self.native.window()
+        if self.table.native.hasFocus() and (canvas := window.findChild(QtWidgets.QOpenGLWidget)):
+            canvas.setFocus()
+
+    def _refresh_rows(self) -> None:
+        session, table = self._session, self.table.native
+        current = label_of(session.state, session.value)
+        rows = [*session.state.labels.values(), *([] if session.label else [current])]
+        with QtCore.QSignalBlocker(table):
+            if rows != self._rows:
+                self._rows = rows
+                table.setRowCount(len(rows))
+                table.setFixedHeight((min(max(len(rows), 3), 7) + 1) * ROW_HEIGHT + 2)
+                for index, label in enumerate(rows):
+                    self._fill_row(index, label)
+                self._refresh_figures()
+            table.selectRow(rows.index(current))
+        self.overlaps.native.setChecked(current.overlaps)
+        self.delete.enabled = session.label is not None
+
+    def _fill_row(self, index: int, label: Label) -> None:
+        name = QtWidgets.QTableWidgetItem(swatch(label.colour), label.name)
+        name.setToolTip(tip(f"{label.name} (value {label.value})"))
+        self.table.native.setItem(index, NAME, name)
+        for column in MARKS, HERE, ALL, MODELS:
+            item = QtWidgets.QTableWidgetItem()
+            item.setFlags(item.flags() & ~QtCore.Qt.ItemFlag.ItemIsEditable)
+            if column != MODELS:
+                item.setTextAlignment(QtCore.Qt.AlignmentFlag.AlignCenter)
+            self.table.native.setItem(index, column, item)
+
+    def _refresh_figures(self) -> None:
+        session, areas, table = self._session, self._workspace.areas, self.table.native
+        marks = Counter((each.value, each.negative) for each in session.state.examples)
+        here = areas.by_plane.get((session.image.name, session.plane)) if session.image else None
+        rough = "~" if len(areas.by_plane) < areas.planes else ""
+        with QtCore.QSignalBlocker(table):
+            for index, label in enumerate(self._rows):
+                against = marks[label.value, True]
+                cells = {
+                    MARKS: f"{marks[label.value, False]}"
+                    + (f" \N{MINUS SIGN}{against}" if against else ""),
+                    MODELS: self._summaries.get(label.value, ""),
+                }
+                # While a new result is being measured, the last shares stay.
+                if areas.by_plane or session.result is None:
+                    cells[HERE] = _share(here, label)
+                    cells[ALL] = rough + _share(areas.totals, label)
+                for column, words in cells.items():
+                    table.item(index, column).setText(words)
+                table.item(index, MODELS).setToolTip(tip(cells[MODELS]))
+
+    def _explain(self) -> None:
+        result = self._session.result
+        labels = result.state.labels.values() if result else ()
+        self._session.jobs.start(
+            "summaries",
+            lambda _: {each.value: result.explain(each.name).summary for each in labels if result},
+            self._show_summaries,
+            activity="Explaining",
+            quiet=True,
+        )
+
+    def _show_summaries(self, summaries: dict[int, str]) -> None:
+        self._summaries = summaries
+        self._refresh_figures()
+
+    def _on_pick(self, index: int) -> None:
+        if 0 <= index < len(self._rows):
+            self._session.choose(self._rows[index].value, negative=False)
+            self._workspace.tools.resume()
+
+    def _on_rename(self, item: QtWidgets.QTableWidgetItem) -> None:
+        label, name = self._rows[item.row()], item.text().strip()
+        self._rows = []  # So that a refused name is put right.
+        with self._session.edit() as project:
+            project.edit_label(ensure_label(project, label.value).name, name=name)
+        self._refresh_rows()
+
+    def _add(self) -> None:
+        value = None
+        with self._session.edit() as project:
+            ensure_label(project, self._session.value)
+            taken = {label.value for label in project.labels.values()}
+            value = ensure_label(project, next(n for n in count(1) if n not in taken)).value
+        self._session.choose(value, negative=False)
+        self._workspace.tools.resume()
+        table = self.table.native
+        table.editItem(table.item(table.currentRow(), NAME))
+
+    def _delete(self) -> None:
+        session = self._session
+        if label := session.label:
+            with session.edit() as project:
+                project.remove_label(label.name)
+            session.choose(next((each.value for each in session.state.labels.values()), 1))
+
+    def _ask_for_colour(self) -> None:
+        label = label_of(self._session.state, self._session.value)
+        colour = QtWidgets.QColorDialog.getColor(QtGui.QColor(label.colour), self.native)
+        if colour.isValid():
+            with self._session.edit() as project:
+                project.edit_label(ensure_label(project, label.value).name, colour=colour.name())
+
+    def _set_overlaps(self, overlaps: bool) -> None:
+        with self._session.edit() as project:
+            project.edit_label(ensure_label(project, self._session.value).name, overlaps=overlaps)
+
+
+def _share(areas: Mapping[int, int] | None, label: Label) -> str:
+    whole = sum(areas.values()) if areas else 0
+    if not (areas and whole):
+        return ""
+    share = areas.get(label.value, 0) / whole
+    return f"{share:.1%}" if 0 < share < 0.01 else f"{share:.0%}"

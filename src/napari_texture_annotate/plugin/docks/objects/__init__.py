@@ -1,0 +1,1 @@
+"""The dock for teaching and finding objects."""

@@ -1,0 +1,203 @@
+"""The hierarchy as a tree, with the buttons that build it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Container, Iterator
+from dataclasses import replace
+from itertools import count
+
+from magicgui import widgets
+from qtpy import QtCore, QtWidgets
+
+from ....exchange.objects import area_legend
+from ....objects.hierarchy import ObjectClass, Part
+from ...layers.objects.selection import ObjectSelection
+from ...session import Session
+from ..widgets.basic import CURRENT, Policy, button, hosting, row, swatch, tip
+
+Node = tuple[str, str | None, str | None]
+"""A class or scene, and below it a part and a perceptual area."""
+Item = QtWidgets.QTreeWidgetItem
+NODE = QtCore.Qt.ItemDataRole.UserRole
+
+
+class HierarchyTree(widgets.Container):
+    def __init__(
+        self, session: Session, chosen: ObjectSelection, resume: Callable[[], object]
+    ) -> None:
+        """`resume` is called when the user adds or clicks a node, which is then to be marked."""
+        self._resume = resume
+        self._session, self._chosen = session, chosen
+        self.tree = tree = QtWidgets.QTreeWidget()
+        self.add_object = button("+ Object", self._add_object, "Add a class of objects")
+        self.add_part = button("+ Part", self._add_part, "Add a part to this object")
+        self.add_area = button(
+            "+ Area", self._add_area, "Divide this part into areas that look different"
+        )
+        self.add_scene = button(
+            "+ Scene", self._add_scene, "Add an arrangement of the objects selected with Ctrl"
+        )
+        self.delete = button("\N{MINUS SIGN}", self._delete, "Delete this row", width=24)
+        buttons = row(self.add_object, self.add_part, self.add_area, self.add_scene, self.delete)
+        super().__init__(labels=False, widgets=[buttons, hosting(tree)])
+        self.margins = (0, 0, 0, 0)
+        self.native.layout().setSpacing(3)
+        self.native.setSizePolicy(Policy.Preferred, Policy.Fixed)
+        tree.setHeaderLabels(["Double-click to rename", "Examples"])
+        tree.setColumnWidth(0, 175)
+        tree.setIndentation(14)
+        tree.setFixedHeight(128)
+        tree.setSelectionMode(tree.SelectionMode.ExtendedSelection)
+        tree.setFocusPolicy(QtCore.Qt.FocusPolicy.TabFocus)
+        tree.setStyleSheet(f"QTreeView::item:selected {{ background: {CURRENT}; color: white }}")
+        tree.currentItemChanged.connect(self._on_pick)
+        tree.itemClicked.connect(lambda: resume())
+        tree.itemChanged.connect(self._on_rename, QtCore.Qt.ConnectionType.DirectConnection)
+        self._drawn: object = None
+        session.edited.connect(self._refresh)
+        chosen.changed.connect(self._refresh)
+        self._refresh()
+
+    def items(self) -> Iterator[Item]:
+        walk = QtWidgets.QTreeWidgetItemIterator(self.tree)
+        while item := walk.value():
+            yield item
+            walk += 1
+
+    def _refresh(self) -> None:
+        lessons, chosen = self._session.state.objects, self._chosen
+        with QtCore.QSignalBlocker(self.tree):
+            if lessons is not self._drawn:
+                self._drawn = lessons
+                self._fill()
+            node = chosen.kind, chosen.part and chosen.part_name, chosen.area_name
+            current = next((item for item in self.items() if item.data(0, NODE) == node), None)
+            if current is not self.tree.currentItem():
+                self.tree.setCurrentItem(current)
+        self.add_part.enabled = chosen.definition is not None
+        self.add_area.enabled = chosen.part is not None
+        self.add_scene.enabled = bool(lessons.classes)
+        self.delete.enabled = bool(chosen.kind)
+
+    def _fill(self) -> None:
+        state = self._session.state
+        lessons, root = state.objects, self.tree.invisibleRootItem()
+        assert root is not None
+        self.tree.clear()
+        counts = Counter((each.kind, each.rejected) for each in lessons.specimens)
+        having = Counter((s.kind, a) for s in lessons.specimens if not s.rejected for a in s.areas)
+        for kind, definition in lessons.classes.items():
+            against = f" \N{MINUS SIGN}{counts[kind, True]}" * bool(counts[kind, True])
+            top = _item(root, (kind, None, None), f"{counts[kind, False]}{against}")
+            colours = {label.name: label.colour for label in area_legend(state, kind)}
+            for part in definition.parts:
+                note = f"{having[kind, part.areas[0]]}{'' if part.required else ', optional'}"
+                branch = _item(top, (kind, part.name, None), note, colours[part.areas[0]])
+                for area in part.areas if len(part.areas) > 1 else ():
+                    _item(branch, (kind, part.name, area), str(having[kind, area]), colours[area])
+        for kind, scene in lessons.scenes.items():
+            shown = sum(mark.kind == kind for mark in lessons.shown)
+            top = _item(root, (kind, None, None), f"{shown}, scene")
+            for name in scene.objects:
+                Item(top, [name]).setFlags(QtCore.Qt.ItemFlag.NoItemFlags)
+        self.tree.expandAll()
+
+    def _on_pick(self, item: Item | None) -> None:
+        if item and (node := item.data(0, NODE)):
+            self._chosen.choose(*node)
+
+    def _on_rename(self, item: Item) -> None:
+        node, name = item.data(0, NODE), item.text(0).strip()
+        # Later, since the edit deletes the item that Qt is still announcing.
+        self._session.jobs.soon(lambda: self._rename(node, name))
+
+    def _rename(self, node: Node, name: str) -> None:
+        kind, part, area = node
+        self._drawn = None
+        with self._session.edit() as project:
+            if part:
+                project.rename_part(kind, area or part, name)
+                node = (kind, part, name) if area else (kind, name, None)
+            else:
+                project.rename_class(kind, name)
+                node = name, None, None
+        self._chosen.choose(*node)
+        self._refresh()
+
+    def _add_object(self) -> None:
+        lessons = self._session.state.objects
+        name = _free("object", [*lessons.classes, *lessons.scenes])
+        with self._session.edit() as project:
+            project.define_object(name, ["part 1"])
+        self._choose_new(name)
+
+    def _add_part(self) -> None:
+        if old := self._chosen.definition:
+            name = _free("part", _names(old))
+            self._set_parts(old, (*old.parts, Part(name)))
+            self._choose_new(old.name, name)
+
+    def _add_area(self) -> None:
+        if (old := self._chosen.definition) and (part := self._chosen.part):
+            with self._session.edit() as project:
+                areas = part.areas
+                if areas == (part.name,):
+                    areas = (_free("area", _names(old)),)
+                name = _free("area", [*_names(old), *areas])
+                parts = [replace(p, areas=(*areas, name)) if p == part else p for p in old.parts]
+                project.edit_object(old.name, parts=parts, renamed={part.areas[0]: areas[0]})
+            self._choose_new(old.name, part.name, name)
+
+    def _add_scene(self) -> None:
+        lessons = self._session.state.objects
+        selected = {item.data(0, NODE)[0] for item in self.tree.selectedItems()}
+        kinds = [kind for kind in lessons.classes if kind in selected]
+        name = _free("scene", [*lessons.classes, *lessons.scenes])
+        with self._session.edit() as project:
+            project.define_scene(name, kinds if len(kinds) > 1 else lessons.classes)
+        self._choose_new(name)
+
+    def _delete(self) -> None:
+        chosen = self._chosen
+        old, part = chosen.definition, chosen.part
+        if not (old and part):
+            with self._session.edit() as project:
+                project.remove_object(chosen.kind)
+            return
+        areas = tuple(area for area in part.areas if area != (chosen.area_name or area))
+        parts = [
+            replace(p, areas=areas) if p == part else p for p in old.parts if p != part or areas
+        ]
+        self._set_parts(old, tuple(parts))
+        chosen.choose(old.name)
+
+    def _set_parts(self, old: ObjectClass, parts: tuple[Part, ...]) -> None:
+        with self._session.edit() as project:
+            project.edit_object(old.name, parts=parts)
+
+    def _choose_new(self, kind: str, part: str | None = None, area: str | None = None) -> None:
+        """Choose a new row, if the edit made it, and offer to name it."""
+        if item := next((i for i in self.items() if i.data(0, NODE) == (kind, part, area)), None):
+            self._chosen.choose(kind, part, area)
+            self._resume()
+            self.tree.editItem(item)
+
+
+def _item(parent: Item, node: Node, note: str, colour: str | None = None) -> Item:
+    name = next(name for name in reversed(node) if name)
+    item = Item(parent, [name, note])
+    item.setData(0, NODE, node)
+    item.setToolTip(0, tip(name))
+    item.setFlags(item.flags() | QtCore.Qt.ItemFlag.ItemIsEditable)
+    if colour:
+        item.setIcon(0, swatch(colour))
+    return item
+
+
+def _names(definition: ObjectClass) -> list[str]:
+    return [*(part.name for part in definition.parts), *definition.areas]
+
+
+def _free(stem: str, taken: Container[str]) -> str:
+    return next(name for number in count(1) if (name := f"{stem} {number}") not in taken)

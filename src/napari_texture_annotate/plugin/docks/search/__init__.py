@@ -1,0 +1,1 @@
+"""The dock for searching the collection, by likeness and by category."""

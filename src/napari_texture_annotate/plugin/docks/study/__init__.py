@@ -1,0 +1,1 @@
+"""The dock that carries a study from files to numbers: saving, importing, measuring, exporting."""

@@ -1,0 +1,112 @@
+"""Going through the rest of the collection, behind the image in view."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from psygnal import Signal
+
+from ...errors import InputError
+from ...parallel import Progress
+from ..session import Session
+from .propagation import PROPAGATE
+
+if TYPE_CHECKING:
+    from ...project.result import Result
+
+AREAS = "areas"
+PAUSE = 0.25
+"""How long the user must have left the result alone before the cores are used for this."""
+BATCH_SECONDS = 0.4
+
+Plane = tuple[str, int]
+
+
+class Areas:
+    """Measures each label's area on every plane. It gives way whenever a search starts."""
+
+    changed = Signal()
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.by_plane: dict[Plane, dict[int, int]] = {}
+        """Pixels by label value, 0 for unlabelled, on the planes measured so far."""
+        self.totals: Counter[int] = Counter()
+        self.planes = 0
+        """How many there are in all."""
+        self._rest: Iterator[Plane] = iter(())
+        self._batch: list[Plane] = []
+        self._propagating = False
+        session.answered.connect(self._restart)
+        session.moved.connect(self._resume_soon)
+        session.jobs.changed.connect(self._give_way)
+
+    def _restart(self) -> None:
+        result = self._session.result
+        images = result.state.images.values() if result else ()
+        self._session.jobs.cancel(AREAS)
+        self.by_plane, self.totals, self._batch = {}, Counter(), []
+        self._rest = ((image.name, plane) for image in images for plane in range(image.planes))
+        self.planes = sum(image.planes for image in images)
+        self.changed.emit()
+        self._resume_soon()
+
+    def _give_way(self) -> None:
+        jobs = self._session.jobs
+        was, self._propagating = self._propagating, any(job.key == PROPAGATE for job in jobs.active)
+        if self._propagating and not was:
+            jobs.cancel(AREAS)
+        elif was and not self._propagating:
+            self._resume_soon()
+
+    def _resume_soon(self) -> None:
+        self._session.jobs.soon(self._resume, PAUSE)
+
+    def _resume(self) -> None:
+        session = self._session
+        result = session.result
+        if result is None or result.state is not session.state or self._propagating:
+            return
+        here = [(session.image.name, session.plane)] if session.image else []
+        self._batch = [plane for plane in self._batch if plane not in self.by_plane]
+        while len(self._batch) < 64 and (plane := next(self._rest, None)):
+            self._batch.append(plane)
+        planes = [p for p in dict.fromkeys(chain(here, self._batch)) if p not in self.by_plane]
+        if planes:
+            # The plane in view goes alone, so that its shares appear at once.
+            planes = planes[:1] if planes[:1] == here else planes
+            session.jobs.start(
+                AREAS,
+                lambda progress: _measure(result, planes, progress),
+                self._record,
+                activity="Measuring",
+                quiet=True,
+            )
+
+    def _record(self, areas: dict[Plane, dict[int, int]]) -> None:
+        self.by_plane |= areas
+        for each in areas.values():
+            self.totals.update(each)
+        self.changed.emit()
+        self._resume()
+
+
+def _measure(
+    result: Result, planes: list[Plane], progress: Progress
+) -> dict[Plane, dict[int, int]]:
+    """Measure the first planes of a list, for a short while."""
+    areas: dict[Plane, dict[int, int]] = {}
+    deadline = time.monotonic() + BATCH_SECONDS
+    for plane in planes:
+        progress("Measuring", 0, 0)
+        try:
+            areas[plane] = result.measurements.record(*plane, progress)
+        except InputError:
+            areas[plane] = {}  # An unreadable image says why when it is shown.
+        if time.monotonic() > deadline:
+            break
+    return areas

@@ -1,0 +1,120 @@
+"""Lines over the image: the patch grid, and a frame around the patch being explained."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from napari.layers import Vectors
+from numpy.typing import NDArray
+from psygnal import Signal
+
+from ...features.resolution import patch_size, patch_window
+from ...project.state import State
+from ..session import Session
+from . import keys
+from .managed import GUIDE, ManagedLayer
+
+
+def _line_layer(session: Session, name: str, opacity: float) -> ManagedLayer[Vectors]:
+    made = partial(keys.bind_common, session=session)
+    style = {"vector_style": "line", "blending": "translucent_no_depth", "opacity": opacity}
+    return ManagedLayer(session.viewer, Vectors, GUIDE, made, name=name, **style)
+
+
+def _lattice(ys: NDArray, xs: NDArray) -> NDArray:
+    """Return napari's vectors for lines along these edges between pixels."""
+    across = [((y, xs[0]), (0, xs[-1] - xs[0])) for y in ys]
+    down = [((ys[0], x), (ys[-1] - ys[0], 0)) for x in xs]
+    return np.array(across + down, float) - [[0.5], [0]]
+
+
+class Grid:
+    switched = Signal(bool)
+
+    def __init__(self, session: Session) -> None:
+        self.on = False
+        self._session, self._managed = session, _line_layer(session, "Grid", 0.6)
+        session.moved.connect(self._draw)
+        session.edited.connect(self._on_edited)
+        session.viewer.layers.events.removed.connect(self._on_removed)
+
+    @property
+    def layer(self) -> Vectors | None:
+        return self._managed.layer
+
+    def switch(self, on: bool) -> None:
+        if on != self.on:
+            self.on = on
+            self._draw()
+            self.switched.emit(on)
+
+    def _on_edited(self, before: State) -> None:
+        state = self._session.state
+        if state.settings != before.settings or state.images is not before.images:
+            self._draw()
+
+    def _on_removed(self, event: Any) -> None:
+        if self._managed.holds(event.value):
+            self.switch(False)
+
+    def _draw(self) -> None:
+        session = self._session
+        image, state = session.image, session.state
+        if not (self.on and image and session.placement and image.name in state.images):
+            self._managed.clear()
+            return
+        size = patch_size(state.settings, state.images, image)
+        ys, xs = (
+            np.append(np.arange(0, length, step), length)
+            for length, step in zip(image.sizes[0], size, strict=True)
+        )
+        transform = session.placement.flat.transform()
+        self._managed.show(
+            _lattice(ys, xs), transform, edge_color="black", edge_width=min(size) / 32
+        )
+
+
+class Marker:
+    """Frames the picked patch, until the next example is given."""
+
+    def __init__(self, session: Session) -> None:
+        self._session, self._managed = session, _line_layer(session, "Here", 1)
+        self._shown = False
+        session.picked.connect(self._on_picked)
+        session.moved.connect(self._draw)
+        session.edited.connect(self._on_edited)
+
+    @property
+    def layer(self) -> Vectors | None:
+        return self._managed.layer
+
+    def _on_picked(self) -> None:
+        self._shown = True
+        self._draw()
+
+    def _on_edited(self) -> None:
+        if self._shown:
+            self._shown = False
+            self._draw()
+
+    def _draw(self) -> None:
+        session = self._session
+        image, place, state = session.image, session.place, session.state
+        if not (image and session.placement):
+            self._managed.clear()
+            return
+        transform = session.placement.flat.transform()
+        if not (self._shown and place and place[:2] == (image.name, session.plane)):
+            if self.layer is not None:
+                self._managed.show(np.zeros((0, 2, 2)), transform)
+            return
+        rows, columns = patch_window(state.settings, state.images, image, (place.y, place.x))
+        ys, xs = np.array([rows.start, rows.stop]), np.array([columns.start, columns.stop])
+        width = max(patch_size(state.settings, state.images, image)) / 16
+        grown = np.array([-width, width])
+        # Black beside white, to be seen on any image.
+        lines = np.concatenate([_lattice(ys + grown, xs + grown), _lattice(ys, xs)])
+        colours = ["black"] * 4 + ["white"] * 4
+        self._managed.show(lines, transform, edge_color=colours, edge_width=width)

@@ -1,0 +1,268 @@
+"""How images join the collection: from the viewer's layers, and from files and folders."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from importlib import import_module
+from itertools import count
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+from weakref import WeakSet
+
+from napari.layers import Image as ImageLayer
+
+from ...errors import InputError
+from ...images import Image, find_images, match_channels, open_image, open_images
+from ...parallel import Progress, parallel_map
+from ...project.collection import check_channels
+from ...project.state import State
+from ..session import Session
+from .image_layers import READ_FROM, Snapshot, channel_groups, pixel_size_of, read_layers
+from .image_switcher import ImageSwitcher
+from .managed import RANK
+
+FIRST_FILES = 100
+"""So many files of a folder are shown, and can be worked on, while the rest are being opened."""
+
+Source = TypeVar("Source")
+Read = TypeVar("Read")
+Reading = Image | InputError
+
+
+class ImageLoader:
+    """Takes in every Image layer that the user opens, and keeps up with changes to it."""
+
+    def __init__(self, session: Session, switcher: ImageSwitcher) -> None:
+        self._session, self._switcher, self._layers = session, switcher, session.viewer.layers
+        self._seen: WeakSet[ImageLayer] = WeakSet()
+        self._batch = count()
+        self._layers.events.inserted.connect(self._look_soon)
+        self._layers.events.removed.connect(self._look_soon)
+        session.opened.connect(self._on_opened)
+        self._look_soon()
+
+    def add_paths(self, paths: Iterable[str | PathLike]) -> None:
+        """Add image files, and those in folders. A bad one is reported, and the rest are added."""
+        self._drop_closed()
+        paths, images = list(paths), self._session.state.images
+
+        def work(progress: Progress) -> list[Reading]:
+            from ...exchange.ledger import without_outputs  # Slow to import.
+
+            found = without_outputs(find_images(paths))
+            if not found:
+                raise InputError(f"There are no images in {', '.join(map(str, paths))}.")
+            known = {image.path for image in images.values()}
+            new = [path for path in found if path.resolve() not in known]
+            first = _open_files(new[:FIRST_FILES], progress)
+            self._session.jobs.post(partial(self._add_and_show, first))
+            # Sifting them here also works out what each has, which the Qt thread then finds ready.
+            present = [*images.values(), *(each for each in first if isinstance(each, Image))]
+            return _fitting(_open_files(new[FIRST_FILES:], progress), present)
+
+        self._start(work, lambda rest: rest and self._add(rest))
+
+    def join(self, layers: Sequence[ImageLayer]) -> None:
+        """Make these layers one image, as its channels, in place of what they were before."""
+        old = [name for name, bound in self._switcher.layers.items() if set(bound) & set(layers)]
+        self._adopt([list(layers)], [name for name in old if name in self._session.state.images])
+
+    def _start(self, work: Callable[[Progress], Any], then: Callable[[Any], object]) -> None:
+        def prepared(progress: Progress) -> Any:
+            # Or napari would, on the Qt thread, for its first Labels layer.
+            import_module("pandas")
+            return work(progress)
+
+        self._session.jobs.start(f"open {next(self._batch)}", prepared, then, activity="Opening")
+
+    def _add_and_show(self, readings: list[Reading]) -> None:
+        if added := [image for image in self._add(readings) if image]:
+            self._session.show(added[0].name)
+
+    def _add(
+        self, readings: Sequence[Reading], instead_of: Sequence[str] = ()
+    ) -> list[Image | None]:
+        """Add what can be added, and return the project's image for each reading."""
+        added: list[Image | None] = [None] * len(readings)
+        errors: list[InputError] = []
+        with self._session.edit() as project:
+            for name in instead_of:
+                if is_marked(project.state, name):
+                    raise InputError(f"Image {name!r} has examples: remove it from the list first.")
+                project.remove_image(name)
+            readings = _fitting(readings, list(project.images.values()))
+            errors = [each for each in readings if isinstance(each, InputError)]
+            if errors and instead_of:
+                raise errors.pop()
+            places = [at for at, each in enumerate(readings) if isinstance(each, Image)]
+            if places:
+                images = project.add_images(readings[at] for at in places)
+                for at, image in zip(places, images, strict=True):
+                    added[at] = image
+        if errors:
+            others = f" {len(errors) - 1} more could not be added either." * (len(errors) > 1)
+            self._session.warn(f"{errors[0]}{others}")
+        return added
+
+    def _look_soon(self) -> None:
+        # Later, since a reader adds the channels of one image one by one.
+        self._session.jobs.soon(self._look)
+
+    def _look(self) -> None:
+        if not self._layers:
+            return  # The viewer may be closing, which is no reason to change the project.
+        self._drop_closed()
+        new = [layer for layer in self._layers if layer not in self._seen and _is_input(layer)]
+        self._seen.update(new)
+        if new:
+            self._adopt(channel_groups(new))
+
+    def _drop_closed(self) -> None:
+        """Remove the images whose layers were deleted, unless something is marked on them."""
+        session, bound = self._session, self._switcher.layers
+        closed = [name for name in bound if not any(each in self._layers for each in bound[name])]
+        for name in closed:
+            del bound[name]
+        unmarked = [
+            n for n in closed if n in session.state.images and not is_marked(session.state, n)
+        ]
+        if unmarked:
+            with session.edit() as project:
+                for name in unmarked:
+                    project.remove_image(name)
+
+    def _adopt(self, groups: list[list[ImageLayer]], instead_of: Sequence[str] = ()) -> None:
+        snapshots = [[Snapshot.of(layer) for layer in group] for group in groups]
+
+        def work(progress: Progress) -> list[Reading]:
+            return parallel_map(
+                partial(_attempt, read_layers), snapshots, progress, "Reading layers"
+            )
+
+        self._start(work, partial(self._add_layers, groups, instead_of))
+
+    def _add_layers(
+        self, groups: list[list[ImageLayer]], instead_of: Sequence[str], readings: list[Reading]
+    ) -> None:
+        session = self._session
+        # A file that the collection has already is not added twice: its layer shows it.
+        present = () if instead_of else session.state.images.values()
+        by_path: dict[Path | None, Image] = {image.path: image for image in present if image.path}
+        known = [by_path.get(each.path) if isinstance(each, Image) else None for each in readings]
+        new = [each for each, image in zip(readings, known, strict=True) if image is None]
+        added = iter(self._add(new, instead_of))
+        taken = {}
+        for group, image in zip(groups, known, strict=True):
+            if image := image or next(added):
+                taken[image.name] = group
+        if not taken:
+            return
+        replaced = [layer for name in instead_of for layer in self._switcher.layers.pop(name)]
+        for layer in replaced:
+            layer.visible, layer.blending = True, "additive"
+        for name, group in taken.items():
+            self._switcher.bind(name, group)
+            for layer in group:
+                layer.events.data.connect(self._on_data)
+                layer.events.scale.connect(self._on_pixel_size)
+                layer.events.units.connect(self._on_pixel_size)
+        # Go to the image that the user was looking at, which is the topmost visible one.
+        visible = [name for name, group in taken.items() if any(each.visible for each in group)]
+        session.show(visible[-1] if visible else next(iter(taken)))
+
+    def _image_of(self, layer: ImageLayer) -> Image | None:
+        name = next((name for name, bound in self._switcher.layers.items() if layer in bound), "")
+        return self._session.state.images.get(name)
+
+    def _on_pixel_size(self, event: Any) -> None:
+        image, size = self._image_of(event.source), pixel_size_of(event.source)
+        if image and size and size != image.pixel_size:
+            with self._session.edit() as project:
+                project.replace_images([open_image(image, pixel_size=size)])
+
+    def _on_data(self, event: Any) -> None:
+        """Follow new pixels. In another shape they are another image, and the old one stays."""
+        old = self._image_of(event.source)
+        if old is None:
+            return
+        layers = self._switcher.layers[old.name]
+        for layer in layers:
+            layer.metadata.pop(READ_FROM, None)
+        if tuple(event.source.data.shape[: event.source.ndim]) != old.shape:
+            self._switcher.layers[old.name] = []
+            self._seen -= set(layers)
+            self._look_soon()
+            return
+        snapshots = [Snapshot.of(layer) for layer in layers]
+
+        def work(progress: Progress) -> Image:
+            return open_image(read_layers(snapshots), name=old.name, channels=old.chosen)
+
+        self._session.jobs.start(f"layer {old.name}", work, self._replace, activity="Reading")
+
+    def _replace(self, image: Image) -> None:
+        with self._session.edit() as project:
+            project.replace_images([image])
+
+    def _on_opened(self) -> None:
+        """An opened project has its own images. A new one starts with the viewer's."""
+        for layers in self._switcher.layers.values():
+            for layer in layers:
+                layer.visible = layer.visible and not self._session.project.images
+        self._switcher.layers.clear()
+        if not self._session.project.images:
+            self._seen.clear()
+            self._look_soon()
+
+
+def _is_input(layer: Any) -> bool:
+    """Tell an image that the user opened from one that a plugin or a menu made out of another."""
+    derived = RANK in layer.metadata or layer.source.widget or layer.source.parent
+    return isinstance(layer, ImageLayer) and not derived
+
+
+def is_marked(state: State, name: str) -> bool:
+    return (
+        any(example.image == name for example in state.examples)
+        or any(image == name for image, _ in state.finished)
+        or any(name in images for images in state.categories.values())
+        or name in state.regions
+        or any(specimen.image == name for specimen in state.objects.specimens)
+        or any(mark.image == name for mark in state.objects.complete | state.objects.shown)
+    )
+
+
+def _open_files(paths: Sequence[Path], progress: Progress) -> list[Reading]:
+    """Give a reading for each file, or for each position of a file that holds several."""
+    files = parallel_map(partial(_attempt, open_images), paths, progress, "Opening images")
+    return [each for file in files for each in (file if isinstance(file, list) else [file])]
+
+
+def _attempt(read: Callable[[Source], Read], source: Source) -> Read | InputError:
+    try:
+        return read(source)
+    except InputError as error:
+        return error
+
+
+def _fitting(readings: Sequence[Reading], present: list[Image]) -> list[Reading]:
+    """Put an error in place of each image whose channels differ from the collection's."""
+    images = present + [each for each in readings if isinstance(each, Image)]
+    rgb = any(image.rgb for image in images)
+
+    matched = {image: match_channels(image, rgb=rgb) for image in images}
+    counts = Counter(image.channels for image in matched.values())
+    # An empty collection takes the channels that most have, or else those of the topmost layer.
+    reference = present[:1] or sorted(images, key=lambda i: counts[matched[i].channels])[-1:]
+
+    def check(image: Image) -> Image:
+        try:
+            check_channels(matched[image], matched[reference[0]])
+        except InputError as error:
+            raise InputError(f"{error} Study > New starts another project.") from None
+        return image
+
+    return [_attempt(check, each) if isinstance(each, Image) else each for each in readings]

@@ -1,0 +1,1 @@
+"""The layers for teaching objects, and for those that are found."""

@@ -1,0 +1,84 @@
+"""The chosen class's regions over the draft's crop: shown live, and picked by clicking."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+from napari.layers import Labels
+from numpy.typing import NDArray
+from psygnal import Signal
+
+from ....objects.apprentice import Optics
+from ....parallel import Progress
+from ....project.finding import Finder
+from ...session import Session
+from ..brush import Crop
+from ..label_style import colormap
+from ..managed import GUIDE, ManagedLayer
+from .draft import Draft
+from .selection import ObjectSelection
+
+
+class RegionPreview:
+    switched = Signal(bool)
+    measured = Signal(object)
+    """The `Segmentation` that is in use."""
+
+    def __init__(self, session: Session, chosen: ObjectSelection, draft: Draft) -> None:
+        self._session, self._chosen, self._draft = session, chosen, draft
+        self._managed = ManagedLayer(session.viewer, Labels, GUIDE, name="Regions", opacity=0.6)
+        self.on = False
+        self.regions: NDArray | None = None
+        """Each element's region, on the draft's crop."""
+        self._shown: tuple[Crop, Optics] | None = None
+        for signal in session.edited, session.moved, chosen.changed, draft.laid:
+            signal.connect(self._outdate)
+
+    @property
+    def layer(self) -> Labels | None:
+        return self._managed.layer
+
+    def switch(self, on: bool) -> None:
+        self.on = on
+        if on and self._draft.layer is None:
+            self._draft.take("pan_zoom")
+        self._outdate()
+        self.switched.emit(on)
+
+    def _outdate(self) -> None:
+        if not (self.on and self._shown and self._shown[0] == self._draft.crop):
+            self.regions = self._shown = None
+            self._managed.clear()
+        self._session.jobs.soon(self._start, 0.05)
+
+    def _start(self) -> None:
+        mark, crop = self._chosen.mark, self._draft.crop if self.on else None
+        if not (mark and self._chosen.definition):
+            return
+        finder, shown = Finder(self._session.state), self._shown if self.layer else None
+
+        def work(progress: Progress) -> tuple:
+            from ....objects.field import region_map
+
+            optics = finder.optics(mark.kind, mark.image)
+            if crop is None or (crop, optics) == shown:
+                return optics, None
+            ys, xs = crop.centres
+            return optics, region_map(optics, crop.image, crop.plane, ys, xs, progress)
+
+        then = partial(self._show, crop)
+        self._session.jobs.start("regions", work, then, activity="Cutting regions", quiet=not crop)
+
+    def _show(self, crop: Crop | None, answer: tuple) -> None:
+        optics, regions = answer
+        self.measured.emit(optics.segmentation)
+        placement = self._session.placement
+        if regions is None or not (self.on and placement and crop and crop == self._draft.crop):
+            return
+        self.regions, self._shown = regions, (crop, optics)
+        lines = np.zeros(regions.shape, np.uint8)
+        lines[1:] |= regions[1:] != regions[:-1]
+        lines[:, 1:] |= regions[:, 1:] != regions[:, :-1]
+        transform = placement.flat.transform(crop.origin, crop.step)
+        self._managed.show(lines, transform, multiscale=False, colormap=colormap({1: "#808080"}))

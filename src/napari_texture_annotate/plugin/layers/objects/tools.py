@@ -1,0 +1,136 @@
+"""The parts of object teaching put together, once for each viewer, and the tool in hand."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, Literal
+from weakref import WeakValueDictionary
+
+import numpy as np
+from napari.layers import Layer
+from numpy.typing import NDArray
+from psygnal import Signal
+
+from ....objects.pixels import holds
+from ....parallel import Progress
+from ...session import Session
+from ..tools import CLICK_SLACK, NOT_FOR_LABELS
+from .detections import DetectionLayers
+from .draft import Draft
+from .regions import RegionPreview
+from .selection import ObjectSelection
+
+Tool = Literal["regions", "paint", "erase", "texture", "inspect"]
+
+_object_tools: WeakValueDictionary[int, ObjectTools] = WeakValueDictionary()
+
+
+class ObjectTools:
+    changed = Signal()
+    """`tool` may have changed."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.chosen = ObjectSelection(session)
+        self.draft = Draft(session, self.chosen, self._on_drag)
+        self.preview = RegionPreview(session, self.chosen, self.draft)
+        self.found = DetectionLayers(session, self._on_drag)
+        self._click_tool: Tool = "inspect"
+        self.draft.laid.connect(self._watch_draft)
+        session.viewer.layers.selection.events.active.connect(self._on_change)
+        # A signal holds a function strongly, so a closed dock's draft lives on with the session.
+        session.opened.connect(lambda: self)
+
+    @property
+    def tool(self) -> Tool | None:
+        layer = self.draft.layer
+        if layer is None or layer is not self.session.viewer.layers.selection.active:
+            return None
+        tools: dict[str, Tool] = {"pan_zoom": self._click_tool, "paint": "paint", "erase": "erase"}
+        return tools.get(layer.mode)
+
+    def take(self, tool: Tool) -> None:
+        brush = tool in ("paint", "erase")
+        self._click_tool = "inspect" if brush else tool
+        self.draft.take(tool if brush else "pan_zoom")
+        self.preview.switch(tool == "regions" and self.draft.layer is not None)
+        self._on_change()
+
+    def resume(self) -> None:
+        """Take the brush if no object tool is in hand, or a stroke would be a texture example."""
+        if self.tool is None and self.chosen.definition and self.session.image:
+            self.take("paint")
+
+    def judge(self, *, right: bool) -> None:
+        """Accept or reject the picked detection. An example that is rejected is forgotten."""
+        if not (picked := self.found.picked):
+            return
+        with self.session.edit() as project:
+            if right:
+                project.accept(picked)
+            elif picked.taught:
+                point = (
+                    np.argwhere(picked.pixels.mask)[0] * picked.pixels.step + picked.pixels.origin
+                )
+                here = project.state.objects.on(picked.mark)
+                project.remove_specimens([s for s in here if holds(s.pixels, point)][:1])
+            else:
+                project.reject(picked)
+
+    def _on_drag(self, layer: Layer, event: Any) -> Iterator[None]:
+        tool, start = self.tool, np.array(event.pos)
+        if layer.mode != "pan_zoom" or event.button != 1:
+            return
+        if tool == "regions":
+            if self.preview.regions is not None:
+                yield from self.draft.sweep(self.preview.regions, event)
+            return
+        yield
+        while event.type == "mouse_move":
+            yield
+        if np.abs(event.pos - start).max() > CLICK_SLACK:
+            return
+        if tool != "texture":
+            self.found.pick_at(event.position)
+        elif element := self.draft.element_at(event.position):
+            self.take_texture(element)
+
+    def take_texture(self, element: tuple[int, int]) -> None:
+        """Mark the connected piece of the texture label that was clicked."""
+        result, crop = self.session.result, self.draft.crop
+        if result is None or crop is None:
+            self.session.say("There are no texture labels yet: teach some in the Annotate dock.")
+            return
+
+        def work(progress: Progress) -> NDArray | None:
+            from skimage.segmentation import flood
+
+            rows, columns = (slice(axis.start, axis.stop, crop.step) for axis in crop.window)
+            labels = result.labels(crop.image.name).plane(crop.plane, (rows, columns))
+            return flood(labels, element, connectivity=1) if labels[element] else None
+
+        def then(piece: NDArray | None) -> None:
+            if piece is None:
+                self.session.say("No texture label is there.")
+            elif crop == self.draft.crop:
+                self.draft.toggle(piece)
+
+        self.session.jobs.start("texture piece", work, then, activity="Taking the label")
+
+    def _watch_draft(self) -> None:
+        if (layer := self.draft.layer) is not None:
+            layer.events.mode.connect(self._on_change)
+            layer.metadata[NOT_FOR_LABELS] = True
+        self._on_change()
+
+    def _on_change(self) -> None:
+        if (layer := self.draft.layer) is not None and layer.mode == "pan_zoom":
+            layer.mouse_pan = self._click_tool != "regions"  # There, a drag marks regions.
+        self.changed.emit()
+
+
+def object_tools_for(session: Session) -> ObjectTools:
+    object_tools = _object_tools.get(id(session))
+    if object_tools is None:
+        object_tools = _object_tools[id(session)] = ObjectTools(session)
+    return object_tools

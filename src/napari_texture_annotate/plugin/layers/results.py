@@ -1,0 +1,111 @@
+"""The ways in which a result can be looked at."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import cycle
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from napari.layers import Image as ImageLayer
+from napari.layers import Labels
+from napari.utils.colormaps import Colormap, ensure_colormap
+
+from ...images import PlaneArray
+from ...project.annotating import PALETTE
+from ...project.state import Label
+from ..session import Session
+from .label_style import label_of, layer_style
+from .result_layer import Content, PatchResultLayer, PixelResultLayer, ResultLayer
+
+if TYPE_CHECKING:
+    from ...project.result import Result
+
+
+class Results:
+    """The labels, always shown, and four layers that the user may switch on."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.labels = PixelResultLayer(session, Labels, self._labels, name="Result", opacity=0.4)
+        self.mask = PixelResultLayer(session, Labels, self._mask, name="Mask", opacity=0.7)
+        self.confidence = PixelResultLayer(
+            session,
+            ImageLayer,
+            self._confidence,
+            name="Confidence",
+            colormap=_confidence_colours(),
+            contrast_limits=(0, 1),
+            rgb=False,
+            opacity=0.8,
+        )
+        self.patches = PatchResultLayer(session, Labels, self._patches, name="Patches", opacity=0.6)
+        self.models = PatchResultLayer(session, Labels, self._models, name="Models", opacity=0.7)
+        self.confidence.made.connect(_show_colour_bar)
+        self.labels.switch(True)
+        session.edited.connect(self._restore_labels)
+        session.moved.connect(self._restore_labels)
+
+    def __iter__(self) -> Iterator[ResultLayer]:
+        return iter((self.labels, self.mask, self.confidence, self.patches, self.models))
+
+    def _restore_labels(self) -> None:
+        self.labels.switch(True)
+
+    def _content(self, values: Any, labels: list[Label], **style: Any) -> Content:
+        dtype = np.min_scalar_type(max((label.value for label in labels), default=0))
+        return Content(values, dtype, lambda: layer_style(labels) | style, tuple(labels))
+
+    def _all_labels(self) -> list[Label]:
+        # The first label is listed before it exists, so that its first result needs no new colours.
+        state = self._session.state
+        return [*state.labels.values()] or [label_of(state, self._session.value)]
+
+    def _labels(self) -> Content:
+        return self._content(lambda result, image: result.labels(image), self._all_labels())
+
+    def _patches(self) -> Content:
+        return self._content(lambda result, *at: result.patch_labels(*at), self._all_labels())
+
+    def _mask(self) -> Content:
+        label = label_of(self._session.state, self._session.value)
+
+        def values(result: Result, image: str) -> PlaneArray:
+            known = label.name in result.state.labels
+            mask = result.mask(image, label.name) if known else result.valid(image)
+            dtype = np.min_scalar_type(label.value)
+            value = dtype.type(label.value * known)
+            return PlaneArray(
+                result.state.images[image],
+                dtype,
+                lambda plane, *box: mask.plane(plane, box) * value,
+            )
+
+        return self._content(values, [label], name=f"Mask of {label.name}")
+
+    def _confidence(self) -> Content:
+        return Content(lambda result, image: result.confidence(image), np.dtype("f4"), dict, None)
+
+    def _models(self) -> Content:
+        models = model_labels(self._session.state.settings.models)
+
+        def values(result: Result, image: str, plane: int) -> Any:
+            numbers = np.array([0, *(models[name].value for name in result.models)])
+            return numbers[result.patch_models(image, plane)]
+
+        return self._content(values, list(models.values()))
+
+
+def _show_colour_bar(layer: ImageLayer) -> None:
+    layer.colorbar.visible = True
+
+
+def _confidence_colours() -> Colormap:
+    """Return viridis, but clear at zero, where there is no label to be sure of."""
+    return Colormap(ensure_colormap("viridis").colors, name="confidence", low_color=(0, 0, 0, 0))
+
+
+def model_labels(models: tuple[str, ...]) -> dict[str, Label]:
+    """Give each model the value and the colour that it has on the "Models" layer."""
+    colours = cycle((*PALETTE, "#ffffff", "#888888", "#88ccee", "#661100", "#ee8866"))
+    return {name: Label(name, value, next(colours)) for value, name in enumerate(models, 1)}

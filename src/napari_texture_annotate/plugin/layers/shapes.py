@@ -1,0 +1,199 @@
+"""The Shapes layer on which examples are drawn as rectangles, ellipses and polygons."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any, NamedTuple, get_args, get_type_hints
+
+import numpy as np
+from napari.layers import Shapes
+from psygnal import Signal
+
+from ...errors import InputError
+from ...images import Image
+from ...images.rasterising import rasterise
+from ...project.project import Project
+from ...project.state import Example, Outline, State
+from ..session import Session
+from . import keys
+from .label_style import ensure_label, example_colour, label_of
+from .managed import INPUT, ManagedLayer
+
+KINDS = get_args(get_type_hints(Outline)["kind"])
+FINISHED = ("added", "changed", "removed")
+FACE_OPACITY = {False: "55", True: "aa"}
+"""For positives and negatives, as the last two digits of a colour."""
+
+
+class Drawing(NamedTuple):
+    outline: Outline
+    code: int
+    """The label's value, or minus that for a negative."""
+
+    @classmethod
+    def of(cls, example: Example) -> Drawing:
+        assert example.outline
+        return cls(example.outline, -example.value if example.negative else example.value)
+
+
+class ShapeExamples:
+    """Keeps the shapes of the plane in view equal to the project's, whichever of them changes."""
+
+    made = Signal(object)
+    """There is a new layer."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._managed = ManagedLayer(
+            session.viewer, Shapes, INPUT, self._watch, name="Shapes", opacity=1
+        )
+        self._where: tuple[Image, int] | None = None
+        self._touched = self._drawing = False
+        session.settling.connect(self._collect)
+        session.edited.connect(self._on_edited)
+        session.moved.connect(self._on_moved)
+        session.chosen.connect(self._on_chosen)
+
+    @property
+    def layer(self) -> Shapes | None:
+        return self._managed.layer
+
+    def restore(self) -> None:
+        """Show the project's shapes, making the layer if there is none."""
+        session = self._session
+        if not (session.image and session.placement):
+            return
+        self._where = session.image, session.plane
+        transform = session.placement.flat.transform()
+        if self.layer is None:
+            self._managed.show(None, transform, ndim=2, features={"label": np.zeros(0, int)})
+        layer = self.layer
+        assert layer is not None
+        self._managed.place(transform)
+        drawings = [Drawing.of(example) for example in self._examples()]
+        colours = [self._colours(drawing.code) for drawing in drawings]
+        layer.data = []
+        if drawings:
+            layer.add(
+                [np.array(drawing.outline.vertices) for drawing in drawings],
+                shape_type=[drawing.outline.kind for drawing in drawings],
+                edge_color=[edge for edge, _ in colours],
+                face_color=[face for _, face in colours],
+                edge_width=self._edge_width(),
+            )
+        layer.features = {"label": np.array([drawing.code for drawing in drawings], int)}
+        self._touched = self._drawing = False
+        self._on_chosen()
+
+    def _watch(self, layer: Shapes) -> None:
+        layer.events.data.connect(self._on_data)
+        keys.bind_common(layer, self._session)
+        self.made.emit(layer)
+
+    def _examples(self) -> list[Example]:
+        if self._where is None:
+            return []
+        image, plane = self._where
+        return [each for each in self._session.examples_on(image.name, plane) if each.outline]
+
+    def _drawn(self, layer: Shapes) -> list[Drawing]:
+        shapes = zip(layer.shape_type, layer.data, layer.features["label"], strict=False)
+        return [
+            Drawing(Outline(kind, tuple(map(tuple, vertices.tolist()))), int(code))
+            for kind, vertices, code in shapes
+        ]
+
+    def _on_data(self, event: Any) -> None:
+        self._drawing = event.action not in FINISHED
+        self._touched = True
+        self._session.jobs.soon(self._collect)
+
+    def _collect(self) -> None:
+        """Make an edit of all that differs between the layer's shapes and the project's."""
+        layer = self.layer
+        if layer is None or self._where is None or self._drawing or not self._touched:
+            return
+        self._touched = False
+        new, gone = self._difference(layer)
+        if new or gone:
+            with self._session.edit() as project:
+                project.remove_examples(gone)
+                for drawing in new:
+                    _teach(project, *self._where, drawing)
+            if any(self._difference(layer)):
+                self.restore()
+
+    def _difference(self, layer: Shapes) -> tuple[list[Drawing], list[Example]]:
+        """Return the shapes that only the layer has, and the examples that only the project has."""
+        new, gone = Counter(map(_rounded, self._drawn(layer))), []
+        for example in self._examples():
+            drawing = _rounded(Drawing.of(example))
+            if new[drawing]:
+                new[drawing] -= 1
+            else:
+                gone.append(example)
+        return list(new.elements()), gone
+
+    def _on_edited(self, before: State) -> None:
+        layer, labels = self.layer, self._session.state.labels
+        if layer is None:
+            stale = not set(self._examples()) <= set(before.examples)
+        elif self._drawing:
+            stale = before.examples is not self._session.state.examples
+        else:
+            recoloured = any(label not in labels.values() for label in before.labels.values())
+            stale = recoloured or any(self._difference(layer))
+        if stale:
+            self.restore()
+
+    def _on_moved(self) -> None:
+        session = self._session
+        self._where = (session.image, session.plane) if session.image else None
+        if self._where is None:
+            self._managed.clear()
+        elif self.layer is not None or self._examples():
+            self.restore()
+
+    def _on_chosen(self) -> None:
+        session, layer = self._session, self.layer
+        if layer is None or self._drawing:
+            return
+        code = -session.value if session.negative else session.value
+        layer.selected_data = set()  # Or napari would restyle the selected shapes.
+        layer.feature_defaults = {"label": [code]}
+        layer.current_edge_color, layer.current_face_color = self._colours(code)
+        layer.current_edge_width = self._edge_width()
+
+    def _colours(self, code: int) -> tuple[str, str]:
+        """Return the edge and the face: a negative is dark inside its label's outline."""
+        label, negative = label_of(self._session.state, abs(code)), code < 0
+        return label.colour, example_colour(label, negative) + FACE_OPACITY[negative]
+
+    def _edge_width(self) -> float:
+        assert self._session.placement
+        return max(2 * self._session.placement.in_view(self._session.viewer)[1], 0.5)
+
+
+def _rounded(drawing: Drawing) -> Drawing:
+    """Return a drawing as napari would hold it, in single precision."""
+    vertices = np.array(drawing.outline.vertices, np.float32).tolist()
+    return Drawing(Outline(drawing.outline.kind, tuple(map(tuple, vertices))), drawing.code)
+
+
+def _teach(project: Project, image: Image, plane: int, drawing: Drawing) -> None:
+    outline, code = drawing
+    if outline.kind not in KINDS:
+        raise InputError(f"A {outline.kind} has no inside: draw a rectangle, ellipse or polygon.")
+    pixels = rasterise(outline.kind, outline.vertices, image.sizes[0])
+    if pixels is None:
+        raise InputError(f"The shape holds no pixel of image {image.name!r}.")
+    project.add_example(
+        image.name,
+        ensure_label(project, abs(code)).name,
+        mask=pixels.mask,
+        origin=pixels.origin,
+        step=pixels.step,
+        plane=plane,
+        negative=code < 0,
+        outline=outline,
+    )

@@ -1,1 +1,0 @@
-"""The dock and the layers for teaching and finding objects."""

@@ -1,1 +1,0 @@
-"""Searching the collection: by query, by likeness and by category; and the axes of a sound."""

@@ -1,1 +1,0 @@
-"""Carrying a study from files to numbers: saving, importing, measuring and exporting."""

@@ -1,1 +1,0 @@
-"""The docks, and the parts that they are made of."""
