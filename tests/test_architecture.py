@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -28,9 +29,12 @@ LAYERS += ["exchange", "plugin", "cli"]
 WINDOWS = {"napari", "magicgui", "qtpy", "superqt", "vispy", "PyQt6", "PySide6"}
 
 
-def imports_of(path):
+def imports_of(path, *, for_typing=True):
     package = ".".join(path.relative_to(PACKAGE.parent).parts[:-1])
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+    statements = ast.parse(path.read_text(encoding="utf-8")).body
+    if not for_typing:
+        statements = [s for s in statements if not ast.unparse(s).startswith("if TYPE_CHECKING")]
+    for node in ast.walk(ast.Module(statements, [])):
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".") for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -46,6 +50,18 @@ def test_a_layer_imports_only_from_those_before_it(layer):
     ours = {name[1] for name in imported if name[0] == PACKAGE.name and len(name) > 1}
     assert not ours.intersection(LAYERS[LAYERS.index(layer) + 1 :])
     assert layer == "plugin" or not WINDOWS & {name[0] for name in imported}
+
+
+@pytest.mark.parametrize("layer", ["objects", "project"])
+def test_no_modules_import_each_other_not_even_inside_functions(layer):
+    files = PACKAGE.glob(f"{layer}/**/*.py")
+    paths = {path.relative_to(PACKAGE.parent).with_suffix("").parts: path for path in files}
+    graph = {module: set() for module in paths}
+    for module, path in paths.items():
+        for name in imports_of(path, for_typing=False):
+            graph[module] |= {tuple(name), tuple(name[:-1])} & paths.keys()
+    assert any(graph.values())
+    assert len(list(TopologicalSorter(graph).static_order())) == len(paths)
 
 
 def test_using_a_project_loads_neither_napari_nor_qt_nor_torch():

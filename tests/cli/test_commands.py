@@ -87,7 +87,7 @@ def test_the_odd_ones_out_fail_even_if_they_come_first(study):
     soundfile.write("in/1.wav", np.zeros(8000), 8000)
     done = run("label in -e points.csv -o out", status=1)
     assert "2 images written, 2 failed" in done.stdout
-    assert "'0.tif' has 2 channel(s)" in done.stderr
+    assert "'0.tif' is read as CYX with 2 channel(s)" in done.stderr
     assert "'1.wav' is a sound" in done.stderr
 
 

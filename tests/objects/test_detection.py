@@ -28,10 +28,7 @@ def learned():
 @pytest.fixture
 def project(learned):
     """Another project with the very same specimens, so that what was learned is reused."""
-    project = Project()
-    project.add_images(learned.images.values())
-    project._edit(objects=learned.state.objects)
-    return project
+    return Project.of_state(learned.state)
 
 
 def detect_in(project, image, kind="cell", **reading):

@@ -109,14 +109,14 @@ def test_joining_never_drops_examples(workspace, session, messages):
 
 def test_a_layer_with_other_channels_is_refused(workspace, session, messages):
     add_image(workspace, name="grey")
-    add_image(workspace, np.zeros((50, 50, 3), np.uint8), name="colour", rgb=True)
-    assert "'colour' has 3 channel(s), but 'grey' has 1" in messages[0]
+    add_image(workspace, np.full((50, 50, 3), (9, 0, 0), np.uint8), name="colour", rgb=True)
+    assert "3 channel(s), but the images of the project have 1" in messages[0]
     assert list(session.project.images) == ["grey"]
 
 
 def test_of_mixed_layers_that_are_open_already_the_topmost_kind_is_taken(workspace, session):
     session.viewer.add_image(halves(), name="grey")
-    add_image(workspace, np.zeros((50, 50, 3), np.uint8), name="colour", rgb=True)
+    add_image(workspace, np.full((50, 50, 3), (9, 0, 0), np.uint8), name="colour", rgb=True)
     assert list(session.project.images) == ["colour"]
 
 
@@ -178,7 +178,7 @@ def test_after_all_layers_are_deleted_another_kind_of_image_can_be_opened(worksp
     add_image(workspace, name="grey")
     session.viewer.layers.clear()
     session.jobs.wait()
-    add_image(workspace, np.zeros((50, 50, 3), np.uint8), name="colour", rgb=True)
+    add_image(workspace, np.full((50, 50, 3), (9, 0, 0), np.uint8), name="colour", rgb=True)
     assert list(session.project.images) == ["colour"]
 
 

@@ -29,7 +29,7 @@ def painted(project):
     ("edit", "cause"),
     [
         (lambda p: p.add_image("nowhere.png"), "nowhere.png"),
-        (lambda p: p.add_image(np.zeros((40, 70, 3), np.uint8)), "3 channel"),
+        (lambda p: p.add_image(np.full((40, 70, 3), (9, 0, 0), np.uint8)), "3 channel"),
         (lambda p: p.add_image(np.zeros((9, 9)), name="a"), "already has an image named 'a'"),
         (lambda p: p.add_example("a", "sea", point=(1, 1)), "no label named 'sea'.*'sky'"),
         (lambda p: p.add_example("b", "sky", point=(1, 1)), "no image named 'b'"),
@@ -98,14 +98,20 @@ def test_a_step_is_undone_whole_and_leaves_nothing_if_it_fails(project):
     assert (project.examples, list(project.labels)) == ((), ["sky"])
 
 
-def test_a_grey_photo_joins_colour_ones_in_either_order(tmp_path):
-    for mode in "L", "RGB":
-        Image.new(mode, (20, 20)).save(tmp_path / f"{mode}.png")
-    for modes in ("L", "RGB"), ("RGB", "L"):
+def test_grey_photos_join_colour_ones_but_are_never_read_anew_for_them(tmp_path):
+    grey, colour = tmp_path / "grey.png", tmp_path / "colour.png"
+    Image.new("L", (20, 20)).save(grey)
+    Image.new("RGB", (20, 20), "red").save(colour)
+    for batches in [[grey, grey, colour]], [[colour], [grey, grey]]:
         project = Project()
-        for mode in modes:
-            project.add_image(tmp_path / f"{mode}.png")
-        assert [image.channels for image in project.images.values()] == [3, 3]
+        for batch in batches:
+            project.add_images(batch)
+        assert [image.channels for image in project.images.values()] == [3, 3, 3]
+    project = Project()
+    first = project.add_image(grey)
+    with pytest.raises(InputError, match=r"3 channel.*have 1"):
+        project.add_image(colour)
+    assert list(project.images.values()) == [first]
 
 
 pixel_sets = st.builds(

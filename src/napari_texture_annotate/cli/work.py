@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 from .. import exchange
 from ..errors import InputError
 from ..exchange.batch import find_inputs, save_summaries
-from ..images import Image, match_channels, open_images
+from ..images import Image, open_images
 from ..images.identity import digest
 from ..parallel import Progress, parallel_map
 from ..project import archive
-from ..project.collection import check_channels
+from ..project.admitting import sifted
 from ..project.model import Model
 from ..project.project import Project
 from ..project.saving import is_project
@@ -97,9 +96,11 @@ def fill(
     ]
     if not opened:
         raise InputError(next(iter(problems.values()), "There are no images but earlier outputs."))
-    rgb = any(image.rgb for image in opened)
-    opened = [match_channels(image, rgb=rgb) for image in opened]
-    project.add_images(_of_commonest_kind(opened, problems))
+    fitted = sifted(project.state, opened)
+    for image, fit in zip(opened, fitted, strict=True):
+        if isinstance(fit, InputError):
+            problems[str(image.path)] = str(fit)
+    project.add_images(fit for fit in fitted if isinstance(fit, Image))
     try:
         for path in examples:
             complain(exchange.import_examples(project, path).summary)
@@ -107,19 +108,6 @@ def fill(
         list_failures(problems)  # The examples may be for one of these.
         raise
     return problems
-
-
-def _of_commonest_kind(images: list[Image], problems: dict[str, str]) -> Iterator[Image]:
-    """Yield the images that can share a project with most others, and note why the rest cannot."""
-    kinds = [(image.channels, image.sound) for image in images]
-    usual = images[kinds.index(statistics.mode(kinds))]
-    for image in images:
-        try:
-            check_channels(image, usual)
-        except InputError as error:
-            problems[str(image.path)] = str(error)
-        else:
-            yield image
 
 
 def export(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -112,7 +111,7 @@ class ProjectFile:
 
     def relink(self, folder: Path) -> None:
         """Look for the missing images in and below a folder."""
-        session, draft = self._session, copy.copy(self._session.project)
+        session, draft = self._session, Project.of_state(self._session.state)
 
         def done(found: tuple[str, ...]) -> None:
             if not found:

@@ -1,4 +1,4 @@
-"""Edits to labels and their examples."""
+"""Edits to labels and their examples, each from a state to the next. See `Project`."""
 
 from __future__ import annotations
 
@@ -9,15 +9,15 @@ from itertools import count
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError
 from ..features.resolution import patch_window
 from ..images import Image
 from ..images.pixel_set import PixelSet
 from ..images.spectrogram import spanning
-from .collection import Collection, check_plane, pixels_in, without
-from .state import Example, Label, Outline
+from .collection import check_plane, pixels_in, without
+from .state import Example, Label, State
 
 MAX_LABELS = 255
 MAX_LABEL_VALUE = 65535
@@ -29,166 +29,115 @@ PALETTE = (
 )
 
 
-class Annotating(Collection):
-    @property
-    def labels(self) -> Mapping[str, Label]:
-        """The labels by name, in the order of adding."""
-        return self.state.labels
+def add_label(
+    state: State,
+    name: str,
+    value: int | None = None,
+    *,
+    colour: str | None = None,
+    overlaps: bool = False,
+) -> State:
+    others = list(state.labels.values())
+    if len(others) >= MAX_LABELS:
+        raise InputError(f"A project can have at most {MAX_LABELS} labels.")
+    if value is None:
+        value = next(n for n in count(1) if all(other.value != n for other in others))
+    if value not in range(1, MAX_LABEL_VALUE + 1):
+        raise InputError(f"A label's value must be from 1 to {MAX_LABEL_VALUE}, not {value!r}.")
+    colour = colour or min(PALETTE, key=[other.colour for other in others].count)
+    label = _checked(Label(name, int(value), colour, overlaps), others)
+    return replace(state, labels={**state.labels, name: label})
 
-    @property
-    def examples(self) -> tuple[Example, ...]:
-        return self.state.examples
 
-    def add_label(
-        self,
-        name: str,
-        value: int | None = None,
-        *,
-        colour: str | None = None,
-        overlaps: bool = False,
-    ) -> Label:
-        """Add a label. `value` is what label images hold for it, by default the lowest free one.
+def edit_label(
+    state: State,
+    label: str,
+    *,
+    name: str | None = None,
+    colour: str | None = None,
+    overlaps: bool | None = None,
+) -> State:
+    old = state.label(label)
+    asked: dict[str, Any] = {"name": name, "colour": colour, "overlaps": overlaps}
+    new = replace(old, **{key: value for key, value in asked.items() if value is not None})
+    new = _checked(new, without(state.labels, label).values())
+    labels = (new if each is old else each for each in state.labels.values())
+    return replace(state, labels={each.name: each for each in labels})
 
-        A label that `overlaps` may share pixels with others, and is no negative for them.
-        """
-        others = list(self.labels.values())
-        if len(others) >= MAX_LABELS:
-            raise InputError(f"A project can have at most {MAX_LABELS} labels.")
-        if value is None:
-            value = next(n for n in count(1) if all(other.value != n for other in others))
-        if value not in range(1, MAX_LABEL_VALUE + 1):
-            raise InputError(f"A label's value must be from 1 to {MAX_LABEL_VALUE}, not {value!r}.")
-        colour = colour or min(PALETTE, key=[other.colour for other in others].count)
-        label = _checked(Label(name, int(value), colour, overlaps), others)
-        self._edit(labels={**self.labels, name: label})
-        return label
 
-    def edit_label(
-        self,
-        label: str,
-        *,
-        name: str | None = None,
-        colour: str | None = None,
-        overlaps: bool | None = None,
-    ) -> Label:
-        """Rename or recolour a label, or let it overlap. Its value and examples stay."""
-        old = self.state.label(label)
-        asked: dict[str, Any] = {"name": name, "colour": colour, "overlaps": overlaps}
-        new = replace(old, **{key: value for key, value in asked.items() if value is not None})
-        new = _checked(new, without(self.labels, label).values())
-        labels = (new if each is old else each for each in self.labels.values())
-        self._edit(labels={each.name: each for each in labels})
-        return new
+def remove_label(state: State, name: str) -> State:
+    value = state.label(name).value
+    memories = without(state.memories, value)
+    return replace(
+        state,
+        labels=without(state.labels, name),
+        examples=tuple(each for each in state.examples if each.value != value),
+        memories=memories,
+        brought_input=state.brought_input if memories else None,
+        finished={key: labels * (labels != value) for key, labels in state.finished.items()},
+    )
 
-    def remove_label(self, name: str) -> None:
-        """Remove a label with its examples, and clear it from finished images."""
-        state, value = self.state, self.state.label(name).value
-        self._edit(
-            labels=without(state.labels, name),
-            examples=tuple(each for each in state.examples if each.value != value),
-            memories=without(state.memories, value),
-            finished={key: labels * (labels != value) for key, labels in state.finished.items()},
-        )
 
-    def add_example(
-        self,
-        image: str,
-        label: str,
-        *,
-        mask: ArrayLike | None = None,
-        point: tuple[float, float] | None = None,
-        negative: bool = False,
-        origin: tuple[int, int] | None = None,
-        plane: int | None = None,
-        step: int = 1,
-        outline: Outline | None = None,
-    ) -> None:
-        """Mark pixels as being the label or, if `negative`, as not being it.
+def marked_pixels(
+    state: State,
+    image: str,
+    mask: ArrayLike | None,
+    point: tuple[float, float] | None,
+    origin: tuple[int, int] | None,
+    plane: int | None,
+    step: int,
+) -> dict[int, PixelSet]:
+    """Return by plane the pixels of a mask, or those of the patch under a point."""
+    source = state.image(image)
+    if (mask is None) == (point is None):
+        raise InputError("An example needs either a mask or a point.")
+    if point is not None:
+        rows, columns = patch_window(state.settings, state.images, source, point)
+        mask = np.ones((rows.stop - rows.start, columns.stop - columns.start), bool)
+        origin, step = (rows.start, columns.start), 1
+    if not (pixels := by_plane(source, mask, origin, plane, step)):
+        raise InputError(f"The example holds no pixel of image {image!r}.")
+    return pixels
 
-        Parameters
-        ----------
-        mask
-            A boolean array of the image's shape less channels, or of one plane.
-        point
-            In place of a mask: a pixel (y, x), which stands for its whole patch.
-        origin
-            Where the top left corner (y, x) of a smaller mask lies in the plane.
-        plane
-            The plane of a stack that a 2D mask or a point lies in, counted flat over T and Z.
-        step
-            How many pixels wide each element of the mask is.
-        outline
-            The shape that the mask was drawn as, kept so that napari can show it again.
-        """
-        source, value = self.state.image(image), self.state.label(label).value
-        if (mask is None) == (point is None):
-            raise InputError("An example needs either a mask or a point.")
-        if point is not None:
-            rows, columns = patch_window(self.state.settings, self.images, source, point)
-            mask = np.ones((rows.stop - rows.start, columns.stop - columns.start), bool)
-            origin, step = (rows.start, columns.start), 1
-        new = [
-            Example(image, index, value, negative, pixels, outline)
-            for index, pixels in by_plane(source, mask, origin, plane, step).items()
-        ]
-        if not new:
-            raise InputError(f"The example holds no pixel of image {image!r}.")
-        self.add_examples(new)
 
-    def add_examples(self, examples: Iterable[Example]) -> None:
-        """Add many ready-made examples in one step."""
-        examples, values = (
-            tuple(map(self._spanning, examples)),
-            {label.value for label in self.labels.values()},
-        )
-        for example in examples:
-            check_plane(self.state.image(example.image), example.plane)
-            if example.value not in values:
-                raise InputError(f"No label has the value {example.value}.")
-        if examples:
-            self._edit(examples=self.examples + examples)
+def add_examples(state: State, examples: Iterable[Example]) -> State:
+    examples = tuple(_spanning(state, example) for example in examples)
+    values = {label.value for label in state.labels.values()}
+    for example in examples:
+        check_plane(state.image(example.image), example.plane)
+        if example.value not in values:
+            raise InputError(f"No label has the value {example.value}.")
+    return replace(state, examples=state.examples + examples) if examples else state
 
-    def erase(
-        self,
-        image: str,
-        mask: ArrayLike,
-        *,
-        origin: tuple[int, int] | None = None,
-        plane: int | None = None,
-        step: int = 1,
-        labels: Iterable[str] | None = None,
-    ) -> None:
-        """Take a mask's pixels out of the examples that are not shapes, of all `labels` or some."""
-        values = {
-            self.state.label(name).value for name in (self.labels if labels is None else labels)
-        }
-        erased = by_plane(self.state.image(image), mask, origin, plane, step)
 
-        def remains(example: Example) -> list[Example]:
-            here = example.image == image and example.plane in erased
-            if not here or example.value not in values or example.outline:
-                return [example]
-            pieces = example.pixels.without(erased[example.plane])
-            return [example if p is example.pixels else replace(example, pixels=p) for p in pieces]
+def erase(
+    state: State, image: str, erased: Mapping[int, PixelSet], labels: Iterable[str] | None
+) -> State:
+    values = {state.label(name).value for name in (state.labels if labels is None else labels)}
 
-        self._set_examples(piece for example in self.examples for piece in remains(example))
+    def remains(example: Example) -> list[Example]:
+        here = example.image == image and example.plane in erased
+        if not here or example.value not in values or example.outline:
+            return [example]
+        pieces = example.pixels.without(erased[example.plane])
+        return [example if p is example.pixels else replace(example, pixels=p) for p in pieces]
 
-    def remove_examples(self, examples: Iterable[Example]) -> None:
-        """Remove some of `project.examples`."""
-        unwanted = set(examples)
-        self._set_examples(each for each in self.examples if each not in unwanted)
+    return _with_examples(state, (piece for each in state.examples for piece in remains(each)))
 
-    def clear_examples(self) -> None:
-        """Remove all examples. The labels stay."""
-        self._set_examples(())
 
-    def _spanning(self, example: Example) -> Example:
-        pixels = spanning(self.state.image(example.image), example.pixels)
-        return example if pixels is example.pixels else replace(example, pixels=pixels)
+def remove_examples(state: State, examples: Iterable[Example]) -> State:
+    unwanted = set(examples)
+    return _with_examples(state, (each for each in state.examples if each not in unwanted))
 
-    def _set_examples(self, examples: Iterable[Example]) -> None:
-        if (examples := tuple(examples)) != self.examples:
-            self._edit(examples=examples)
+
+def _spanning(state: State, example: Example) -> Example:
+    pixels = spanning(state.image(example.image), example.pixels)
+    return example if pixels is example.pixels else replace(example, pixels=pixels)
+
+
+def _with_examples(state: State, examples: Iterable[Example]) -> State:
+    examples = tuple(examples)
+    return state if examples == state.examples else replace(state, examples=examples)
 
 
 def _checked(label: Label, others: Iterable[Label]) -> Label:
@@ -220,3 +169,23 @@ def by_plane(
         masks = {check_plane(image, plane): mask}
     placed = {index: pixels_in(image, each, origin, step) for index, each in masks.items()}
     return {index: pixels for index, pixels in placed.items() if pixels}
+
+
+def finish(state: State, image: str, planes: Mapping[int, NDArray]) -> State:
+    """Fix the labels, (height, width), of some planes of an image."""
+    source, finished = state.image(image), dict(state.finished)
+    values = [0, *(label.value for label in state.labels.values())]
+    for index, array in planes.items():
+        if array.shape != (source.height, source.width):
+            raise InputError(
+                f"The labels have shape {array.shape}, but image {image!r} has {source.shape}."
+            )
+        if len(strays := array[~np.isin(array, values)]):
+            raise InputError(f"No label has the value {strays[0]}, found on image {image!r}.")
+        finished[image, index] = array.astype(np.min_scalar_type(max(values)))
+    return replace(state, finished=finished)
+
+
+def unfinish(state: State, image: str) -> State:
+    state.image(image)
+    return replace(state, finished={key: v for key, v in state.finished.items() if key[0] != image})

@@ -25,10 +25,11 @@ from ..images import Image
 from ..images.links import StoredImage, store
 from . import archive
 from .encoding import Encoder
-from .saving import Saving, StoredProject
+from .project import Project
+from .saving import ProjectFile, StoredProject
 from .state import State
 
-Opened = TypeVar("Opened", bound=Saving)
+Opened = TypeVar("Opened", bound=Project)
 
 KIND = "autosave"
 _ABOUT = "about.json"
@@ -60,7 +61,7 @@ class Autosave:
 
     def __init__(
         self,
-        project: Saving,
+        project: Project,
         *,
         replaces: Leftover | None = None,
         on_error: Callable[[str], None] = _log.warning,
@@ -175,7 +176,7 @@ class Leftover:
             text = (self.folder / archive.DOCUMENT).read_bytes()
             snapshot = archive.parse(text, KIND, _Snapshot, array)
         path = Path(snapshot.path) if snapshot.path else None
-        return cls.restored(snapshot.project, path, snapshot.revision)
+        return cls.of_file(ProjectFile.restored(snapshot.project, path, snapshot.revision))
 
     def discard(self) -> None:
         _remove(self.folder, _owner_lock(self.folder))

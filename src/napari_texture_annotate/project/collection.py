@@ -1,4 +1,4 @@
-"""Edits to the collection of images."""
+"""Edits to the collection of images, each from a state to the next. See `Project`."""
 
 from __future__ import annotations
 
@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from ..features.audio import suited
-from ..images import Image, match_channels, open_image, open_images
+from ..features.models import model_names
+from ..images import Image, open_image
 from ..images.pixel_set import PixelSet
 from ..images.spectrogram import spanning
-from .history import History
+from .admitting import admitted
 from .state import State
 
 Key = TypeVar("Key")
@@ -58,117 +59,73 @@ def check_plane(image: Image, plane: int | None) -> int:
     return int(plane or 0)
 
 
-class Collection(History):
-    @property
-    def images(self) -> Mapping[str, Image]:
-        """The images by name, in the order of adding."""
-        return self.state.images
-
-    def add_image(self, source: Any, name: str | None = None, **reading: Any) -> Image:
-        """Add an array, a file or an `Image`, and return it. Undo does not remove it.
-
-        `reading` overrides the metadata: `axes` such as "ZCYX", `pixel_size` as (y, x) in
-        micrometres, and the `channels` that count. Without a `name`, a free one is chosen.
-        """
-        if name in self.images:
-            raise InputError(f"The project already has an image named {name!r}.")
-        return self.add_images([open_image(source, name=name, **reading)])[0]
-
-    def add_images(self, sources: Iterable[Any]) -> list[Image]:
-        """Add many images, or none if one is bad. Repeated names get a number."""
-        new, first = (
-            [image for source in sources for image in open_images(source)],
-            next(iter(self.images.values()), None),
-        )
-        rgb = any(image.rgb for image in ([first, *new] if first else new))
-        added: dict[str, Image] = {}
-        reference = first and match_channels(first, rgb=rgb)
-        if first and reference is not first:
-            added = {name: match_channels(image, rgb=rgb) for name, image in self.images.items()}
-        for image in new:
-            image = match_channels(image, rgb=rgb)
-            names = chain([image.name], (f"{image.name} ({number})" for number in count(2)))
-            name = next(name for name in names if name not in self.images and name not in added)
-            added[name] = image if name == image.name else open_image(image, name=name)
-        for image in added.values():
-            reference = reference or image
-            check_channels(image, reference)
-        self._rewrite(lambda state: _joined(state, added))
-        return list(added.values())[len(added) - len(new) :]
-
-    def replace_images(self, images: Iterable[Image]) -> None:
-        """Swap images for new readings under the same names, keeping their examples.
-
-        This serves a changed pixel size, choice of channels or content.
-        """
-        new = {image.name: image for image in images}
-        for name, image in new.items():
-            old = self.state.image(name)
-            if (image.planes, image.height, image.width) != (old.planes, old.height, old.width):
-                raise InputError(f"Image {name!r} has shape {old.shape}, not {image.shape}.")
-        merged = {**self.images, **new}
-        for image in merged.values():
-            check_channels(image, next(iter(merged.values())))
-        self._edit(images=merged)
-
-    def remove_image(self, name: str) -> None:
-        """Remove an image with all that was marked on it. Undo brings both back."""
-        state = self.state
-        state.image(name)
-        self._edit(
-            images=without(state.images, name),
-            examples=tuple(each for each in state.examples if each.image != name),
-            regions=without(state.regions, name),
-            groups=without(state.groups, name),
-            finished={key: labels for key, labels in state.finished.items() if key[0] != name},
-            categories={category: names - {name} for category, names in state.categories.items()},
-            objects=state.objects.without_image(name),
-        )
-
-    def set_region(
-        self,
-        image: str,
-        mask: ArrayLike | None,
-        *,
-        origin: tuple[int, int] | None = None,
-        step: int = 1,
-    ) -> None:
-        """Limit labels and measurements in every plane of an image to a mask; None lifts it."""
-        source, regions = self.state.image(image), without(self.state.regions, image)
-        if mask is not None:
-            pixels = pixels_in(source, mask, origin, step)
-            if pixels is None:
-                raise InputError(f"The region holds no pixel of image {image!r}.")
-            regions[image] = pixels
-        self._edit(regions=regions)
-
-    def set_group(self, image: str, group: str) -> None:
-        """Name the image's group in tables, such as "treated"."""
-        self.state.image(image)
-        self._edit(groups={**self.state.groups, image: group})
+def configure(state: State, **settings: Any) -> State:
+    if "models" in settings:
+        settings["models"] = model_names(settings["models"])
+    new = replace(state.settings, **settings)
+    if first := next(iter(state.images.values()), None):
+        new = suited(new, first)
+    return state if new == state.settings else replace(state, settings=new)
 
 
-def check_medium(image: Image, what: str, *, sound: bool) -> None:
-    if image.sound != sound:
-        own, other = ("a sound", "pictures") if image.sound else ("a picture", "sounds")
-        raise InputError(f"{image.name!r} is {own}, but {what} is of {other}.")
+def newcomers(state: State, images: Iterable[Image]) -> dict[str, Image]:
+    """Return images as they would be read in the project, each under a free name."""
+    added: dict[str, Image] = {}
+    for image in admitted(state, list(images)):
+        names = chain([image.name], (f"{image.name} ({number})" for number in count(2)))
+        name = next(name for name in names if name not in state.images and name not in added)
+        added[name] = image if name == image.name else open_image(image, name=name)
+    return added
 
 
-def check_channels(image: Image, reference: Image) -> None:
-    check_medium(image, "the project", sound=reference.sound)
-    if image.channels != reference.channels:
-        raise InputError(
-            f"Image {image.name!r} has {image.channels} channel(s), but {reference.name!r} has "
-            f"{reference.channels}: the images of a project need the same channels."
-        )
+def replace_images(state: State, images: Iterable[Image]) -> State:
+    new = {image.name: image for image in images}
+    for name, image in new.items():
+        old = state.image(name)
+        if (image.planes, image.height, image.width) != (old.planes, old.height, old.width):
+            raise InputError(f"Image {name!r} has shape {old.shape}, not {image.shape}.")
+    # Where all are read anew, as when other channels are chosen, the old readings have no say.
+    company = replace(state, images={}) if len(new) == len(state.images) else state
+    fitted = {image.name: image for image in admitted(company, list(new.values()))}
+    return replace(state, images={**state.images, **fitted})
 
 
-def _joined(state: State, added: Mapping[str, Image]) -> State:
+def remove_image(state: State, name: str) -> State:
+    state.image(name)
+    return replace(
+        state,
+        images=without(state.images, name),
+        examples=tuple(each for each in state.examples if each.image != name),
+        regions=without(state.regions, name),
+        groups=without(state.groups, name),
+        finished={key: labels for key, labels in state.finished.items() if key[0] != name},
+        categories={category: names - {name} for category, names in state.categories.items()},
+        objects=state.objects.without_image(name),
+    )
+
+
+def set_region(
+    state: State, image: str, mask: ArrayLike | None, origin: tuple[int, int] | None, step: int
+) -> State:
+    source, regions = state.image(image), without(state.regions, image)
+    if mask is not None:
+        pixels = pixels_in(source, mask, origin, step)
+        if pixels is None:
+            raise InputError(f"The region holds no pixel of image {image!r}.")
+        regions[image] = pixels
+    return replace(state, regions=regions)
+
+
+def set_group(state: State, image: str, group: str) -> State:
+    state.image(image)
+    if not isinstance(group, str):
+        raise InputError(f"A group is a name, such as 'treated', not {group!r}.")
+    return replace(state, groups={**state.groups, image: group})
+
+
+def joined(state: State, added: Mapping[str, Image]) -> State:
     """Add images to a state, unless it is an earlier one whose own images they clash with."""
-    images = dict(state.images)
-    for name, image in added.items():
-        if name not in images or images[name].source is image.source:
-            images[name] = image
+    images = {**state.images, **{n: image for n, image in added.items() if n not in state.images}}
     ends = [*islice(images.values(), 1), *islice(reversed(images.values()), 1)]
     if len({(image.channels, image.sound) for image in ends}) != 1:
         return state

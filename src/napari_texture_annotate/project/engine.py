@@ -30,6 +30,7 @@ from ..parallel import Progress, serial_blas, silent, stream
 from . import archive
 from .explaining import Learned, Surveyed
 from .labelling import Labelling
+from .model import Model
 from .overlaps import Settled, settle
 from .result import Result
 from .state import Example, State
@@ -106,7 +107,9 @@ class Engine:
                 )
                 learned = Learned(labeller, evidence, fitting)
         labelling = Labelling(state, setup.resolution, self._index, labeller, settled)
-        result = self._result = Result(labelling, learned, sample if state.images else None)
+        result = self._result = Result(
+            labelling, Model.freeze, learned, sample if state.images else None
+        )
         return result
 
     def _set_up(self, state: State) -> _Setup:

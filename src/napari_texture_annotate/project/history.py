@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from typing import Any
 
 from .state import State
 
@@ -61,11 +59,12 @@ class History:
             if self._state.finished is not before.finished:
                 self._forget_old_labels()
 
-    def _edit(self, **changes: Any) -> None:
+    def advance(self, state: State) -> None:
+        """Go on to an edited state. The present state itself makes no undo step."""
         with self.step():
-            self._state = replace(self._state, **changes)
+            self._state = state
 
-    def _rewrite(self, change: Callable[[State], State]) -> None:
+    def rewrite(self, change: Callable[[State], State]) -> None:
         """Change every state, past and future, so that undo does not take the change back."""
         self._state = change(self._state)
         self._past = deque(map(change, self._past), UNDO_STEPS)

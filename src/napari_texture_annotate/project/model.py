@@ -16,11 +16,11 @@ from ..errors import InputError, unknown
 from ..features.resolution import Resolution
 from ..features.settings import Settings
 from ..features.store import FeatureStore
-from ..images import Image, PlaneArray, match_channels, open_image
+from ..images import PlaneArray, open_image
+from ..images.description import Description
 from ..objects.apprentice import Apprentice
 from ..objects.lessons import Lessons
 from . import archive
-from .collection import check_medium
 from .explaining import Learned
 from .finding import Finder
 from .labelling import Labelling
@@ -99,8 +99,7 @@ class Model:
 
     def apply(self, source: Any, **reading: Any) -> Result:
         """Return the result for a collection of this one image."""
-        image = match_channels(open_image(source, **reading), rgb=self.rgb)
-        self.check_channels(image)
+        image = self.description.adapt(open_image(source, **reading))
         state = State(
             self.settings,
             {image.name: image},
@@ -108,7 +107,8 @@ class Model:
             rules=self.rules,
             objects=Lessons.given(self.objects),
         )
-        return Result(Labelling(state, self.resolution, FeatureStore(), self.labeller))
+        labelling = Labelling(state, self.resolution, FeatureStore(), self.labeller)
+        return Result(labelling, freeze=lambda *_: self)
 
     def labels(self, source: Any, **reading: Any) -> PlaneArray:
         result = self.apply(source, **reading)
@@ -122,15 +122,10 @@ class Model:
         result = self.apply(source, **reading)
         return result.confidence(*result.state.images)
 
-    def check_channels(self, image: Image) -> None:
-        check_medium(image, "the model", sound=self.sound)
-        if image.channels != self.channels:
-            layout = "YX" if self.channels == 1 else "CYX"
-            raise InputError(
-                f"Image {image.name!r} is read as {image.header.axes} with {image.channels} "
-                f"channel(s), but the model was taught on images with {self.channels} ({layout}): "
-                "if its axes are misread, give them."
-            )
+    @property
+    def description(self) -> Description:
+        size = self.resolution.pixel_size
+        return Description(self.channels, self.rgb, self.sound, pixel_size=size)
 
     def remembered(self, name: str) -> tuple[Label, Memory]:
         if name not in self.memories:

@@ -45,10 +45,11 @@ class Result:
     def __init__(
         self,
         labelling: Labelling,
+        freeze: Callable[[Labelling, Learned | None, dict[str, str]], Model],
         learned: Learned | None = None,
         sample: Callable[..., Surveyed] | None = None,
     ) -> None:
-        self.state = labelling.state
+        self.state, self._freeze = labelling.state, freeze
         self._labelling, self._learned, self._sample = labelling, learned, sample
         self._explainer = Explainer(labelling, learned, sample)
         self.objects = Finder(self.state)
@@ -265,9 +266,7 @@ class Result:
     @cached_property
     def model(self) -> Model:
         """All that is needed to label other images as this result would."""
-        from .model import Model
-
-        return Model.freeze(self._labelling, self._learned, self.rules())
+        return self._freeze(self._labelling, self._learned, self.rules())
 
     def save_model(self, path: str | PathLike) -> None:
         self.model.save(path)

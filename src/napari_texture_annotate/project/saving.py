@@ -17,9 +17,13 @@ from filelock import FileLock
 from ..atomic import remove_partials, writing
 from ..errors import ImageWarning, InputError
 from ..images import Image, find_images
+from ..images.files import FileSource
 from ..images.finding import images_beside
+from ..images.identity import stamp_of
 from ..images.links import Relinker, StoredImage, lost_files, restore, store
+from ..images.sources import ChannelSource
 from . import archive
+from .admitting import readmitted
 from .history import History
 from .state import State
 
@@ -40,56 +44,47 @@ class StoredProject:
     """Without its images."""
 
 
-class Saving(History):
-    def __init__(self, state: State) -> None:
-        super().__init__(state)
+class ProjectFile:
+    """Ties a project's history to its file, and to the files of its images."""
+
+    def __init__(self, history: History) -> None:
+        self.history = history
         self._path: Path | None = None
-        self._saved: State | None = state
+        self._saved: State | None = history.state
         self._revisions: dict[Path, int | None] = {}
         self._changed: tuple[str, ...] = ()
 
     @property
     def path(self) -> Path | None:
-        """The file that the project was last opened from or saved to."""
         return self._path
 
     @property
     def revision(self) -> int | None:
-        """A checksum of that file as it then was, which shows up a save from elsewhere."""
         return self._revisions.get(self._path) if self._path else None
 
     @property
     def unsaved(self) -> bool:
-        """Whether anything has changed since then."""
-        return self.state is not self._saved
+        return self.history.state is not self._saved
 
     @property
     def unsaved_work(self) -> bool:
-        """Whether closing would lose work. A new project's images and labels alone are none."""
-        state = self.state
+        state = self.history.state
         work = (f.name for f in fields(state) if f.name not in ("settings", "images", "labels"))
         return self.unsaved and bool(self.path or any(_filled(getattr(state, n)) for n in work))
 
     @property
     def missing(self) -> tuple[str, ...]:
-        """The images whose files were not found. Their examples are kept; see `relink`."""
-        return tuple(name for name, image in self.state.images.items() if image.missing)
+        return tuple(name for name, image in self.history.state.images.items() if image.missing)
 
     @property
     def changed(self) -> tuple[str, ...]:
-        """The images whose files hold other pixels than when the project was last saved."""
-        return tuple(name for name in self._changed if name in self.state.images)
+        return tuple(name for name in self._changed if name in self.history.state.images)
 
     def save(self, path: str | PathLike | None = None, *, overwrite: bool = False) -> None:
-        """Write the project to exactly `path`, by default its own. A failure harms no earlier save.
-
-        Files are linked, and arrays are stored inside. If another window has saved to the file
-        since this project read or wrote it, this raises `ConflictError`, unless `overwrite`.
-        """
         target = self.path if path is None else Path(path).expanduser().resolve()
         if target is None:
             raise InputError("The project has not been saved before, so it needs a path.")
-        state = self.state
+        state = self.history.state
         files = (image.path.resolve() for image in state.images.values() if image.path)
         if target.exists() and not is_project(target) and target in files:
             raise InputError(f"{target} is one of the project's images: save under another name.")
@@ -109,22 +104,19 @@ class Saving(History):
 
     @classmethod
     def open(cls, path: str | PathLike) -> Self:
-        """Open a saved project, with an `ImageWarning` if images are `missing` or `changed`."""
         path = Path(path).expanduser().resolve()
         # Taken first: a save that lands in between then shows as a conflict, and is not lost.
         revision = _revision(path)
-        project = cls.restored(archive.read(path, KIND, StoredProject), path, revision)
-        project._saved = None if project.changed else project.state
-        _warn("were not found, and need relinking", project.missing)
-        _warn("have changed on disk, so check their examples", project.changed)
-        return project
+        file = cls.restored(archive.read(path, KIND, StoredProject), path, revision)
+        file._saved = None if file.changed else file.history.state
+        _warn("were not found, and need relinking", file.missing)
+        _warn("have changed on disk, so check their examples", file.changed)
+        return file
 
     def mark_saved(self) -> None:
-        """Count only later edits as unsaved, as for a sample that can be made again."""
-        self._saved = self.state
+        self._saved = self.history.state
 
     def relink(self, folder: str | PathLike) -> tuple[str, ...]:
-        """Look for the missing images in and below a folder, by content, and name those found."""
         before = self.missing
         self._find(Relinker(find_images(folder)))
         return tuple(sorted(set(before) - set(self.missing)))
@@ -133,26 +125,58 @@ class Saving(History):
     def restored(cls, stored: StoredProject, path: Path | None, revision: int | None) -> Self:
         """Rebuild an unsaved project, which last saw its file at `path` in that `revision`."""
         images = {each.name: restore(each, path and path.parent) for each in stored.images}
-        project = cls()  # type: ignore[call-arg]  # A Project makes its own first state.
-        project._state, project._saved = replace(stored.state, images=images), None
-        project._path, project._revisions = path, {path: revision} if path else {}
+        file = cls(History(replace(stored.state, images=images)))
+        file._saved, file._path, file._revisions = None, path, {path: revision} if path else {}
         if lost := list(lost_files(images.values())):
-            project._find(Relinker(images_beside([*lost, path] if path else lost)))
-        return project
+            file._find(Relinker(images_beside([*lost, path] if path else lost)))
+        return file
 
-    def _find(self, relinker: Relinker) -> None:
-        old = self.state.images
-        same = {name: relinker.same(image) for name, image in old.items()}
-        taken = {image.path for image in same.values() if not image.missing}
-        new = {name: relinker.changed(image, taken) for name, image in same.items()}
-        self._changed += tuple(name for name in new if new[name] is not same[name])
-        if found := {old[name]: image for name, image in new.items() if image is not old[name]}:
-            self._rewrite(partial(_swapped, found=found))
+    def refresh(self) -> None:
+        """Take up the files that were written to since they were added, and warn of new content."""
+        before, saved = self.history.state, not self.unsaved
+        rechecked = {image: _rechecked(image) for image in before.images.values()}
+        if touched := {old: new for old, new in rechecked.items() if new is not old}:
+            self.history.rewrite(partial(_swapped, found=touched))
+            changed = self._find(Relinker(lost_files(touched.values())))
+            lost = [old.name for old in touched if self.history.state.images[old.name].missing]
+            if saved and not changed:
+                self.mark_saved()
+            _warn("have changed on disk, so check their examples", changed)
+            _warn("were replaced by files that do not fit, and need relinking", lost)
+
+    def _find(self, relinker: Relinker) -> list[str]:
+        """Give missing images their files. Return the names of those with new content."""
+        state = self.history.state
+        found = {old: relinker.same(old) for old in state.images.values()}
+        taken, changed = {image.path for image in found.values() if not image.missing}, []
+        for old, lost in found.items():
+            if (namesake := relinker.changed(lost, taken)) is not lost:
+                try:
+                    found[old] = readmitted(state, namesake, old)
+                    changed.append(old.name)
+                except InputError as error:
+                    warnings.warn(str(error), ImageWarning, stacklevel=4)
+        self._changed = tuple(dict.fromkeys([*self._changed, *changed]))
+        if found := {old: new for old, new in found.items() if new is not old}:
+            self.history.rewrite(partial(_swapped, found=found))
+        return changed
 
 
 def is_project(path: str | PathLike) -> bool:
     """Tell a saved project, of any version and under any name, by its first bytes."""
     return archive.kind_of(path) == KIND
+
+
+def _rechecked(image: Image) -> Image:
+    """Follow an image's link again if its file was written to. With new content, it is missing."""
+    source = image.source
+    if isinstance(source, ChannelSource):
+        parts = tuple(map(_rechecked, source.parts))
+        return image if parts == source.parts else replace(image, source=ChannelSource(parts))
+    with suppress(OSError):  # A drive that is away for a moment may come back.
+        if isinstance(source, FileSource) and stamp_of(source.path) != source.stamp:
+            return replace(image, source=restore(store(image, None), None).source)
+    return image
 
 
 def _swapped(state: State, found: dict[Image, Image]) -> State:
@@ -189,4 +213,4 @@ def _lock(target: Path) -> Iterator[None]:
 def _warn(problem: str, images: Iterable[str]) -> None:
     if names := list(images):
         listing = ", ".join(map(repr, names[:5])) + (", ..." if len(names) > 5 else "")
-        warnings.warn(f"{len(names)} image(s) {problem}: {listing}.", ImageWarning, stacklevel=3)
+        warnings.warn(f"{len(names)} image(s) {problem}: {listing}.", ImageWarning, stacklevel=4)

@@ -16,6 +16,7 @@ from ..classify.memory import Memory
 from ..errors import unknown
 from ..features.settings import Settings
 from ..images import Image
+from ..images.description import Description
 from ..images.pixel_set import PixelSet
 from ..objects.lessons import Lessons
 
@@ -64,6 +65,8 @@ class State:
     """By image and plane: labels that the user has taken over, which reruns leave alone."""
     memories: Mapping[int, Memory] = field(default_factory=dict)
     """By label value: examples brought from a saved model."""
+    brought_input: Description | None = None
+    """What the models behind `memories` take, which every image of the project must then fit."""
     categories: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """By category: the images given as its examples."""
     rules: Mapping[str, str] = field(default_factory=dict)
@@ -79,6 +82,15 @@ class State:
         if name not in self.labels:
             raise unknown("label", name, self.labels)
         return self.labels[name]
+
+    def typical_images(self) -> list[Image]:
+        """Return the images that are learned from, or all if there is none yet.
+
+        New images and saved models follow these, so that an unmarked image decides nothing.
+        """
+        marked = {each.image for each in self.examples}
+        marked |= {each.image for each in self.objects.specimens}
+        return [image for name, image in self.images.items() if name in marked or not marked]
 
     def group(self, name: str) -> str:
         """Return the image's group: the typed one, or else its well or its folder's name."""

@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike
 
 from ...errors import InputError
 from ...images import open_image
-from ...project.annotating import Annotating
+from ...project.project import Project
 from .figures import POINT, Figure, figure_marks, napari_figure
 from .label_files import LabelFile, label_marks
 from .marks import Imported, Skipped, Tag, add_marks
 
 
 def import_label_array(
-    project: Annotating,
+    project: Project,
     image: str,
     labels: Any,
     *,
@@ -37,7 +37,7 @@ def import_label_array(
 
 
 def import_points(
-    project: Annotating,
+    project: Project,
     image: str,
     points: ArrayLike,
     labels: str | Sequence[object],
@@ -53,7 +53,7 @@ def import_points(
 
 
 def import_shapes(
-    project: Annotating,
+    project: Project,
     image: str,
     shapes: Sequence[ArrayLike],
     kinds: str | Sequence[str],

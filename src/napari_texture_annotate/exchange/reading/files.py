@@ -12,7 +12,7 @@ from natsort import natsorted
 from ...errors import InputError
 from ...images import Image, find_images
 from ...images.formats import SUFFIXES, is_zarr
-from ...project.annotating import Annotating
+from ...project.project import Project
 from ...project.state import State
 from .figures import figure_marks
 from .geojson import geojson_figures
@@ -26,7 +26,7 @@ _NEGATIVES = ".negatives."
 
 
 def import_examples(
-    project: Annotating,
+    project: Project,
     path: str | PathLike,
     *,
     image: str | None = None,

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from ...errors import InputError
 from ...images.pixel_set import PixelSet
-from ...project.annotating import MAX_LABEL_VALUE, MAX_LABELS, Annotating
+from ...project.annotating import MAX_LABEL_VALUE, MAX_LABELS
+from ...project.project import Project
 from ...project.state import Example, Label, Outline
 from ..filenames import folded
 
@@ -68,7 +69,7 @@ class Imported:
         return " ".join((added, *self.notes))
 
 
-def add_marks(project: Annotating, found: Iterable[Mark | Skipped], source: str) -> Imported:
+def add_marks(project: Project, found: Iterable[Mark | Skipped], source: str) -> Imported:
     """Add marks and the labels that they need, as one undo step."""
     marks: list[Mark] = []
     skipped: dict[str, list[str]] = defaultdict(list)
@@ -106,7 +107,7 @@ def _first(places: list[str]) -> str:
     return ", ".join(places[:3]) + (", ..." if len(places) > 3 else "")
 
 
-def _labels(project: Annotating, counts: Mapping[Tag, int], source: str) -> dict[Tag, Label]:
+def _labels(project: Project, counts: Mapping[Tag, int], source: str) -> dict[Tag, Label]:
     """Find or add each tag's label, in an order that does not depend on the file's."""
     kinds = {tag._replace(name=tag.name and _spelled(tag.name)) for tag in counts}
     if len(kinds) > MAX_LABELS:
@@ -150,7 +151,7 @@ def known_label(by_name: Mapping[str, Label], tag: Tag) -> Label | None:
     return by_name.get(tag.name) or next(alike, None)
 
 
-def _added(project: Annotating, tag: Tag) -> Label:
+def _added(project: Project, tag: Tag) -> Label:
     free = all(label.value != tag.value for label in project.labels.values())
     name = tag.name or str(tag.value or tag.colour)
     return project.add_label(name, tag.value if free else None, colour=tag.colour)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from importlib import import_module
@@ -15,9 +14,9 @@ from weakref import WeakSet
 from napari.layers import Image as ImageLayer
 
 from ...errors import InputError
-from ...images import Image, find_images, match_channels, open_image, open_images
+from ...images import Image, find_images, open_image, open_images
 from ...parallel import Progress, parallel_map
-from ...project.collection import check_channels
+from ...project.admitting import sifted
 from ...project.state import State
 from ..session import Session
 from .image_layers import READ_FROM, Snapshot, channel_groups, pixel_size_of, read_layers
@@ -47,7 +46,7 @@ class ImageLoader:
     def add_paths(self, paths: Iterable[str | PathLike]) -> None:
         """Add image files, and those in folders. A bad one is reported, and the rest are added."""
         self._drop_closed()
-        paths, images = list(paths), self._session.state.images
+        paths, state = list(paths), self._session.state
 
         def work(progress: Progress) -> list[Reading]:
             from ...exchange.ledger import without_outputs  # Slow to import.
@@ -55,13 +54,13 @@ class ImageLoader:
             found = without_outputs(find_images(paths))
             if not found:
                 raise InputError(f"There are no images in {', '.join(map(str, paths))}.")
-            known = {image.path for image in images.values()}
+            known = {image.path for image in state.images.values()}
             new = [path for path in found if path.resolve() not in known]
             first = _open_files(new[:FIRST_FILES], progress)
             self._session.jobs.post(partial(self._add_and_show, first))
             # Sifting them here also works out what each has, which the Qt thread then finds ready.
-            present = [*images.values(), *(each for each in first if isinstance(each, Image))]
-            return _fitting(_open_files(new[FIRST_FILES:], progress), present)
+            rest = _open_files(new[FIRST_FILES:], progress)
+            return _fitting([*first, *rest], state)[len(first) :]
 
         self._start(work, lambda rest: rest and self._add(rest))
 
@@ -93,7 +92,7 @@ class ImageLoader:
                 if is_marked(project.state, name):
                     raise InputError(f"Image {name!r} has examples: remove it from the list first.")
                 project.remove_image(name)
-            readings = _fitting(readings, list(project.images.values()))
+            readings = _fitting(readings, project.state)
             errors = [each for each in readings if isinstance(each, InputError)]
             if errors and instead_of:
                 raise errors.pop()
@@ -248,21 +247,13 @@ def _attempt(read: Callable[[Source], Read], source: Source) -> Read | InputErro
         return error
 
 
-def _fitting(readings: Sequence[Reading], present: list[Image]) -> list[Reading]:
-    """Put an error in place of each image whose channels differ from the collection's."""
-    images = present + [each for each in readings if isinstance(each, Image)]
-    rgb = any(image.rgb for image in images)
-
-    matched = {image: match_channels(image, rgb=rgb) for image in images}
-    counts = Counter(image.channels for image in matched.values())
-    # An empty collection takes the channels that most have, or else those of the topmost layer.
-    reference = present[:1] or sorted(images, key=lambda i: counts[matched[i].channels])[-1:]
-
-    def check(image: Image) -> Image:
-        try:
-            check_channels(matched[image], matched[reference[0]])
-        except InputError as error:
-            raise InputError(f"{error} Study > New starts another project.") from None
-        return image
-
-    return [_attempt(check, each) if isinstance(each, Image) else each for each in readings]
+def _fitting(readings: Sequence[Reading], state: State) -> list[Reading]:
+    """Fit each image to the collection, or put an error in its place."""
+    # Reversed, so that in a tie an empty collection takes the topmost layer's kind.
+    images = [each for each in reversed(readings) if isinstance(each, Image)]
+    advice = "Study > New starts another project."
+    fitted = {
+        image: fit if isinstance(fit, Image) else InputError(f"{fit} {advice}")
+        for image, fit in zip(images, sifted(state, images), strict=True)
+    }
+    return [fitted[each] if isinstance(each, Image) else each for each in readings]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ... import exchange
 from ...images import Image
-from ...project.annotating import Annotating
+from ...project.project import Project
 from ..session import Session
 from .display import display_order
 from .label_style import label_of
@@ -21,7 +21,7 @@ from .managed import RANK
 if TYPE_CHECKING:
     from ...exchange import Imported
 
-Importer = Callable[[Annotating], "Imported"]
+Importer = Callable[[Project], "Imported"]
 
 NAME_COLUMNS = ("name", "label", "class", "classification", "category")
 """The features that may name a layer's labels, in order of preference."""

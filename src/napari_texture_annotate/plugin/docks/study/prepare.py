@@ -14,7 +14,6 @@ from .... import exchange
 from ....errors import InputError
 from ....images import Image, open_image
 from ....parallel import Progress
-from ....project.annotating import Annotating
 from ....project.project import Project
 from ... import dialogs
 from ...layers.image_loader import is_marked
@@ -199,7 +198,7 @@ class PrepareTab:
     def _import(self, read: Importer) -> None:
         """Read into a draft behind the window, then add to the project what the draft gained."""
         session, before = self._session, self._session.state
-        draft = Annotating(before)
+        draft = Project.of_state(before)
 
         def done(imported: Imported) -> None:
             with session.edit() as project:
