@@ -14,7 +14,7 @@ from sklearn.metrics import confusion_matrix, jaccard_score
 from yards import BRICK, GRASS, save_yard, teach, truth, yard, yard_project
 
 from napari_texture_annotate import InputError, Project, exchange
-from napari_texture_annotate.exchange import regions
+from napari_texture_annotate.exchange import components
 
 
 def test_areas_are_counted_by_plane_in_physical_units_inside_the_region():
@@ -161,6 +161,6 @@ def test_regions_join_across_depth_but_not_time(axes, monkeypatch):
     first, second = map(connected, mask)
     apart = [first, np.where(second, second + first.max(), 0)]
     np.testing.assert_array_equal(split, connected(mask) if axes == "ZYX" else apart)
-    monkeypatch.setattr(regions, "LARGEST_SPLIT", 1000)
+    monkeypatch.setattr(components, "LARGEST_SPLIT", 1000)
     with pytest.raises(InputError, match="more than 1,000 pixels"):
         exchange.split_regions(result, "a", BRICK)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from napari_texture_annotate import Project
+from napari_texture_annotate.exchange.outputs import FORMATS, example_raster, write_raster
 from napari_texture_annotate.exchange.reading import import_examples
-from napari_texture_annotate.exchange.writing import FORMATS, example_raster, write_raster
 
 NAMES = ["Gefäß", 'a,b/"c"', "<b>x</b>"]
 

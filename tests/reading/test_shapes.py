@@ -7,10 +7,10 @@ from napari_builtins.io import napari_write_points, napari_write_shapes
 
 from napari_texture_annotate import InputError, Project
 from napari_texture_annotate.exchange.reading import (
-    figures,
     import_examples,
     import_points,
     import_shapes,
+    shapes,
 )
 
 
@@ -80,7 +80,7 @@ def test_bad_geojson(project, load, data, cause):
 
 
 def test_many_huge_shapes_share_a_budget(load, monkeypatch):
-    monkeypatch.setattr(figures, "_MASK_BUDGET", 2**20)
+    monkeypatch.setattr(shapes, "_MASK_BUDGET", 2**20)
     project = Project()
     project.add_image(np.broadcast_to(np.uint8(0), (50_000, 50_000)))
     load(project, [feature("Polygon", [box(n, 0, n + 30_000, 30_000)], "a") for n in range(20)])

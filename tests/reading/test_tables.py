@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from napari_texture_annotate import InputError, Project
-from napari_texture_annotate.exchange.reading import import_examples, table
+from napari_texture_annotate.exchange.reading import csv_tables, import_examples
 
 PLAIN = "image,y,x,label\na.png,10.5,20,sky\na.png,40,90,Gefäß\na.png,50,3,sky\n"
 
@@ -123,7 +123,7 @@ def test_doubt_gets_a_message_and_changes_nothing(project, load, text, cause):
 
 
 def test_the_limit_on_size_is_named(project, load, monkeypatch):
-    monkeypatch.setattr(table, "MAX_TABLE_BYTES", 10)
+    monkeypatch.setattr(csv_tables, "MAX_TABLE_BYTES", 10)
     with pytest.raises(InputError, match="limit for its kind is 10"):
         load(project, PLAIN)
 

@@ -12,7 +12,7 @@ from PIL import Image
 from napari_texture_annotate import InputError, Project
 from napari_texture_annotate.exchange import area_table
 from napari_texture_annotate.project.saving import ImageWarning
-from napari_texture_annotate.search.wording import QueryError, quoted
+from napari_texture_annotate.search.scanner import QueryError, quoted
 
 SCENES = {
     "meadow": bands((SKY, 30), (GRASS, 70)),

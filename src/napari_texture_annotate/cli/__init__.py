@@ -2,7 +2,7 @@
 
 import typer
 
-from . import commands, finding
+from . import commands, find
 
 app = typer.Typer(
     help="Mark a few examples, and a society of texture models labels the whole collection.",
@@ -17,6 +17,6 @@ app.command("open")(commands.open_window)
 app.command()(commands.label)
 app.command()(commands.apply)
 app.command()(commands.export)
-app.command()(finding.find)
+app.command()(find.find)
 app.command()(commands.index)
 app.command()(commands.score)

@@ -24,9 +24,9 @@ from ..project.encoding import Encoder
 from ..project.model import Model
 from .filenames import image_stem, safe_name
 from .ledger import Ledger, Receipt, without_outputs
+from .outputs import AREAS, OBJECTS, Outputs, table_rows
 from .scheduling import run_tasks
 from .tables import Row, legend_rows, write_csv
-from .writing import AREAS, OBJECTS, Outputs, table_rows
 
 if TYPE_CHECKING:
     from ..project.result import Result

@@ -16,7 +16,7 @@ from ..errors import InputError
 from ..parallel import Progress, silent
 from ..project.state import Label
 from .legend import rgb
-from .raster import Raster, Tile, plane_position
+from .raster import Raster, RasterTile, plane_position
 
 
 def write_geojson(path: Path, raster: Raster, progress: Progress = silent) -> None:
@@ -52,7 +52,7 @@ def _feature(polygon: shapely.Polygon, label: Label, position: dict[str, int]) -
     return json.dumps(feature, separators=(",", ":"))
 
 
-def _regions(tiles: Iterable[Tile]) -> Iterator[tuple[int, shapely.Polygon]]:
+def _regions(tiles: Iterable[RasterTile]) -> Iterator[tuple[int, shapely.Polygon]]:
     """Trace the tiles of one plane, and join the regions that their borders cut."""
     cut = defaultdict(list)
     for tile in tiles:
@@ -68,7 +68,7 @@ def _regions(tiles: Iterable[Tile]) -> Iterator[tuple[int, shapely.Polygon]]:
             yield value, polygon
 
 
-def _trace(tile: Tile) -> Iterator[tuple[int, shapely.Polygon]]:
+def _trace(tile: RasterTile) -> Iterator[tuple[int, shapely.Polygon]]:
     padded = np.pad(tile.values, 1)
     # For each pixel corner: whether an edge between different values leaves it in that direction.
     right, down = padded[:-1, 1:] != padded[1:, 1:], padded[1:, :-1] != padded[1:, 1:]

@@ -10,10 +10,12 @@ from tempfile import TemporaryDirectory
 import zarr
 
 from ..parallel import Progress
-from .raster import TILE, Raster, Tile, tile_windows
+from .raster import TILE, Raster, RasterTile, tile_windows
 
 
-def pyramid_levels(raster: Raster, folder: Path, progress: Progress) -> Iterator[Iterator[Tile]]:
+def pyramid_levels(
+    raster: Raster, folder: Path, progress: Progress
+) -> Iterator[Iterator[RasterTile]]:
     """Give the tiles of each level in turn. Each level must be used up before the next.
 
     As a level passes by, the next one collects, compressed, in a temporary place in `folder`.
@@ -32,14 +34,14 @@ def pyramid_levels(raster: Raster, folder: Path, progress: Progress) -> Iterator
         yield tiles
 
 
-def _halving(tiles: Iterator[Tile], halved: zarr.Array) -> Iterator[Tile]:
+def _halving(tiles: Iterator[RasterTile], halved: zarr.Array) -> Iterator[RasterTile]:
     for tile in tiles:
         rows, columns = (slice(axis.start // 2, -(-axis.stop // 2)) for axis in tile.window)
         halved[tile.plane, rows, columns] = tile.values[::2, ::2]
         yield tile
 
 
-def _stored(level: zarr.Array) -> Iterator[Tile]:
+def _stored(level: zarr.Array) -> Iterator[RasterTile]:
     planes, height, width = level.shape
     for plane, window in product(range(planes), tile_windows(height, width)):
-        yield Tile(plane, window, level[plane, *window])  # type: ignore[arg-type]
+        yield RasterTile(plane, window, level[plane, *window])  # type: ignore[arg-type]

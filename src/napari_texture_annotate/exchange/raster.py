@@ -20,7 +20,7 @@ LARGEST_FLAT_PLANE = 4096 * 4096
 """A plane with more pixels is written as a pyramid."""
 
 
-class Tile(NamedTuple):
+class RasterTile(NamedTuple):
     plane: int
     window: Window
     values: NDArray
@@ -69,13 +69,13 @@ class Raster:
                 sizes.append((-(-sizes[-1][0] // 2), -(-sizes[-1][1] // 2)))
         return sizes
 
-    def tiles(self, progress: Progress = silent) -> Iterator[Tile]:
+    def tiles(self, progress: Progress = silent) -> Iterator[RasterTile]:
         """Compute the tiles on all cores, and give them plane by plane, row by row."""
         image, dtype = self.image, self.dtype
         windows = tile_windows(image.height, image.width)
 
-        def compute(place: tuple[int, Window]) -> Tile:
-            return Tile(*place, self.values.plane(*place).astype(dtype, copy=False))
+        def compute(place: tuple[int, Window]) -> RasterTile:
+            return RasterTile(*place, self.values.plane(*place).astype(dtype, copy=False))
 
         for done, tile in enumerate(stream(compute, product(range(image.planes), windows)), 1):
             progress(f"Writing {image.name}", done, image.planes * len(windows))

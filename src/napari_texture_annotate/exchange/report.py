@@ -23,9 +23,9 @@ from ..features.resolution import patch_window
 from ..folders import APP
 from ..parallel import Progress, parallel_map, silent
 from .objects import part_legend
+from .outputs import AREAS, OBJECTS, part_raster, table_rows
 from .pictures import Picture, overlay, to_picture
 from .tables import Row, area_frame, totals
-from .writing import AREAS, OBJECTS, part_raster, table_rows
 
 if TYPE_CHECKING:
     from ..project.place import Place

@@ -17,9 +17,9 @@ from ..errors import InputError
 from ..images import open_image
 from ..images.pixel_set import PixelSet
 from ..parallel import Progress, parallel_map, silent
-from .reading.files import annotation_files, file_marks, is_geojson
-from .reading.label_files import LabelFile, label_marks, open_label_file
-from .reading.marks import Mark, Tag, known_label
+from .reading.examples import Annotation, LabelRef, known_label
+from .reading.files import annotation_files, file_annotations, is_geojson
+from .reading.label_files import LabelFile, label_annotations, open_label_file
 from .reading.matching import pair_files
 from .tables import UNLABELLED
 
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from ..project.result import Result
     from ..project.state import Label, State
 
-Counts = Counter[tuple[Tag | None, int]]
+Counts = Counter[tuple[LabelRef | None, int]]
 """Pixels by the true label, None for the background, and the result's value."""
 
 
@@ -134,15 +134,15 @@ def _count(result: Result, name: str, sources: list[Any], background: bool) -> C
     counts: Counts = Counter()
     planes: set[int] = set()
     for source in sources:
-        marks, covered = _truth(result.state, name, source)
+        found, covered = _truth(result.state, name, source)
         planes.update(covered)
-        for mark in marks:
-            planes.add(mark.plane)
-            step = mark.pixels.step
-            rows, columns = (slice(axis.start, axis.stop, step) for axis in mark.pixels.bounds)
-            scored = mark.pixels.mask & valid.plane(mark.plane, (rows, columns))
-            pixels = np.bincount(labels.plane(mark.plane, (rows, columns))[scored]) * step**2
-            counts.update({(mark.tag, int(v)): int(pixels[v]) for v in np.flatnonzero(pixels)})
+        for each in found:
+            planes.add(each.plane)
+            step = each.pixels.step
+            rows, columns = (slice(axis.start, axis.stop, step) for axis in each.pixels.bounds)
+            scored = each.pixels.mask & valid.plane(each.plane, (rows, columns))
+            pixels = np.bincount(labels.plane(each.plane, (rows, columns))[scored]) * step**2
+            counts.update({(each.label, int(v)): int(pixels[v]) for v in np.flatnonzero(pixels)})
     if background:
         rest: Counter[int] = sum((Counter(result.areas(name, at)) for at in planes), Counter())
         for (_, value), pixels_scored in counts.items():
@@ -151,22 +151,24 @@ def _count(result: Result, name: str, sources: list[Any], background: bool) -> C
     return counts
 
 
-def _truth(state: State, name: str, source: Any) -> tuple[Iterable[Mark], Iterable[int]]:
-    """Return marks that do not overlap, and the planes that they speak for even where empty."""
+def _truth(state: State, name: str, source: Any) -> tuple[Iterable[Annotation], Iterable[int]]:
+    """Return annotations that do not overlap, and the planes that they speak for even where empty."""
     image = state.image(name)
     if not isinstance(source, str | PathLike):
         file = LabelFile(open_image(source, name="The truth"))
     elif is_geojson(path := Path(source)):
-        return _uncovered([m for m in file_marks(state, path, image) if isinstance(m, Mark)]), ()
+        return _uncovered(
+            [m for m in file_annotations(state, path, image) if isinstance(m, Annotation)]
+        ), ()
     else:
         file = open_label_file(source)
     whole = file.fitted(image).image.planes == image.planes
-    return label_marks(file, image), range(image.planes if whole else 0)
+    return label_annotations(file, image), range(image.planes if whole else 0)
 
 
-def _uncovered(shapes: list[Mark]) -> Iterator[Mark]:
+def _uncovered(shapes: list[Annotation]) -> Iterator[Annotation]:
     """Give a pixel to the smallest shape that holds it, as a gland inside a region of stroma."""
-    shapes = sorted(shapes, key=lambda shape: (shape.pixels.area, repr(shape.tag)))
+    shapes = sorted(shapes, key=lambda shape: (shape.pixels.area, repr(shape.label)))
     starts = np.array([(s.plane, *s.pixels.origin) for s in shapes])
     stops = np.array([(s.plane + 1, *(axis.stop for axis in s.pixels.bounds)) for s in shapes])
     for at, shape in enumerate(shapes):
@@ -180,7 +182,7 @@ def _uncovered(shapes: list[Mark]) -> Iterator[Mark]:
             yield shape._replace(pixels=rest)
 
 
-def _names(tags: set[Tag], labels: Mapping[str, Label]) -> dict[Tag, str]:
+def _names(tags: set[LabelRef], labels: Mapping[str, Label]) -> dict[LabelRef, str]:
     """Name each true label as the project does, if it has that label."""
     if len(tags) == len(labels) == 1 and not next(iter(tags)).name:
         return dict(zip(tags, labels, strict=True))  # A plain mask, whatever its value.

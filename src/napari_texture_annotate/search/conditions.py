@@ -81,7 +81,7 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Before:
+class Precedes:
     """Two labels are there, and the `first` lies above the `second` (axis 0) or left of it (1)."""
 
     first: int

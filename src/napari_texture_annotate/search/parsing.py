@@ -11,17 +11,17 @@ from .conditions import (
     PRESENT,
     AllOf,
     AnyOf,
-    Before,
     Comparison,
     Condition,
     Count,
     InCategory,
     Measure,
     Not,
+    Precedes,
     Share,
 )
 from .measurements import PLACES
-from .wording import QueryError, Reader
+from .scanner import QueryError, Scanner
 
 MAX_DEPTH = 32
 """Of brackets and nots within each other."""
@@ -90,12 +90,12 @@ class _Number(NamedTuple):
 
 def parse(query: str, vocabulary: Vocabulary, needs: Needs) -> Condition:
     """Return a query's condition and add to `needs`, or raise a `QueryError`."""
-    return _Parser(Reader(query), vocabulary, needs).whole()
+    return _Parser(Scanner(query), vocabulary, needs).whole()
 
 
 class _Parser:
-    def __init__(self, reader: Reader, vocabulary: Vocabulary, needs: Needs) -> None:
-        self._text, self._words, self._needs = reader, vocabulary, needs
+    def __init__(self, scanner: Scanner, vocabulary: Vocabulary, needs: Needs) -> None:
+        self._text, self._words, self._needs = scanner, vocabulary, needs
         self._names = vocabulary.names
         self._depth = 0
 
@@ -187,7 +187,7 @@ class _Parser:
             axis, swapped = relation
             other_value = self._words.labels[self._name(self._words.labels, "label")]
             first, second = [measure.values[0], other_value][:: -1 if swapped else 1]
-            return Before(first, second, axis)
+            return Precedes(first, second, axis)
         if text.sees(r"[\d.]+\s*%?\s*($|[)\],&|]|(and|or)\b)"):
             raise text.expected("a comparison such as > or <")
         return Comparison(measure, ">=", PRESENT if isinstance(measure, Share) else 1)

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .conditions import PRESENT, Before
+from .conditions import PRESENT, Precedes
 from .measurements import Measurements
 from .parsing import Needs, Vocabulary, parse
-from .wording import quoted, spelled
+from .scanner import quoted, spelled
 
 MAX_CLAUSES = 3
 SIDES = ("top", "bottom", "left", "right")
@@ -124,7 +124,7 @@ class RuleLearner:
             if np.median(whole.values[own]) >= PRESENT:
                 always.append(words)
         for upper, lower in permutations(always, 2):
-            holds = Before(self._labels[upper], self._labels[lower], 0).judge(table, {}).holds
+            holds = Precedes(self._labels[upper], self._labels[lower], 0).judge(table, {}).holds
             yield _Trait(upper, f"{upper} above {lower}", holds.astype(float), "fact", ABOVE_PRIOR)
 
 

@@ -1,9 +1,9 @@
 """Existing annotations as examples: label images, GeoJSON, and tables of points and shapes."""
 
 from .arrays import import_label_array, import_points, import_shapes
+from .examples import Imported
 from .files import import_examples
 from .label_files import LabelFile, open_label_file
-from .marks import Imported
 
 __all__ = [
     "Imported",

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from ...errors import InputError
 from ...images import open_image
 from ...project.project import Project
-from .figures import POINT, Figure, figure_marks, napari_figure
-from .label_files import LabelFile, label_marks
-from .marks import Imported, Skipped, Tag, add_marks
+from .examples import Imported, LabelRef, Skipped, add_annotations
+from .label_files import LabelFile, label_annotations
+from .shapes import POINT, PlacedShape, napari_shape, shape_annotations
 
 
 def import_label_array(
@@ -30,10 +30,12 @@ def import_label_array(
     `names` leaves out goes to the project's label of that value, or to a new one.
     """
     file = LabelFile(open_image(labels, name="The label array"))
-    marks = label_marks(file, project.state.image(image), plane)
+    found = label_annotations(file, project.state.image(image), plane)
     known: Mapping[Any, str] = names or {}
-    named = (mark._replace(tag=mark.tag._replace(name=known.get(mark.tag.value))) for mark in marks)
-    return add_marks(project, named, "The label array")
+    named = (
+        each._replace(label=each.label._replace(name=known.get(each.label.value))) for each in found
+    )
+    return add_annotations(project, named, "The label array")
 
 
 def import_points(
@@ -67,14 +69,14 @@ def import_shapes(
     labels = [labels] * count if isinstance(labels, str) else labels
     if not len(kinds) == len(labels) == count:
         raise InputError(f"{count} points or shapes need as many labels, not {len(labels)}.")
-    figures: list[Figure | Skipped] = []
+    placed: list[PlacedShape | Skipped] = []
     for number, (shape, kind, label) in enumerate(zip(shapes, kinds, labels, strict=True), 1):
         place = f"{kind} {number}"
         if _blank(label):
-            figures.append(Skipped("without a label", place))
+            placed.append(Skipped("without a label", place))
         else:
-            figures.append(napari_figure(place, source, Tag.of(label), kind, shape, plane))
-    return add_marks(project, figure_marks(project.state, figures), "The layer")
+            placed.append(napari_shape(place, source, LabelRef.of(label), kind, shape, plane))
+    return add_annotations(project, shape_annotations(project.state, placed), "The layer")
 
 
 def _blank(label: object) -> bool:

@@ -14,12 +14,12 @@ from ...images import Image, find_images
 from ...images.formats import SUFFIXES, is_zarr
 from ...project.project import Project
 from ...project.state import State
-from .figures import figure_marks
-from .geojson import geojson_figures
-from .label_files import label_marks, open_label_file
-from .marks import Imported, Mark, Skipped, Tag, add_marks
+from .examples import Annotation, Imported, LabelRef, Skipped, add_annotations
+from .geojson import geojson_shapes
+from .label_files import label_annotations, open_label_file
 from .matching import Matcher, pair_files
-from .point_tables import table_figures
+from .point_tables import table_shapes
+from .shapes import shape_annotations
 
 _NEGATIVES = ".negatives."
 """In the names of exported negative examples."""
@@ -53,15 +53,15 @@ def import_examples(
         raise InputError("Add the images before their annotations.")
     if not path.exists():
         raise InputError(f"There is no file or folder {path}.")
-    tag = Tag.of(label) if label else None
+    tag = LabelRef.of(label) if label else None
     if path.is_dir() and not is_zarr(path):
         found = _folder(state, path, tag, plane)
     elif path.is_dir() or path.suffix.lower() in SUFFIXES or is_geojson(path):
-        found = file_marks(state, path, _image_for(state, path, image), tag, plane)
+        found = file_annotations(state, path, _image_for(state, path, image), tag, plane)
     else:
         default = partial(_image_for, state, path, image)
-        found = figure_marks(state, table_figures(path, state.images, default, tag, plane))
-    return add_marks(project, found, path.name or str(path))
+        found = shape_annotations(state, table_shapes(path, state.images, default, tag, plane))
+    return add_annotations(project, found, path.name or str(path))
 
 
 def annotation_files(path: Path) -> list[Path]:
@@ -79,8 +79,8 @@ def _image_for(state: State, path: Path, name: str | None) -> Image:
 
 
 def _folder(
-    state: State, folder: Path, label: Tag | None, plane: int | None
-) -> Iterator[Mark | Skipped]:
+    state: State, folder: Path, label: LabelRef | None, plane: int | None
+) -> Iterator[Annotation | Skipped]:
     files = annotation_files(folder)
     negatives = [file for file in files if _NEGATIVES in file.name]
     others = [file for file in files if _NEGATIVES not in file.name]
@@ -88,7 +88,7 @@ def _folder(
         paired, unmatched = pair_files(state.images, group, prefer)
         for name, found in paired.items():
             for file in found:
-                yield from file_marks(state, file, state.images[name], label, plane)
+                yield from file_annotations(state, file, state.images[name], label, plane)
         yield from (Skipped("named after no image", file.name) for file in unmatched)
 
 
@@ -96,14 +96,18 @@ def is_geojson(path: Path) -> bool:
     return path.suffix.lower() in (".geojson", ".json")
 
 
-def file_marks(
-    state: State, path: Path, image: Image, label: Tag | None = None, plane: int | None = None
-) -> Iterator[Mark | Skipped]:
+def file_annotations(
+    state: State, path: Path, image: Image, label: LabelRef | None = None, plane: int | None = None
+) -> Iterator[Annotation | Skipped]:
     """Read a label image or GeoJSON that is for `image`."""
-    found: Iterator[Mark | Skipped]
+    found: Iterator[Annotation | Skipped]
     if is_geojson(path):
-        found = figure_marks(state, geojson_figures(path, image, label, plane))
+        found = shape_annotations(state, geojson_shapes(path, image, label, plane))
     else:
-        found = label_marks(open_label_file(path), image, plane)
+        found = label_annotations(open_label_file(path), image, plane)
     for each in found:
-        yield each._replace(negative=_NEGATIVES in path.name) if isinstance(each, Mark) else each
+        yield (
+            each._replace(negative=_NEGATIVES in path.name)
+            if isinstance(each, Annotation)
+            else each
+        )

@@ -13,38 +13,38 @@ from numpy.typing import NDArray
 from ...errors import InputError
 from ...images import Image
 from ...images.files import reading
-from .figures import POINT, Figure, plane_at
-from .marks import Skipped, Tag
+from .examples import LabelRef, Skipped
+from .shapes import POINT, PlacedShape, plane_at
 from .text import read_text
 
 MAX_GEOJSON_BYTES = 2**28
 _KINDS = {"Point": POINT, "LineString": "path", "Polygon": "polygon"}
 
 
-def geojson_figures(
-    path: Path, image: Image, label: Tag | None, plane: int | None
-) -> list[Figure | Skipped]:
+def geojson_shapes(
+    path: Path, image: Image, label: LabelRef | None, plane: int | None
+) -> list[PlacedShape | Skipped]:
     """Read every feature. Those without a class get `label`, or else are left out."""
     with reading(path):
         data = json.loads(read_text(path, MAX_GEOJSON_BYTES))
     features = data.get("features", [data]) if isinstance(data, dict) else data
     if not isinstance(features, list):
         raise InputError(f"Cannot read {path}: it holds no GeoJSON features.")
-    figures: list[Figure | Skipped] = []
+    placed: list[PlacedShape | Skipped] = []
     for number, feature in enumerate(features, 1):
         place = f"feature {number}"
         try:
-            figures += _figures(feature, place, image, label, plane)
+            placed += _shapes(feature, place, image, label, plane)
         except InputError:
             raise
         except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
             raise InputError(f"Cannot read {path}: {place} is not valid GeoJSON.") from error
-    return figures
+    return placed
 
 
-def _figures(
-    feature: dict, place: str, image: Image, label: Tag | None, plane: int | None
-) -> Iterator[Figure | Skipped]:
+def _shapes(
+    feature: dict, place: str, image: Image, label: LabelRef | None, plane: int | None
+) -> Iterator[PlacedShape | Skipped]:
     geometry = feature["geometry"] if feature["type"] == "Feature" else feature
     parts = list(_parts(geometry)) if geometry else []
     tag = _tag(feature.get("properties") or {}) or label
@@ -57,7 +57,7 @@ def _figures(
     index = plane_at(image, position if stated or plane is None else {"plane": plane}, place)
     for kind, (outer, *holes) in parts:
         closed = kind == "polygon" and len(outer) > 1 and (outer[0] == outer[-1]).all()
-        yield Figure(place, image, index, tag, kind, outer[:-1] if closed else outer, holes)
+        yield PlacedShape(place, image, index, tag, kind, outer[:-1] if closed else outer, holes)
 
 
 def _parts(geometry: dict) -> Iterator[tuple[str, list[NDArray]]]:
@@ -79,12 +79,12 @@ def _vertices(ring: Any) -> NDArray:
     return vertices[:, [1, 0]] - 0.5
 
 
-def _tag(properties: dict) -> Tag | None:
+def _tag(properties: dict) -> LabelRef | None:
     stated = properties.get("classification") or properties.get("class") or properties.get("label")
     if not stated:
         return None
     if not isinstance(stated, dict):
-        return Tag.of(stated)
+        return LabelRef.of(stated)
     # Derived classes have "names", and QuPath before 0.4 packed the colour into one number.
     name = stated.get("name") or ": ".join(stated.get("names", ()))
     if not name:
@@ -94,4 +94,4 @@ def _tag(properties: dict) -> Tag | None:
         colour = f"#{int(stated['colorRGB']) & 0xFFFFFF:06x}"
     measurements = properties.get("measurements")
     value = measurements.get("Label value") if isinstance(measurements, dict) else None
-    return Tag(str(name), int(value) if value else None, colour)
+    return LabelRef(str(name), int(value) if value else None, colour)

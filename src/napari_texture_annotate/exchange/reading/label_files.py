@@ -19,9 +19,9 @@ from ...images.pixel_set import PixelSet, Window
 from ...project.annotating import MAX_LABEL_VALUE, MAX_LABELS
 from ...project.state import Label
 from ..legend import LEGEND_KEY, legend_from_json
-from .figures import plane_at
-from .marks import Mark, Tag
+from .examples import Annotation, LabelRef
 from .matching import PLANE_TAG
+from .shapes import plane_at
 
 _TILE = 4096
 _EXACT_PIXELS = 2**27
@@ -60,10 +60,12 @@ def open_label_file(path: str | PathLike) -> LabelFile:
         return LabelFile(open_image(source), tuple(_legend(source.path)))
 
 
-def label_marks(labels: LabelFile, image: Image, plane: int | None = None) -> Iterator[Mark]:
+def label_annotations(
+    labels: LabelFile, image: Image, plane: int | None = None
+) -> Iterator[Annotation]:
     """Yield the pixels of each value, tile by tile. A lone plane of labels goes on `plane`."""
     own = labels.fitted(image).image
-    tags = {label.value: Tag(label.name, label.value, label.colour) for label in labels.legend}
+    tags = {label.value: LabelRef(label.name, label.value, label.colour) for label in labels.legend}
     seen: set[int] = set()
     if own.rgb and _is_grey(own):
         own = open_image(own, channels=[0])
@@ -74,9 +76,9 @@ def label_marks(labels: LabelFile, image: Image, plane: int | None = None) -> It
             seen.update(found)
             _check_values(found, seen, own)
             for value in map(int, found):
-                plain = Tag(colour=f"#{value:06x}") if own.rgb else Tag(value=value)
+                plain = LabelRef(colour=f"#{value:06x}") if own.rgb else LabelRef(value=value)
                 if pixels := PixelSet.crop(values == value, origin, step):
-                    yield Mark(image.name, target, tags.get(value, plain), pixels)
+                    yield Annotation(image.name, target, tags.get(value, plain), pixels)
 
 
 def _is_grey(own: Image) -> bool:

@@ -13,10 +13,10 @@ from ...images import Image
 from ...images.formats.units import micrometres
 from ...images.rasterising import KINDS
 from ..filenames import folded
-from .figures import POINT, Figure, napari_figure, plane_at
-from .marks import MAX_MARKS, Skipped, Tag
+from .csv_tables import Row, Table, read_table
+from .examples import MAX_EXAMPLES, LabelRef, Skipped
 from .matching import Matcher
-from .table import Row, Table, read_table
+from .shapes import POINT, PlacedShape, napari_shape, plane_at
 
 _ANSWERS = {
     **dict.fromkeys(("1", "true", "yes", "y", "x", "wahr", "vrai"), True),
@@ -24,44 +24,46 @@ _ANSWERS = {
 }
 
 
-def table_figures(
+def table_shapes(
     path: Path,
     images: Mapping[str, Image],
     default_image: Callable[[], Image],
-    label: Tag | None,
+    label: LabelRef | None,
     plane: int | None,
-) -> list[Figure | Skipped]:
+) -> list[PlacedShape | Skipped]:
     """Read a table. `default_image`, `label` and `plane` stand in for columns that it lacks."""
     table = read_table(path)
-    if len(table.rows) > MAX_MARKS and "shape" not in table.units:
-        raise InputError(f"{path.name} has {len(table.rows):,} rows; the limit is {MAX_MARKS:,}.")
+    if len(table.rows) > MAX_EXAMPLES and "shape" not in table.units:
+        raise InputError(
+            f"{path.name} has {len(table.rows):,} rows; the limit is {MAX_EXAMPLES:,}."
+        )
     napari = not {"y", "x"} <= table.units.keys()
     if label is None and "label" not in table.units:
         if not napari:
             raise InputError(f"{path.name} has no column named label or class.")
-        label = Tag(path.stem)  # napari names the file after its layer.
+        label = LabelRef(path.stem)  # napari names the file after its layer.
     named, default_image = cache(Matcher(images).named), cache(default_image)
 
-    def about(row: Row) -> tuple[Image, Tag]:
+    def about(row: Row) -> tuple[Image, LabelRef]:
         name, text = row.cells.get("image"), row.cells.get("label")
         if name == "":
             raise table.error(row, "names no image")
         image = named(name) if name else default_image()
         if image is None:
             raise table.error(row, f"names the image {name!r}, which is not among those given")
-        if not (tag := Tag.of(text) if text else label):
+        if not (tag := LabelRef.of(text) if text else label):
             raise table.error(row, "has no label")
         return image, tag
 
     largest = max(max(image.height, image.width) for image in images.values())
-    figures = (_napari_figures if napari else _points)(table, about, plane, largest)
-    return [*figures, *(Skipped("line(s) of remarks", f"line {n}") for n in table.remarks)]
+    placed = (_napari_shapes if napari else _points)(table, about, plane, largest)
+    return [*placed, *(Skipped("line(s) of remarks", f"line {n}") for n in table.remarks)]
 
 
-About = Callable[[Row], tuple[Image, Tag]]
+About = Callable[[Row], tuple[Image, LabelRef]]
 
 
-def _points(table: Table, about: About, plane: int | None, largest: int) -> Iterator[Figure]:
+def _points(table: Table, about: About, plane: int | None, largest: int) -> Iterator[PlacedShape]:
     depths = [c for c in ("plane", "Z", "T") if any(row.cells.get(c) for row in table.rows)]
     numbers = table.numbers(["y", "x", *depths], np.inf if table.units["y"] else largest)
     for row, values in zip(table.rows, numbers, strict=True):
@@ -74,7 +76,7 @@ def _points(table: Table, about: About, plane: int | None, largest: int) -> Iter
         if negative is None:
             raise table.error(row, f"has {row.cells['negative']!r} for negative: write yes or no")
         index = plane_at(image, position, f"{place} of {table.path.name}, with no plane column,")
-        yield Figure(place, image, index, tag, POINT, np.floor([[y, x]]), negative=negative)
+        yield PlacedShape(place, image, index, tag, POINT, np.floor([[y, x]]), negative=negative)
 
 
 def _in_pixels(table: Table, row: Row, image: Image, axis: str, value: float) -> float:
@@ -86,9 +88,9 @@ def _in_pixels(table: Table, row: Row, image: Image, axis: str, value: float) ->
     return value * unit / image.pixel_size["yx".index(axis)]
 
 
-def _napari_figures(
+def _napari_shapes(
     table: Table, about: About, plane: int | None, largest: int
-) -> Iterator[Figure]:
+) -> Iterator[PlacedShape]:
     axes = sorted(column for column in table.units if column.startswith("axis-"))
     shapes = "shape" in table.units or "vertex" in table.units
     if shapes and not {"index", "shape"} <= table.units.keys():
@@ -104,4 +106,4 @@ def _napari_figures(
         if shapes and kind not in KINDS:
             raise table.error(row, f"has the shape type {kind!r}, not one of {', '.join(KINDS)}")
         coordinates = [[values[axis] for axis in axes] for _, values in group]
-        yield napari_figure(f"line {row.line}", *about(row), kind, coordinates, plane)
+        yield napari_shape(f"line {row.line}", *about(row), kind, coordinates, plane)

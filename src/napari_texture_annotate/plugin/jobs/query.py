@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from psygnal import Signal
 
 from ...parallel import Progress
-from ...search.wording import QueryError
+from ...search.scanner import QueryError
 from ..session import Session
 
 if TYPE_CHECKING:

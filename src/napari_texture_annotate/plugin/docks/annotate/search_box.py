@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from qtpy import QtWidgets
 
-from ....search.wording import spelled
+from ....search.scanner import spelled
 from ...jobs.query import ImageQuery
 from ...session import Session
 from ..widgets.basic import tip

@@ -12,7 +12,7 @@ from qtpy import QtWidgets
 
 from .... import exchange
 from ....parallel import Progress
-from ....search.wording import quoted
+from ....search.scanner import quoted
 from ... import dialogs
 from ...jobs.answering import with_result
 from ...wording import counted

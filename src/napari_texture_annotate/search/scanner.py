@@ -46,7 +46,7 @@ def spelled(name: str, names: Iterable[str]) -> str:
     return name if re.fullmatch(r"[^\W\d]\w*( \w+)*", name) and not shadowed else quoted(name)
 
 
-class Reader:
+class Scanner:
     """Goes through a query. A method that finds what it looks for moves past it and any spaces."""
 
     def __init__(self, query: str) -> None:

@@ -16,7 +16,7 @@ from ...images import Image
 from ...images.pixel_set import PixelSet
 from ...images.rasterising import MAX_ELEMENTS, rasterise
 from ...project.state import Outline, State
-from .marks import Mark, Skipped, Tag
+from .examples import Annotation, LabelRef, Skipped
 
 POINT = "point"
 _MASK_BUDGET = 2**29
@@ -25,13 +25,13 @@ _EDITABLE_VERTICES = 20_000
 """Up to this many vertices in all, shapes stay shapes. More would make napari slow to draw them."""
 
 
-class Figure(NamedTuple):
+class PlacedShape(NamedTuple):
     place: str
     """Where it is written, for messages."""
     image: Image
     plane: int | None
     """None if it lies on no plane of the image."""
-    tag: Tag
+    label: LabelRef
     kind: str
     vertices: NDArray
     """(n, 2) as (y, x), with pixel centres at whole numbers."""
@@ -60,9 +60,14 @@ def plane_at(image: Image, position: Mapping[str, float], place: str) -> int | N
     return int(np.ravel_multi_index(at, image.plane_shape)) if at else 0
 
 
-def napari_figure(
-    place: str, image: Image, tag: Tag, kind: str, coordinates: ArrayLike, plane: int | None = None
-) -> Figure:
+def napari_shape(
+    place: str,
+    image: Image,
+    tag: LabelRef,
+    kind: str,
+    coordinates: ArrayLike,
+    plane: int | None = None,
+) -> PlacedShape:
     """Read napari's coordinates: along the image's axes, or (y, x) on `plane`."""
     points = np.atleast_2d(np.asarray(coordinates, float))
     if points.ndim != 2 or not points.size or not np.isfinite(points).all():
@@ -76,48 +81,50 @@ def napari_figure(
         )
     position = {axis: points[0, at] for at, axis in enumerate(axes) if axis not in "YX"}
     if any(np.ptp(points[:, axes.index(axis)].round()) for axis in position):
-        return Figure(place, image, None, tag, kind, points[:, -2:])
+        return PlacedShape(place, image, None, tag, kind, points[:, -2:])
     if plane is not None and not position:
         position = {"plane": plane}
     vertices = points[:, [axes.index("Y"), axes.index("X")]]
-    return Figure(place, image, plane_at(image, position, place), tag, kind, vertices)
+    return PlacedShape(place, image, plane_at(image, position, place), tag, kind, vertices)
 
 
-def figure_marks(state: State, figures: Sequence[Figure | Skipped]) -> Iterator[Mark | Skipped]:
-    shapes = [each for each in figures if isinstance(each, Figure) and each.kind != POINT]
+def shape_annotations(
+    state: State, placed: Sequence[PlacedShape | Skipped]
+) -> Iterator[Annotation | Skipped]:
+    shapes = [each for each in placed if isinstance(each, PlacedShape) and each.kind != POINT]
     editable = sum(len(shape.vertices) + 20 for shape in shapes) <= _EDITABLE_VERTICES
     boxes, elements = np.array([_box(shape) for shape in shapes]), MAX_ELEMENTS
     while np.minimum(boxes, elements).sum() > _MASK_BUDGET:
         elements //= 2
-    for figure in figures:
-        if isinstance(figure, Skipped):
-            yield figure
-        elif figure.plane is None:
-            yield Skipped("on no plane of the image", figure.place)
-        elif pixels := _pixels(state, figure, elements):
-            outline = _outline(figure) if editable else None
-            yield Mark(
-                figure.image.name, figure.plane, figure.tag, pixels, figure.negative, outline
+    for shape in placed:
+        if isinstance(shape, Skipped):
+            yield shape
+        elif shape.plane is None:
+            yield Skipped("on no plane of the image", shape.place)
+        elif pixels := _pixels(state, shape, elements):
+            outline = _outline(shape) if editable else None
+            yield Annotation(
+                shape.image.name, shape.plane, shape.label, pixels, shape.negative, outline
             )
         else:
-            yield Skipped("outside the image", figure.place)
+            yield Skipped("outside the image", shape.place)
 
 
-def _box(shape: Figure) -> float:
+def _box(shape: PlacedShape) -> float:
     return np.ptp(shape.vertices.clip(0, (shape.image.height, shape.image.width)), axis=0).prod()
 
 
-def _pixels(state: State, figure: Figure, elements: int) -> PixelSet | None:
-    image = figure.image
-    if figure.kind != POINT:
+def _pixels(state: State, shape: PlacedShape, elements: int) -> PixelSet | None:
+    image = shape.image
+    if shape.kind != POINT:
         size = image.height, image.width
-        return rasterise(figure.kind, figure.vertices, size, figure.holes, elements)
-    y, x = (math.floor(at + 0.5) for at in figure.vertices[0])
+        return rasterise(shape.kind, shape.vertices, size, shape.holes, elements)
+    y, x = (math.floor(at + 0.5) for at in shape.vertices[0])
     if not (0 <= y < image.height and 0 <= x < image.width):
         return None
     rows, columns = patch_window(state.settings, state.images, image, (y, x))
-    shape = rows.stop - rows.start, columns.stop - columns.start
-    return PixelSet(_full(shape), (rows.start, columns.start))
+    size = rows.stop - rows.start, columns.stop - columns.start
+    return PixelSet(_full(size), (rows.start, columns.start))
 
 
 @lru_cache(16)
@@ -128,7 +135,7 @@ def _full(shape: tuple[int, int]) -> NDArray[np.bool_]:
     return mask
 
 
-def _outline(figure: Figure) -> Outline | None:
-    if figure.holes or figure.kind not in ("rectangle", "ellipse", "polygon"):
+def _outline(shape: PlacedShape) -> Outline | None:
+    if shape.holes or shape.kind not in ("rectangle", "ellipse", "polygon"):
         return None
-    return Outline(figure.kind, tuple(map(tuple, figure.vertices.tolist())))  # type: ignore[arg-type]
+    return Outline(shape.kind, tuple(map(tuple, shape.vertices.tolist())))  # type: ignore[arg-type]

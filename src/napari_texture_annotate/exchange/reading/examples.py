@@ -15,11 +15,11 @@ from ...project.project import Project
 from ...project.state import Example, Label, Outline
 from ..filenames import folded
 
-MAX_MARKS = 200_000
+MAX_EXAMPLES = 200_000
 MAX_MASK_BYTES = 2**31
 
 
-class Tag(NamedTuple):
+class LabelRef(NamedTuple):
     """What a file says of a label. Any of it may be unknown."""
 
     name: str | None = None
@@ -27,7 +27,7 @@ class Tag(NamedTuple):
     colour: str | None = None
 
     @classmethod
-    def of(cls, text: object) -> Tag:
+    def of(cls, text: object) -> LabelRef:
         """Read a name, or a number, which is a label's value too."""
         name = str(text).strip()
         number = re.fullmatch(r"(\d{1,5})([.,]0+)?", name, re.ASCII)
@@ -36,10 +36,12 @@ class Tag(NamedTuple):
         return cls(name)
 
 
-class Mark(NamedTuple):
+class Annotation(NamedTuple):
+    """An example as a file gives it, before its label is found in the project."""
+
     image: str
     plane: int
-    tag: Tag
+    label: LabelRef
     pixels: PixelSet
     negative: bool = False
     outline: Outline | None = None
@@ -69,35 +71,37 @@ class Imported:
         return " ".join((added, *self.notes))
 
 
-def add_marks(project: Project, found: Iterable[Mark | Skipped], source: str) -> Imported:
-    """Add marks and the labels that they need, as one undo step."""
-    marks: list[Mark] = []
+def add_annotations(
+    project: Project, found: Iterable[Annotation | Skipped], source: str
+) -> Imported:
+    """Add annotations and the labels that they need, as one undo step."""
+    kept: list[Annotation] = []
     skipped: dict[str, list[str]] = defaultdict(list)
     held = 0
     for each in found:
         if isinstance(each, Skipped):
             skipped[each.reason].append(each.place)
             continue
-        marks.append(each)
+        kept.append(each)
         held += each.pixels.mask.size
-        if len(marks) > MAX_MARKS or held > MAX_MASK_BYTES:
+        if len(kept) > MAX_EXAMPLES or held > MAX_MASK_BYTES:
             raise InputError(
-                f"{source} holds too much: one import takes {MAX_MARKS:,} examples, whose boxes "
+                f"{source} holds too much: one import takes {MAX_EXAMPLES:,} examples, whose boxes "
                 f"cover {MAX_MASK_BYTES:,} pixels, at most."
             )
     reasons = [f"{len(places):,} {why} ({_first(places)})" for why, places in skipped.items()]
-    if not marks:
+    if not kept:
         left_out = f": left out {', and '.join(reasons)}" if reasons else ""
         raise InputError(f"{source} holds no examples for these images{left_out}.")
     with project.step():
-        labels = _labels(project, Counter(mark.tag for mark in marks), source)
+        labels = _labels(project, Counter(each.label for each in kept), source)
         project.add_examples(
-            Example(m.image, m.plane, labels[m.tag].value, m.negative, m.pixels, m.outline)
-            for m in marks
+            Example(m.image, m.plane, labels[m.label].value, m.negative, m.pixels, m.outline)
+            for m in kept
         )
     return Imported(
-        len(marks),
-        tuple(dict.fromkeys(mark.image for mark in marks)),
+        len(kept),
+        tuple(dict.fromkeys(each.image for each in kept)),
         tuple(dict.fromkeys(label.name for label in labels.values())),
         tuple(f"Left out {reason}." for reason in reasons),
     )
@@ -107,7 +111,7 @@ def _first(places: list[str]) -> str:
     return ", ".join(places[:3]) + (", ..." if len(places) > 3 else "")
 
 
-def _labels(project: Project, counts: Mapping[Tag, int], source: str) -> dict[Tag, Label]:
+def _labels(project: Project, counts: Mapping[LabelRef, int], source: str) -> dict[LabelRef, Label]:
     """Find or add each tag's label, in an order that does not depend on the file's."""
     kinds = {tag._replace(name=tag.name and _spelled(tag.name)) for tag in counts}
     if len(kinds) > MAX_LABELS:
@@ -115,7 +119,7 @@ def _labels(project: Project, counts: Mapping[Tag, int], source: str) -> dict[Ta
             f"{source} has {len(kinds):,} different labels; the limit is {MAX_LABELS}."
         )
 
-    def order(tag: Tag) -> tuple:
+    def order(tag: LabelRef) -> tuple:
         # Those that bring a value claim it first. Of "sky" and "Sky", the commoner is kept.
         name = tag.name or ""
         return (
@@ -138,7 +142,7 @@ def _spelled(name: str) -> str:
     return " ".join(folded(name).split()).rstrip(".")
 
 
-def known_label(by_name: Mapping[str, Label], tag: Tag) -> Label | None:
+def known_label(by_name: Mapping[str, Label], tag: LabelRef) -> Label | None:
     """Return the label that a tag means: by its name if it has one, or else by value or colour."""
     labels = by_name.values()
     if tag.name is None:
@@ -151,7 +155,7 @@ def known_label(by_name: Mapping[str, Label], tag: Tag) -> Label | None:
     return by_name.get(tag.name) or next(alike, None)
 
 
-def _added(project: Project, tag: Tag) -> Label:
+def _added(project: Project, tag: LabelRef) -> Label:
     free = all(label.value != tag.value for label in project.labels.values())
     name = tag.name or str(tag.value or tag.colour)
     return project.add_label(name, tag.value if free else None, colour=tag.colour)

@@ -26,7 +26,7 @@ def find(
     (cells >= 3) and categories, joined by and, or, not and brackets.
     """
     with working() as progress:
-        from ..search.wording import QueryError
+        from ..search.scanner import QueryError
         from . import work
 
         result = work.open_project(project, relink).propagate(progress)

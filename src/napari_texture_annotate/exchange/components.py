@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from ..errors import InputError
 from ..parallel import Progress, silent
-from .writing import mask_raster
+from .outputs import mask_raster
 
 if TYPE_CHECKING:
     from ..project.result import Result
