@@ -9,42 +9,20 @@ import threading
 import tracemalloc
 from pathlib import Path
 
+import dask
 import numpy as np
 import pandas as pd
 import PIL.Image
 import pytest
 import tifffile
 import zarr
-from yards import BRICK, GRASS, save_yard, truth, yard, yard_project
+from yards import BRICK, GRASS, save_yard, truth, yard
 
 from napari_texture_annotate import InputError, Project, exchange
 from napari_texture_annotate.classify.sampling import MAX_PLANES
 from napari_texture_annotate.exchange import Outputs, apply_model, export, scheduling
 from napari_texture_annotate.exchange.ledger import FolderInUseError
 from napari_texture_annotate.features.models.base import Piece
-from napari_texture_annotate.images import open_image
-
-
-@pytest.fixture
-def project():
-    return yard_project(open_image(yard(), pixel_size=0.5))
-
-
-@pytest.fixture
-def model(project):
-    return project.propagate().model
-
-
-@pytest.fixture
-def inputs(tmp_path):
-    for seed, name in enumerate("abc", 1):
-        save_yard(tmp_path / "in" / f"{name}.tif", seed)
-    return tmp_path / "in"
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
 
 
 def contents(folder):
@@ -283,7 +261,9 @@ def test_two_runs_cannot_share_a_folder(model, inputs, out):
 def cluster():
     distributed = pytest.importorskip("distributed")
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
-    with distributed.LocalCluster(n_workers=2, **options) as cluster:
+    # Closing waits this long for a scheduler that is lost.
+    patience = dask.config.set({"distributed.comm.timeouts.connect": "3s"})
+    with patience, distributed.LocalCluster(n_workers=2, **options) as cluster:
         yield cluster
 
 
@@ -304,6 +284,22 @@ def test_a_cluster_that_loses_a_worker_writes_the_same_files(model, cluster, tmp
     assert (killed.is_set(), len(outcome.written), outcome.failed) == (True, 16, {})
     apply_model(model, inputs, tmp_path / "threads")
     assert contents(out) == contents(tmp_path / "threads")
+
+
+def test_a_lost_scheduler_is_one_sentence_and_the_batch_resumes(model, cluster, tmp_path, out):
+    inputs = [save_yard(tmp_path / "in" / f"{seed}.tif", seed) for seed in range(16)]
+    address = cluster.scheduler_address
+
+    def lose_it(activity, done, total):
+        if done and any(out.glob("*.tif")):
+            cluster.sync(cluster.scheduler.close)
+
+    with pytest.raises(InputError, match=r"^The Dask scheduler at \S+ was lost: run this again"):
+        apply_model(model, inputs, out, scheduler=address, progress=lose_it)
+
+    done = pd.read_csv(out / "areas.csv")["image"].nunique()
+    outcome = apply_model(model, inputs, out)
+    assert (len(outcome.already_done), len(outcome.written)) == (done, 16 - done)
 
 
 def test_a_cluster_indexes_into_the_cache(cluster, tmp_path, monkeypatch):

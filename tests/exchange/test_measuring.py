@@ -54,6 +54,31 @@ def test_totals_by_group_take_folders_for_groups_and_never_guess_an_area(tmp_pat
     assert summed.loc["wt", "area_um2"].isna().all()
 
 
+def test_a_time_lapse_has_one_value_a_frame_in_totals_and_the_report(tmp_path):
+    metadata = {"axes": "TZYX", "TimeIncrement": 30, "PhysicalSizeX": 1, "PhysicalSizeY": 1}
+    tifffile.imwrite(tmp_path / "a.tif", np.tile(yard(), (3, 2, 1, 1)), ome=True, metadata=metadata)
+    project = Project()
+    project.add_image(tmp_path / "a.tif")
+    project.add_label("brick")
+    project.finish("a.tif", np.arange(192) < np.full((3, 2, 128, 1), [[[[1]]], [[[2]]], [[[3]]]]))
+    result = project.propagate()
+    table = exchange.area_table(result)
+
+    assert table["time_s"].unique().tolist() == [0, 30, 60]
+    for by in (), ("image",), ("group",):
+        summed = exchange.totals(table, *by).query("value == 1")
+        assert summed[["t", "area_um2"]].values.tolist() == [[0, 256], [1, 512], [2, 768]]
+        assert summed["share"].tolist() == pytest.approx(np.array([1, 2, 3]) / 192)
+    exchange.write_report(tmp_path / "report.html", result)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert [f"{area} µm²" in page for area in (256, 512, 768, "1,536")] == [True] * 3 + [False]
+
+
+def test_csv_cells_stay_under_their_own_headings(tmp_path):
+    exchange.write_csv(tmp_path / "a.csv", [{"a": 1, "b": 2}, {"c": 5, "a": 3}])
+    assert pd.read_csv(tmp_path / "a.csv").fillna(0).values.tolist() == [[1, 2, 0], [3, 0, 5]]
+
+
 def test_csv_text_stays_text(tmp_path):
     names = ["=1+1", "+1", "-2", "@x", "\t=1", 'a,b/"c"', "Gefäß 试样", "two\nlines"]
     exchange.write_csv(tmp_path / "a.csv", pd.DataFrame({"=name": names, "n": -1.5, "no": np.nan}))
@@ -104,6 +129,7 @@ def test_truth_files_are_matched_by_name_and_their_labels_by_legend_or_colour(tm
         exchange.score(result, dict.fromkeys(scores.images, truth())).confusion
     )
     assert "1 file(s) match no image" in scores.sentence
+    assert scores.taught == ("a.tif",)
 
 
 def test_values_saved_as_rgb_are_still_values(tmp_path):

@@ -1,6 +1,7 @@
 """Each format is read back by a reader that shares no code with its writer."""
 
 import json
+from dataclasses import replace
 
 import imagecodecs
 import numpy as np
@@ -126,6 +127,7 @@ def test_ome_zarr_is_a_valid_label_image(tmp_path, axes, order):
     [path] = write_raster(tmp_path / "a.ome.zarr", raster_of(values, axes, LARGE))
 
     yaozarrs.validate_zarr_store(path)
+    path /= "labels/a"
     metadata = yaozarrs.open_group(path).ome_metadata()
     [multiscale] = metadata.multiscales
     assert [axis.name for axis in multiscale.axes] == list("tzyx")
@@ -138,6 +140,55 @@ def test_ome_zarr_is_a_valid_label_image(tmp_path, axes, order):
         "name": "=1+1 试样",
     }
     np.testing.assert_array_equal(written["0"], values.transpose(order))
+
+
+@pytest.mark.parametrize("part", ["", "labels/a.labels"])
+def test_napari_ome_zarr_opens_the_labels_and_writes_nothing(tmp_path, part):
+    from napari.components import ViewerModel
+    from napari_ome_zarr import napari_get_reader
+
+    values, folder = random_labels((2, 8, 9)), tmp_path / "study" / "out"
+    folder.mkdir(parents=True)
+    [path] = write_raster(folder / "a.labels.ome.zarr", raster_of(values, "ZYX"))
+    files = set(tmp_path.rglob("*"))
+
+    viewer = ViewerModel()
+    for data, about, kind in napari_get_reader(str(path / part))():
+        getattr(viewer, f"add_{kind}")(data[0], **about)
+
+    image, labels = viewer.layers
+    np.testing.assert_array_equal(labels.data, values)
+    assert (list(labels.scale), image.contrast_limits) == ([1, 0.1, 0.25], [0, 7])
+    assert list(labels.features["name"]) == [label.name for label in SMALL]
+    assert set(tmp_path.rglob("*")) == files
+
+
+def test_labels_keep_their_sources_translation_and_time_scale(tmp_path):
+    values = random_labels((2, 8, 9))
+    axes = [{"name": "t", "type": "time", "unit": "minute"}]
+    axes += [{"name": name, "type": "space", "unit": "micrometer"} for name in "yx"]
+    transforms = [
+        {"type": "scale", "scale": [5, 0.5, 0.25]},
+        {"type": "translation", "translation": [10, -20, 300]},
+    ]
+    datasets = [{"path": "0", "coordinateTransformations": transforms}]
+    ome = {"version": "0.5", "multiscales": [{"axes": axes, "datasets": datasets}]}
+    source = tmp_path / "source.ome.zarr"
+    zarr.create_group(source, attributes={"ome": ome}).create_array("0", data=values)
+    raster = replace(raster_of(values, "TYX"), image=open_image(source))
+
+    [path] = write_raster(tmp_path / "a.ome.zarr", raster)
+
+    yaozarrs.validate_zarr_store(path)
+    for group in path, path / "labels" / "a":
+        [written] = zarr.open_group(group).attrs["ome"]["multiscales"]
+        scale, translation = written["datasets"][0]["coordinateTransformations"]
+        assert written["axes"][0]["unit"] == "second"
+        assert (scale["scale"], translation["translation"]) == ([300, 0.5, 0.25], [600, -20, 300])
+    [path] = write_raster(tmp_path / "a.ome.tif", raster)
+    assert ome_types.from_tiff(path).images[0].pixels.time_increment == 300
+    with pytest.raises(InputError, match="the image itself"):
+        write_raster(source, raster)
 
 
 @pytest.mark.usefixtures("small_pyramids")

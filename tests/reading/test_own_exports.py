@@ -1,5 +1,8 @@
+import json
+
 import numpy as np
 import pytest
+import zarr
 
 from napari_texture_annotate import Project
 from napari_texture_annotate.exchange.outputs import FORMATS, example_raster, write_raster
@@ -18,6 +21,7 @@ def test_exported_examples_come_back_with_names_and_colours(
         stack.add_label(name, value)
         stack.add_example("s", name, mask=array == value)
     stack.add_example("s", NAMES[0], point=(9, 9), plane=4, negative=True)
+    array[1, 1, 8:16, 8:16] *= array[1, 1, 8:16, 8:16] != values[0]
     for ending in endings:
         for kind, negative in ("examples", False), ("negatives", True), ("labels", True):
             raster = example_raster(stack.state, "s", negative=negative)
@@ -29,3 +33,43 @@ def test_exported_examples_come_back_with_names_and_colours(
     np.testing.assert_array_equal(painted(fresh, "s"), array)
     negatives = [(e.plane, e.pixels.origin, e.pixels.area) for e in fresh.examples if e.negative]
     assert negatives == [(4, (8, 8), 64)]
+
+
+def test_a_positive_painted_over_a_negative_comes_back_positive(project, tmp_path):
+    project.add_label("a")
+    project.add_example("a.png", "a", mask=np.ones((64, 96), bool), negative=True)
+    project.add_example("a.png", "a", point=(9, 9))
+    for kind, negative in ("examples", False), ("negatives", True):
+        raster = example_raster(project.state, "a.png", negative=negative)
+        write_raster(tmp_path / f"a.{kind}.png", raster)
+    project.clear_examples()
+    import_examples(project, tmp_path)
+    assert np.sum(example_raster(project.state, "a.png").values) == 64
+
+
+def test_names_that_qupath_would_refuse_are_respelled_and_come_back(project, tmp_path):
+    names = ["a::b", "a__b", ":x", "x: ", "a:b", "a: b", "two\nlines", ":"]
+    for number, name in enumerate(names):
+        project.add_label(name)
+        project.add_example("a.png", name, point=(9, 8 * number))
+    [path] = write_raster(tmp_path / "a.geojson", example_raster(project.state, "a.png"))
+
+    features = json.loads(path.read_text())["features"]
+    classes = [each["properties"]["classification"]["name"] for each in features]
+    # QuPath splits a class at colons, strips the parts, and refuses a blank one or a line break.
+    parts = {tuple(part.strip() for part in name.split(":")) for name in classes}
+    assert len(parts) == len(names)
+    assert all(part and "\n" not in part for each in parts for part in each)
+    fresh = Project()
+    fresh.add_image(project.images["a.png"])
+    import_examples(fresh, path)
+    assert fresh.labels == project.labels
+
+
+def test_the_labels_inside_an_ome_zarr_image_are_imported_and_not_its_pixels(project, tmp_path):
+    project.add_label("a")
+    project.add_example("a.png", "a", point=(9, 9))
+    [path] = write_raster(tmp_path / "a.ome.zarr", example_raster(project.state, "a.png"))
+    zarr.open_group(path)["0"][:] = 99
+    project.clear_examples()
+    assert import_examples(project, path).labels == ("a",)

@@ -6,6 +6,7 @@ from napari.layers import Points, Shapes
 from napari_builtins.io import napari_write_points, napari_write_shapes
 
 from napari_texture_annotate import InputError, Project
+from napari_texture_annotate.exchange import example_raster
 from napari_texture_annotate.exchange.reading import (
     import_examples,
     import_points,
@@ -106,7 +107,7 @@ def test_the_shapes_that_napari_saves(project, painted, tmp_path):
     theirs = layer.to_labels((64, 96)) > 0
     assert (mask & theirs).sum() / (mask | theirs).sum() > 0.85
     kinds = [example.outline and example.outline.kind for example in project.examples[:4]]
-    assert kinds == ["rectangle", "ellipse", "polygon", None]
+    assert kinds == ["polygon", "ellipse", "rectangle", None]  # The largest first.
 
 
 def test_the_points_that_napari_saves(stack, tmp_path):
@@ -131,3 +132,26 @@ def test_a_class_without_a_name_is_no_class(project, load):
     imported = load(project, [feature("Polygon", [box(1, 1, 9, 9)], each) for each in classes])
     assert imported.labels == ("Tumor",)
     assert imported.notes == ("Left out 1 without a class (feature 2).",)
+
+
+@pytest.mark.parametrize("inner", ["Tumor", "Necrosis"])
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("route", ["geojson", "layer"])
+def test_the_innermost_shape_wins_whatever_the_names_and_order(project, load, inner, order, route):
+    nested = [("Stroma", 4, 60), (inner, 16, 48), ("Stroma", 24, 32)]
+    expected = np.full((64, 96), "", object)
+    for name, start, stop in nested:
+        expected[start:stop, start:stop] = name
+    names = [name for name, *_ in nested][::order]
+    rings = [box(start, start, stop, stop) for _, start, stop in nested][::order]
+    if route == "geojson":
+        load(project, [feature("Polygon", [r], n) for r, n in zip(rings, names, strict=True)])
+    else:
+        import_shapes(project, "a.png", np.array(rings) - 0.5, "polygon", names)
+    result = project.propagate()
+    labels = np.asarray(result.labels("a.png"))
+    for name, label in project.labels.items():
+        assert (labels[expected == name] == label.value).all()
+    np.testing.assert_array_equal(
+        example_raster(project.state, "a.png").values, labels * (expected != "")
+    )

@@ -134,3 +134,10 @@ def test_utf_8_is_never_mistaken_for_windows_text(project, load):
 
 def test_an_accent_stored_apart_gives_the_name_as_it_is_typed(project, load):
     assert "Gefäß" in load(project, PLAIN.replace("ä", "a\u0308")).labels
+
+
+@pytest.mark.parametrize("row", ["a.png,1,2,sky\n", "\n" * 9], ids=["points", "blank"])
+def test_too_many_rows_are_refused_before_any_is_parsed(project, load, monkeypatch, row):
+    monkeypatch.setattr(csv_tables, "_records", lambda *_: pytest.fail("It was parsed."))
+    with pytest.raises(InputError, match="rows, and the limit is 200,000"):
+        load(project, PLAIN + row * 250_000)

@@ -80,6 +80,8 @@ def list_failures(failed: Mapping[str, str]) -> None:
 
 def conclude(outcome: Outcome, folder: object) -> None:
     """List the failures, and exit with status 1 if there are any."""
+    for note in outcome.notes:
+        complain(note)
     list_failures(outcome.failed)
     typer.echo(f"{outcome.sentence} See {folder}")
     if outcome.failed:

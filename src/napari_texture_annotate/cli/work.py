@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from .. import exchange
 from ..errors import InputError
-from ..exchange.batch import find_inputs, save_summaries
+from ..exchange.batch import find_inputs
+from ..exchange.summaries import save_summaries
 from ..images import Image, open_images
 from ..images.identity import digest
 from ..parallel import Progress, parallel_map

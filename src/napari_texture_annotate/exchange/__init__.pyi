@@ -1,4 +1,3 @@
-from .batch import Outcome as Outcome
 from .batch import apply_model as apply_model
 from .batch import export as export
 from .categories import category_rows as category_rows
@@ -7,6 +6,7 @@ from .indexing import index_project as index_project
 from .objects import object_labels as object_labels
 from .objects import object_table as object_table
 from .objects import part_labels as part_labels
+from .outcome import Outcome as Outcome
 from .outputs import Outputs as Outputs
 from .outputs import confidence_raster as confidence_raster
 from .outputs import example_raster as example_raster

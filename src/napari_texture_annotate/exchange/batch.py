@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import lru_cache, partial
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from natsort import natsorted
-
-from ..atomic import new_folder
+from ..atomic import WriteError, new_folder
 from ..errors import InputError
 from ..folders import APP
 from ..images import Image, find_images, open_image
@@ -23,37 +21,19 @@ from ..parallel import Progress, parallel_map, silent
 from ..project.encoding import Encoder
 from ..project.model import Model
 from .filenames import image_stem, safe_name
-from .ledger import Ledger, Receipt, without_outputs
-from .outputs import AREAS, OBJECTS, Outputs, table_rows
+from .ledger import Ledger
+from .moved_inputs import deleted_sources, follow_moves
+from .outcome import NEARLY_ALL, Outcome
+from .outputs import AREAS, Outputs, table_rows
+from .receipts import Receipt, without_outputs
 from .scheduling import run_tasks
-from .tables import Row, legend_rows, write_csv
+from .summaries import REPORT, SUMMARIES, update_summary, write_tables
 
 if TYPE_CHECKING:
     from ..project.result import Result
-    from ..project.state import Label, State
+    from ..project.state import State
 
 logger = logging.getLogger(__name__)
-
-_LEGEND = "labels.csv"
-_REPORT = "report.html"
-
-
-@dataclass
-class Outcome:
-    """What became of each input."""
-
-    written: dict[str, list[Path]] = field(default_factory=dict)
-    already_done: list[str] = field(default_factory=list)
-    failed: dict[str, str] = field(default_factory=dict)
-    """A sentence for each."""
-    summaries: list[Path] = field(default_factory=list)
-    """The tables and the report."""
-
-    @property
-    def sentence(self) -> str:
-        counts = {"already done": len(self.already_done), "failed": len(self.failed)}
-        rest = "".join(f", {count:,} {what}" for what, count in counts.items() if count)
-        return f"{len(self.written):,} image{'s' * (len(self.written) != 1)} written{rest}."
 
 
 def find_inputs(paths: Iterable[str | PathLike]) -> tuple[list[Path], dict[str, str]]:
@@ -95,13 +75,19 @@ def export(
     ):
         raise InputError("There is nothing to export yet: mark at least one example.")
     chosen = [state.image(name) for name in (state.images if images is None else images)]
-    jobs = [_Job(i.name, i.name, i.path, partial(_of_result, result, i)) for i in chosen]
+    jobs = {
+        f"image {i.name}": _Job(i.name, i.name, i.path, partial(_of_result, result, i))
+        for i in chosen
+    }
     inputs = [image.path for image in state.images.values() if image.path]
     with Ledger.open(Path(folder), _state_digest(state), inputs) as ledger:
         result.objects.apprentice(progress)  # Here, where learning can show its progress.
-        sources = {f"image {job.name}": job for job in jobs}
-        _run(ledger, sources, outputs, outcome, overwrite, progress)
-        tables = _write_tables(ledger, state.labels.values(), outcome)
+        if not overwrite:
+            ledger.check_maker([*jobs, *SUMMARIES])
+        try:
+            _run(ledger, jobs, outputs, outcome, progress)
+        finally:
+            tables = write_tables(ledger, state.labels.values(), outcome)
         if report:
             from .report import write_page  # Only a report waits for pandas and Jinja.
 
@@ -109,7 +95,7 @@ def export(
             write = partial(
                 write_page, result=result, images=names, tables=tables, progress=progress
             )
-            outcome.summaries += _publish_summary(ledger, _REPORT, write)
+            update_summary(ledger, REPORT, write, outcome)
     return outcome
 
 
@@ -140,36 +126,27 @@ def apply_model(
         shared = ledger.scratch / "model" if scheduler else None
         if shared:
             model.save(shared)
-        sources = {}
-        held = parallel_map(_positions, paths, progress, "Opening images")
-        for path, positions in zip(paths, held, strict=True):
-            for position in positions:
-                name = image_name(path, position)
-                how = reading | {"position": position}
-                answer = partial(_of_file, shared or model, located(path), how)
-                job = _Job(str(path.parent / name), name, path, answer)
-                sources[ledger.source_of(path, position)] = job
-        _run(ledger, sources, outputs, outcome, overwrite, progress, scheduler)
-        _write_tables(ledger, model.label_table.values(), outcome)
+        jobs = _file_jobs(ledger, shared or model, paths, reading, progress)
+        files = {source: Path(job.location) for source, job in jobs.items()}
+        follow_moves(ledger, files, lambda source: _fingerprint(jobs[source]))
+        if not overwrite:
+            ledger.check_maker([*jobs, *SUMMARIES])
+        for source in deleted_sources(ledger, files):
+            if (receipt := ledger.receipts[source]).tables and receipt.maker == ledger.maker:
+                outcome.deleted.append(receipt.location)
+                ledger.withdraw(source)
+        try:
+            _run(ledger, jobs, outputs, outcome, progress, scheduler)
+        finally:
+            write_tables(ledger, model.label_table.values(), outcome)
     return outcome
 
 
-def save_summaries(
-    folder: str | PathLike,
-    writers: Mapping[str, Callable[[Path], object]],
-    maker: str,
-    *,
-    overwrite: bool = False,
-) -> list[Path]:
-    """Add files such as "scores.csv" to an output folder, under the same rules as `export`."""
-    with Ledger.open(Path(folder), maker, ()) as ledger:
-        if not overwrite:
-            ledger.check_maker(writers)
-        return [p for name, w in writers.items() for p in _publish_summary(ledger, name, w)]
-
-
-_Opened = tuple[Image, Callable[[], "Result"]]
-"""An image, and the way to its result, which a finished image never takes."""
+class _Opened(NamedTuple):
+    image: Image
+    version: str | None
+    result: Callable[[], Result]
+    """An image that is done never needs it."""
 
 
 class _Job(NamedTuple):
@@ -178,6 +155,8 @@ class _Job(NamedTuple):
     image: str
     path: Path | None
     open: Callable[[], _Opened]
+    location: str = ""
+    """Of a file that a model is applied to."""
 
     @property
     def stems(self) -> tuple[str, str]:
@@ -188,8 +167,25 @@ class _Job(NamedTuple):
 
 class _Draft(NamedTuple):
     folder: Path
-    version: str | None
-    tables: dict[str, list[Row]]
+    receipt: Receipt
+
+
+def _file_jobs(
+    ledger: Ledger,
+    model: Model | Path,
+    paths: Sequence[Path],
+    reading: Mapping[str, Any],
+    progress: Progress,
+) -> dict[str, _Job]:
+    """Return by source a job for each position of each file."""
+    jobs, held = {}, parallel_map(_positions, paths, progress, "Opening images")
+    for path, positions in zip(paths, held, strict=True):
+        for position in positions:
+            name = image_name(path, position)
+            opening = partial(_of_file, model, located(path), {**reading, "position": position})
+            job = _Job(str(path.parent / name), name, path, opening, str(path.resolve()))
+            jobs[ledger.source_of(path, position)] = job
+    return jobs
 
 
 def _positions(path: Path) -> Sequence[int | None]:
@@ -200,12 +196,25 @@ def _positions(path: Path) -> Sequence[int | None]:
 
 
 def _of_result(result: Result, image: Image) -> _Opened:
-    return image, lambda: result
+    # The group is the image's folder, which a relink may have changed.
+    version, group = _image_digest(image), result.state.group(image.name)
+    return _Opened(image, version and digest(version, group), lambda: result)
 
 
 def _of_file(model: Model | Path, path: Path, reading: Mapping[str, Any]) -> _Opened:
     image = open_image(path, **reading)
-    return image, lambda: (_loaded(model) if isinstance(model, Path) else model).apply(image)
+
+    def result() -> Result:
+        return (_loaded(model) if isinstance(model, Path) else model).apply(image)
+
+    return _Opened(image, _image_digest(image), result)
+
+
+def _fingerprint(job: _Job) -> str | None:
+    try:
+        return job.open().image.fingerprint
+    except InputError:
+        return None
 
 
 @lru_cache(1)
@@ -214,16 +223,26 @@ def _loaded(path: Path) -> Model:
 
 
 def _draft(
-    job: _Job, outputs: Outputs, scratch: Path, done: str | None, progress: Progress
+    job: _Job, blank: Receipt, outputs: Outputs, scratch: Path, progress: Progress
 ) -> _Draft | None:
-    """Write one image's files into a new folder in `scratch`, unless its version is `done`."""
-    image, answer = job.open()
-    current = _image_digest(image)
-    if current and current == done:
+    """Write one image's files into a new folder in `scratch`, and fill in its receipt.
+
+    The `blank` receipt has the version that is done already, if one is. That gives None.
+    """
+    image, current, answer = job.open()
+    if current and current == blank.version:
         return None
     result, folder = answer(), new_folder(scratch)
     outputs.write(result, image.name, folder, progress)
-    return _Draft(folder, current, table_rows(result, image.name, progress))
+    receipt = replace(
+        blank,
+        version=current,
+        tables=table_rows(result, image.name, progress),
+        location=job.location,
+        fingerprint=image.fingerprint,
+        position=image.position,
+    )
+    return _Draft(folder, receipt)
 
 
 def _run(
@@ -231,54 +250,43 @@ def _run(
     jobs: Mapping[str, _Job],
     outputs: Outputs,
     outcome: Outcome,
-    overwrite: bool,
     progress: Progress,
     scheduler: str | None = None,
 ) -> None:
-    if not overwrite:
-        ledger.check_maker([*jobs, AREAS, OBJECTS, _LEGEND, _REPORT])
     ledger.name_sources({source: job.stems for source, job in jobs.items()})
     sources, tasks = list(jobs), []
     for source, job in jobs.items():
-        receipt = ledger.finished(source, outputs.kinds)
-        done = receipt.version if receipt else None
-        tasks.append(partial(_draft, job, outputs, ledger.scratch, done))
+        done = ledger.finished(source, outputs.kinds)
+        blank = Receipt(source, ledger.maker, done.version if done else None, sorted(outputs.kinds))
+        tasks.append(partial(_draft, job, blank, outputs, ledger.scratch))
 
     def deliver(index: int, draft: _Draft | Exception | None) -> None:
         source = sources[index]
         name = jobs[source].name
+        if isinstance(draft, _Draft):
+            try:
+                outcome.written[name] = ledger.publish(draft.receipt, draft.folder)
+            except WriteError as error:
+                draft = error
         if isinstance(draft, Exception):
             outcome.failed[name] = _sentence(draft, name)
-            ledger.receipts.pop(source, None)  # Its earlier rows may no longer hold.
-        elif draft is None:
+            ledger.withdraw(source)  # Its earlier rows may no longer hold.
+            return
+        if draft is None:
             outcome.already_done.append(name)
-        else:
-            kinds = sorted(outputs.kinds)
-            receipt = Receipt(source, ledger.maker, draft.version, kinds, draft.tables)
-            outcome.written[name] = ledger.publish(receipt, draft.folder)
+        if (share := _unlabelled_share(ledger.receipts[source])) >= NEARLY_ALL:
+            outcome.unlabelled[name] = share
 
     run_tasks(tasks, deliver, "Labelling images", progress, scheduler)
 
 
-def _write_tables(
-    ledger: Ledger, labels: Iterable[Label], outcome: Outcome
-) -> dict[str, list[Row]]:
-    """Tabulate all that this model has written into the folder, in earlier runs too."""
-    tables = {_LEGEND: legend_rows(labels)}
-    for receipt in natsorted(ledger.receipts.values(), lambda each: each.source):
-        for name, rows in receipt.tables.items() if receipt.maker == ledger.maker else ():
-            tables.setdefault(name, []).extend(row | {"output": receipt.stem} for row in rows)
-    for name in filter(tables.get, tables):
-        outcome.summaries += _publish_summary(ledger, name, partial(write_csv, table=tables[name]))
-    return tables
-
-
-def _publish_summary(ledger: Ledger, name: str, write: Callable[[Path], object]) -> list[Path]:
-    stem, ending = name.split(".")
-    folder = new_folder(ledger.scratch)
-    write(folder / ending)
-    ledger.name_sources({name: (stem, stem)})
-    return ledger.publish(Receipt(name, ledger.maker), folder)
+def _unlabelled_share(receipt: Receipt) -> float:
+    rows = receipt.tables.get(AREAS, [])
+    pixels = [
+        (row.get("value"), row["pixels"]) for row in rows if isinstance(row.get("pixels"), int)
+    ]
+    whole = sum(count for _, count in pixels)
+    return sum(count for value, count in pixels if value == 0) / whole if whole else 0.0
 
 
 def _sentence(error: Exception, name: str) -> str:

@@ -22,6 +22,13 @@ def safe_name(text: str) -> str:
     return f"_{name}" if _DEVICES.match(name) else name
 
 
+def is_plain_name(name: object) -> bool:
+    """Tell whether this names a visible entry of a folder, and on no system a path out of it."""
+    return isinstance(name, str) and not (
+        name.startswith(".") or _FORBIDDEN.search(name) or not name.isprintable()
+    )
+
+
 def image_stem(name: str) -> str:
     """Return the start of the file names of an image's outputs."""
     return safe_name(SUFFIX.sub("", name))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from ..parallel import Progress, silent
 from ..project.state import Label
-from .legend import rgb
+from .filenames import numbered
+from .legend import NAME_KEY, qupath_class, rgb
 from .raster import Raster, RasterTile, plane_position
 
 
@@ -23,9 +24,9 @@ def write_geojson(path: Path, raster: Raster, progress: Progress = silent) -> No
     """Write one annotation for each connected region of each plane, holes included."""
     if not raster.legend:
         raise InputError("GeoJSON holds labels with values up to 65,535: use OME-TIFF or OME-Zarr.")
-    labels = {label.value: label for label in raster.legend}
+    properties = _properties(raster.legend)
     features = (
-        _feature(polygon, labels[value], plane_position(raster.image, plane))
+        _feature(polygon, properties[value], plane_position(raster.image, plane))
         for plane, tiles in groupby(raster.tiles(progress), lambda tile: tile.plane)
         for value, polygon in _regions(tiles)
     )
@@ -35,7 +36,25 @@ def write_geojson(path: Path, raster: Raster, progress: Progress = silent) -> No
         file.write("\n]}\n")
 
 
-def _feature(polygon: shapely.Polygon, label: Label, position: dict[str, int]) -> str:
+def _properties(legend: Sequence[Label]) -> dict[int, dict]:
+    """Return by value what QuPath is told of each label. No two get one class."""
+    by_value: dict[int, dict] = {}
+    taken: set[str] = set()
+    # Names that QuPath takes as they are come first, and so stay.
+    for label in sorted(legend, key=lambda label: qupath_class(label.name) != label.name):
+        name = next(each for each in numbered(qupath_class(label.name)) if each not in taken)
+        taken.add(name)
+        by_value[label.value] = {
+            "objectType": "annotation",
+            "classification": {"name": name, "color": rgb(label)},
+            "measurements": {"Label value": label.value},
+        }
+        if name != label.name:
+            by_value[label.value]["metadata"] = {NAME_KEY: label.name}
+    return by_value
+
+
+def _feature(polygon: shapely.Polygon, properties: dict, position: dict[str, int]) -> str:
     rings = shapely.get_rings(shapely.orient_polygons(polygon))
     geometry: dict[str, object] = {
         "type": "Polygon",
@@ -43,11 +62,6 @@ def _feature(polygon: shapely.Polygon, label: Label, position: dict[str, int]) -
     }
     if position:
         geometry["plane"] = {"c": -1, "z": position.get("Z", 0), "t": position.get("T", 0)}
-    properties = {
-        "objectType": "annotation",
-        "classification": {"name": label.name, "color": rgb(label)},
-        "measurements": {"Label value": label.value},
-    }
     feature = {"type": "Feature", "geometry": geometry, "properties": properties}
     return json.dumps(feature, separators=(",", ":"))
 

@@ -6,74 +6,40 @@ It is how a batch resumes, and how our own untouched files are told from everybo
 from __future__ import annotations
 
 import hashlib
-import json
 import os
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import numpy as np
 from filelock import FileLock, Timeout
 
-from ..atomic import move_over
+from ..atomic import WriteError, move_over, new_folder, writing
 from ..errors import InputError
 from .filenames import folded, numbered
-from .tables import Row
+from .receipts import LEDGER, PRIVATE, Receipt, append_receipt, read_receipts
 
-PRIVATE = ".texture-annotate"
-_LEDGER = Path(PRIVATE, "ledger.jsonl")
+_LITTER = (".DS_Store", "._", ".directory", "Thumbs.db", "desktop.ini")
+"""How the names start of the files that file managers leave in any folder."""
 
 
 class FolderInUseError(InputError):
     """The folder holds the outputs of another model or project, which `overwrite` would replace."""
 
 
-@dataclass(frozen=True)
-class Receipt:
-    source: str
-    """The input: a path from the folder, or the name of an image that has no file."""
-    maker: str
-    """A digest of the model or project."""
-    version: str | None = None
-    """A digest of the input, as it was read. None if that cannot be told."""
-    kinds: list[str] = field(default_factory=list)
-    tables: dict[str, list[Row]] = field(default_factory=dict)
-    """Its rows of each of the folder's tables."""
-    stem: str = ""
-    files: dict[str, str] = field(default_factory=dict)
-    """Each file's name, and a digest of its content."""
-
-
-def _read(folder: Path) -> list[Receipt]:
-    if not (folder / _LEDGER).is_file():
-        return []
-    receipts = []
-    for line in (folder / _LEDGER).read_bytes().splitlines():
-        try:
-            receipts.append(Receipt(**json.loads(line)))
-        except (ValueError, TypeError):
-            continue  # A kill cut this line short, before its files were put in place.
-    return receipts
-
-
-def without_outputs(paths: Iterable[Path]) -> list[Path]:
-    """Leave out the files that an earlier export or batch wrote, into any folder."""
-    written = cache(lambda folder: {name for each in _read(folder) for name in each.files})
-    return [path for path in paths if path.name not in written(path.parent)]
-
-
 def content_digest(path: Path) -> str:
     """Name the content of a file or a Zarr folder."""
-    if path.is_dir():
-        parts = (f"{each.name}:{content_digest(each)}" for each in sorted(path.iterdir()))
-        return hashlib.sha256(" ".join(parts).encode(errors="replace")).hexdigest()
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    if path.is_file():
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    if path.is_symlink() or not path.is_dir():
+        return "no output"
+    entries = (each for each in sorted(path.iterdir()) if not each.name.startswith(_LITTER))
+    parts = (f"{each.name}:{content_digest(each)}" for each in entries)
+    return hashlib.sha256(" ".join(parts).encode(errors="replace")).hexdigest()
 
 
 def _starts_with(whole: Path, part: Path) -> bool:
@@ -85,18 +51,26 @@ def _starts_with(whole: Path, part: Path) -> bool:
         )
 
 
+def _clear_drafts(private: Path) -> None:
+    for stale in private.glob("partial-*"):
+        if stale.is_symlink():
+            stale.unlink()
+        shutil.rmtree(stale, ignore_errors=True)
+
+
 class Ledger:
     """Tasks write into `scratch`. Only the holder of the ledger names files and moves them in."""
 
     def __init__(self, folder: Path, scratch: Path, maker: str, inputs: Iterable[Path]) -> None:
         self.folder, self.scratch, self.maker = folder, scratch, maker
         self._inputs = {path.resolve() for path in inputs}
-        history = _read(folder)
-        self.receipts = {each.source: each for each in history}
+        self.receipts: dict[str, Receipt] = {}
         """The latest for each source."""
-        self._written = {(each.source, *file) for each in history for file in each.files.items()}
-        self._stems = {each.source: each.stem for each in history}
-        self._taken = {folded(stem) for stem in self._stems.values()}
+        self._written: set[tuple[str, str, str]] = set()
+        self._stems: dict[str, str] = {}
+        self._taken: set[str] = set()
+        for receipt in read_receipts(folder):
+            self._take_in(receipt)
 
     @classmethod
     @contextmanager
@@ -104,6 +78,9 @@ class Ledger:
         """Hold a folder, making it if need be, and clear away what a killed run left."""
         folder = folder.expanduser().resolve()
         private = folder / PRIVATE
+        for path in private, private / "lock", folder / LEDGER:
+            if path.is_symlink() or (path.exists() and not (path.is_file() or path.is_dir())):
+                raise InputError(f"{path} is a link or a device, and no record of ours: remove it.")
         try:
             private.mkdir(parents=True, exist_ok=True)
             lock = FileLock(private / "lock").acquire(blocking=False)
@@ -112,10 +89,12 @@ class Ledger:
         except OSError as error:
             raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
         with lock:
-            for stale in private.glob("partial-*"):
-                shutil.rmtree(stale, ignore_errors=True)
-            with TemporaryDirectory("", "partial-", private, ignore_cleanup_errors=True) as scratch:
-                yield cls(folder, Path(scratch), maker, inputs)
+            _clear_drafts(private)
+            try:
+                (drafts := private / "partial-drafts").mkdir(exist_ok=True)
+                yield cls(folder, new_folder(drafts), maker, inputs)
+            finally:
+                _clear_drafts(private)
 
     def source_of(self, path: Path, position: int | None) -> str:
         """Name an input, in a way that holds when it moves together with the folder."""
@@ -129,8 +108,8 @@ class Ledger:
         for receipt in filter(None, map(self.receipts.get, sources)):
             if receipt.maker != self.maker and self._untouched(receipt):
                 raise FolderInUseError(
-                    f"{self.folder} holds the outputs of another model, or of other examples: "
-                    "choose another folder, or overwrite them."
+                    f"{self.folder} holds the outputs of another model, of other examples or of "
+                    "another version of this program: choose another folder, or overwrite them."
                 )
 
     def name_sources(self, wishes: Mapping[str, tuple[str, str]]) -> None:
@@ -152,6 +131,11 @@ class Ledger:
         """Move in the files of a `draft` folder, each named by the stem and its own name.
 
         They replace only this source's earlier files, and only if nobody has changed those.
+
+        Raises
+        ------
+        WriteError
+            For a file that cannot be replaced, once the others are in place.
         """
         source, drafts = receipt.source, sorted(draft.iterdir())
         wish = self._stems[source]
@@ -163,11 +147,43 @@ class Ledger:
         if old := self.receipts.get(source):
             receipt = self._succeed(old, receipt)
         # The receipt goes first, so that no kill can leave a file of ours unaccounted for.
-        with (self.folder / _LEDGER).open("a", encoding="ascii") as ledger:
-            ledger.write("\n" + json.dumps(vars(receipt), default=np.generic.item))
-        self.receipts[source] = receipt
-        self._written |= {(source, *file) for file in files.items()}
-        return [move_over(each, self.folder / name) for name, each in moves.items()]
+        self.record(receipt)
+        written, errors = [], []
+        for name, each in moves.items():
+            try:
+                written.append(move_over(each, self.folder / name))
+            except WriteError as error:
+                errors.append(error)
+        if errors:
+            raise errors[0]
+        return written
+
+    def record(self, receipt: Receipt) -> None:
+        """Make this the latest receipt of its source. Without a stem, that is named anew."""
+        with writing(self.folder / LEDGER):
+            append_receipt(self.folder, receipt)
+        self._take_in(receipt)
+
+    def withdraw(self, source: str) -> None:
+        """Take a source's rows out of the tables for good. Its files stay ours."""
+        if (receipt := self.receipts.get(source)) and (receipt.version or receipt.tables):
+            self.record(replace(receipt, version=None, tables={}))
+
+    def remove(self, source: str) -> None:
+        """Remove a source's files, but for any that somebody has changed."""
+        if receipt := self.receipts.get(source):
+            for name in self._untouched(receipt):
+                self._discard(name)
+
+    def _take_in(self, receipt: Receipt) -> None:
+        for source in receipt.formerly, receipt.source:
+            self.receipts.pop(source, None)
+            self._taken.discard(folded(self._stems.pop(source, "")))
+        self.receipts[receipt.source] = replace(receipt, formerly="")
+        self._written |= {(receipt.source, *file) for file in receipt.files.items()}
+        if receipt.stem:
+            self._stems[receipt.source] = receipt.stem
+            self._taken.add(folded(receipt.stem))
 
     def _succeed(self, old: Receipt, new: Receipt) -> Receipt:
         """Take over the other files of an earlier run if they still hold, or else remove them."""
@@ -176,9 +192,13 @@ class Ledger:
             kinds = sorted({*new.kinds, *(old.kinds if kept == old.files else ())})
             return replace(new, kinds=kinds, files=kept | new.files)
         for name in kept.keys() - new.files.keys():
-            # The scratch folder is removed at the end.
-            (self.folder / name).replace(self.scratch / name)
+            self._discard(name)
         return new
+
+    def _discard(self, name: str) -> None:
+        # In one step, even for a Zarr folder. The scratch folder is removed at the end.
+        with writing(self.folder / name):
+            (self.folder / name).replace(new_folder(self.scratch) / name)
 
     def _name(self, source: str, wish: str) -> None:
         stem = next(each for each in numbered(wish) if folded(each) not in self._taken)
@@ -186,7 +206,12 @@ class Ledger:
         self._taken.add(folded(stem))
 
     def _untouched(self, receipt: Receipt) -> dict[str, str]:
-        return {name: d for name, d in receipt.files.items() if self._digest(name) == d}
+        untouched = {}
+        for name, content in receipt.files.items():
+            with suppress(WriteError):  # It is held open, and fails if it is to be replaced.
+                if self._digest(name) == content:
+                    untouched[name] = content
+        return untouched
 
     def _may_write(self, source: str, draft: Path) -> bool:
         name = f"{self._stems[source]}.{draft.name}"
@@ -201,5 +226,5 @@ class Ledger:
     def _digest(self, name: str) -> str | None:
         """Return the digest of a file that could be ours to replace."""
         path = self.folder / name
-        ours = path.parent == self.folder and path.exists() and path not in self._inputs
-        return content_digest(path) if ours else None
+        with writing(path):
+            return content_digest(path) if path.exists() and path not in self._inputs else None

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from ..project.state import Label
 
 LEGEND_KEY = "napari-texture-annotate/labels"
+NAME_KEY = "Label name"
+"""In a QuPath annotation's metadata, if its class had to be spelled otherwise."""
 
 
 def legend_to_json(labels: Iterable[Label]) -> str:
@@ -21,6 +23,12 @@ def legend_to_json(labels: Iterable[Label]) -> str:
 
 def legend_from_json(text: str) -> list[Label]:
     return [Label(each["name"], each["value"], each["colour"]) for each in json.loads(text)]
+
+
+def qupath_class(name: str) -> str:
+    """Return the nearest name that QuPath takes: it splits at colons, and no part may be blank."""
+    parts = [" ".join(part.split()) for part in name.split(":")]
+    return ": ".join(parts) if all(parts) else "_".join(parts) or "_"
 
 
 def rgb(label: Label) -> list[int]:

@@ -81,6 +81,8 @@ def _metadata(raster: Raster) -> dict[str, Any]:
         metadata["PhysicalSizeY"], metadata["PhysicalSizeX"] = image.pixel_size
     if image.z_spacing:
         metadata["PhysicalSizeZ"] = image.z_spacing
+    if image.time_step:
+        metadata["TimeIncrement"] = image.time_step
     if raster.legend:
         legend = legend_to_json(raster.legend)
         metadata["CommentAnnotation"] = {"Namespace": LEGEND_KEY, "Value": legend}

@@ -16,6 +16,7 @@ from ..atomic import draft_folder, move_over
 from ..errors import InputError, unknown
 from ..images import PlaneArray
 from ..parallel import Progress, silent
+from ..project.overlaps import settle
 from .categories import category_rows
 from .filenames import distinct_names
 from .objects import object_labels, object_rows, part_labels, part_legend
@@ -28,6 +29,9 @@ if TYPE_CHECKING:
     from ..project.state import State
 
 AREAS, OBJECTS = "areas.csv", "objects.csv"
+CATEGORIES, INTERVALS = "categories.csv", "intervals.csv"
+IMAGE_TABLES = (AREAS, OBJECTS, CATEGORIES, INTERVALS)
+"""The tables to which each image adds its rows."""
 FORMATS = {"ome-tiff": ".ome.tif", "ome-zarr": ".ome.zarr", "png": ".png", "geojson": ".geojson"}
 """Each format's file ending."""
 _BY_SUFFIX = {Path(f"a{end}").suffix: name for name, end in FORMATS.items()} | {".tiff": "ome-tiff"}
@@ -50,6 +54,8 @@ def write_raster(path: str | PathLike, raster: Raster, progress: Progress = sile
     write = _writer(path)
     if path.is_dir() and not (path / "zarr.json").exists():
         raise InputError(f"{path} is a folder of other files: choose another name.")
+    if raster.image.path and path.resolve() == raster.image.path.resolve():
+        raise InputError(f"{path} is the image itself: choose another name.")
     with draft_folder(path) as scratch:
         write(scratch / path.name, raster, progress)
         written = sorted(scratch.iterdir())
@@ -82,9 +88,10 @@ def part_raster(result: Result, name: str) -> Raster:
 
 
 def example_raster(state: State, name: str, *, negative: bool = False) -> Raster:
-    """The pixels that the user marked. Where two labels were given, the later one shows."""
+    """The pixels that the user marked, less what later examples hide."""
     image = state.image(name)
-    examples = [e for e in state.examples if e.image == name and e.negative == negative]
+    own = settle(tuple(each for each in state.examples if each.image == name), state.labels)
+    examples = [each for each in own.on_top if each.negative == negative]
 
     def paint(plane: int, rows: slice, columns: slice) -> NDArray:
         ys, xs = (np.arange(axis.start, axis.stop, axis.step) for axis in (rows, columns))
@@ -104,9 +111,9 @@ def table_rows(result: Result, name: str, progress: Progress) -> dict[str, list[
     if result.objects.kinds:
         tables[OBJECTS] = object_rows(result.objects, name)
     if rows := category_rows(result, [name], progress):
-        tables["categories.csv"] = rows
+        tables[CATEGORIES] = rows
     if result.state.image(name).sound:
-        tables["intervals.csv"] = interval_rows(result, name, progress)
+        tables[INTERVALS] = interval_rows(result, name, progress)
     return tables
 
 

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Mapping
 from datetime import date
 from importlib.metadata import version
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jinja2
@@ -18,6 +17,7 @@ import numpy as np
 import pandas as pd
 import PIL.Image
 
+from ..atomic import atomic
 from ..features.models import available_models
 from ..features.resolution import patch_window
 from ..folders import APP
@@ -67,7 +67,8 @@ def write_page(
     state, wanted = result.state, set(images)
     areas = area_frame([row for row in tables.get(AREAS, ()) if row["image"] in wanted])
     objects = [row for row in tables.get(OBJECTS, ()) if row["image"] in wanted]
-    overall = totals(areas).set_index("value").to_dict("index")
+    time_lapse = bool(areas["t"].any())
+    overall = {} if time_lapse else totals(areas).set_index("value").to_dict("index")
     examples = Counter((each.value, each.negative) for each in state.examples)
     labels = [
         _explained(result, label)
@@ -87,16 +88,16 @@ def write_page(
         images=[state.image(name) for name in images],
         labels=labels,
         unlabelled=overall.get(0),
-        groups=_breakdown(areas, "group"),
-        group_count=areas["group"].nunique(),
-        rows=_breakdown(areas, "image"),
+        time_lapse=time_lapse,
+        groups=_breakdown(areas, "group") if areas["group"].nunique() > 1 else None,
+        by_image=_breakdown(areas, "image"),
         overlays=parallel_map(
             lambda name: _overlay(result, name),
             _shown(result, images),
             progress,
             "Drawing overlays",
         ),
-        objects=[_counted(result, kind, objects) for kind in result.objects.kinds],
+        objects=[_counted(result, kind, objects, images) for kind in result.objects.kinds],
         key=state.labels.values() or part_legend(result.objects),
         accuracy=result.accuracy(),
         state=state,
@@ -106,26 +107,35 @@ def write_page(
         versions={APP: version(APP), "Python": platform.python_version()}
         | {name: version(name) for name in _LIBRARIES},
     )
-    Path(path).write_text(page, encoding="utf-8", errors="replace")
+    with atomic(path) as file:
+        file.write(page.encode(errors="replace"))
 
 
-def _breakdown(areas: pd.DataFrame, column: str) -> list[dict[str, Any]]:
-    """Return the totals by label value for each of the first few images or groups."""
-    first = areas[areas[column].isin(areas[column].unique()[:MOST_ROWS])]
-    return [
-        {"name": name, "totals": part.set_index("value").to_dict("index")}
-        for name, part in totals(first, column).groupby(column, sort=False)
+def _breakdown(areas: pd.DataFrame, column: str) -> dict[str, Any]:
+    """Return the totals by label value for each frame of the first few images or groups."""
+    parts = areas.groupby([column, "t"], sort=False)
+    first = totals(areas[parts.ngroup() < MOST_ROWS], column, "t")
+    rows = [
+        {"name": name, "frame": frame, "totals": part.set_index("value").to_dict("index")}
+        for (name, frame), part in first.groupby([column, "t"], sort=False)
     ]
+    return {"rows": rows, "count": parts.ngroups}
 
 
-def _counted(result: Result, kind: str, rows: list[Row]) -> dict[str, Any]:
-    own = [row for row in rows if row["class"] == kind]
+def _counted(result: Result, kind: str, rows: list[Row], images: list[str]) -> dict[str, Any]:
+    """Count a class's objects in each frame, for the first few frames."""
+    frames = max((result.state.image(name).header.length("T") for name in images), default=1)
+    by_frame: dict[int, list[Row]] = {frame: [] for frame in range(min(frames, MOST_ROWS))}
+    for row in rows:
+        if row["class"] == kind and row["t"] in by_frame:
+            by_frame[row["t"]].append(row)
     return {
         "name": kind,
         "parts": [part.name for part in result.state.objects.classes[kind].parts],
-        "found": len(own),
-        "taught": sum(row["taught"] for row in own),
-        "images": len({row["image"] for row in own}),
+        "frames": [
+            (len(own), sum(row["taught"] for row in own), len({row["image"] for row in own}))
+            for own in by_frame.values()
+        ],
     }
 
 

@@ -94,5 +94,10 @@ def _on_cluster(tasks: Sequence[Task], finish: Callable[[int, Any], None], addre
                 answer = future.result()
             except KilledWorker:
                 answer = InputError("Each worker that tried it died, perhaps for lack of memory.")
+            except CancelledError as error:
+                raise InputError(
+                    f"The Dask scheduler at {address} was lost: run this again, and it will go "
+                    "on from here."
+                ) from error
             finish(indices[future.key], answer)
             future.release()  # Or Dask would compute it again when its worker dies.

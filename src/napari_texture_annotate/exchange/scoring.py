@@ -15,11 +15,12 @@ import pandas as pd
 
 from ..errors import InputError
 from ..images import open_image
-from ..images.pixel_set import PixelSet
 from ..parallel import Progress, parallel_map, silent
-from .reading.examples import Annotation, LabelRef, known_label
+from ..project.overlaps import settle
+from ..project.state import Example
+from .reading.examples import Annotation, LabelRef, innermost_last, known_label
 from .reading.files import annotation_files, file_annotations, is_geojson
-from .reading.label_files import LabelFile, label_annotations, open_label_file
+from .reading.label_files import LabelFile, label_annotations, label_image_in, open_label_file
 from .reading.matching import pair_files
 from .tables import UNLABELLED
 
@@ -38,6 +39,8 @@ class Scores:
     images: tuple[str, ...]
     unmatched: tuple[str, ...] = ()
     """The truth files that are named after no image."""
+    taught: tuple[str, ...] = ()
+    """The scored images that hold examples or finished labels, and so are no fair test."""
 
     @property
     def by_label(self) -> pd.DataFrame:
@@ -71,8 +74,12 @@ class Scores:
 
     @property
     def sentence(self) -> str:
-        stray = self.unmatched and f" {len(self.unmatched):,} file(s) match no image."
-        return f"Mean IoU {self.mean_iou:.3f} on {len(self.images):,} image(s).{stray or ''}"
+        parts = [f"Mean IoU {self.mean_iou:.3f} on {len(self.images):,} image(s)."]
+        if self.taught:
+            parts.append(f"You marked {len(self.taught):,} of them, which flatters the score.")
+        if self.unmatched:
+            parts.append(f"{len(self.unmatched):,} file(s) match no image.")
+        return " ".join(parts)
 
     def __str__(self) -> str:
         tables = (
@@ -126,7 +133,9 @@ def score(
     confusion = pd.DataFrame(0, names.rename("truth"), names)
     for (tag, value), pixels in counts.items():
         confusion.loc[true[tag] if tag else UNLABELLED, found[value]] += pixels
-    return Scores(confusion, tuple(sources), tuple(map(str, unmatched)))
+    marked = {each.image for each in state.examples} | {name for name, _ in state.finished}
+    taught = tuple(name for name in sources if name in marked)
+    return Scores(confusion, tuple(sources), tuple(map(str, unmatched)), taught)
 
 
 def _count(result: Result, name: str, sources: list[Any], background: bool) -> Counts:
@@ -152,34 +161,29 @@ def _count(result: Result, name: str, sources: list[Any], background: bool) -> C
 
 
 def _truth(state: State, name: str, source: Any) -> tuple[Iterable[Annotation], Iterable[int]]:
-    """Return annotations that do not overlap, and the planes that they speak for even where empty."""
+    """Return annotations that do not overlap, and the planes that they speak for even if empty."""
     image = state.image(name)
     if not isinstance(source, str | PathLike):
         file = LabelFile(open_image(source, name="The truth"))
     elif is_geojson(path := Path(source)):
-        return _uncovered(
-            [m for m in file_annotations(state, path, image) if isinstance(m, Annotation)]
-        ), ()
+        found = file_annotations(state, path, image)
+        return _uncovered(each for each in found if isinstance(each, Annotation)), ()
     else:
-        file = open_label_file(source)
+        file = open_label_file(label_image_in(path))
     whole = file.fitted(image).image.planes == image.planes
     return label_annotations(file, image), range(image.planes if whole else 0)
 
 
-def _uncovered(shapes: list[Annotation]) -> Iterator[Annotation]:
-    """Give a pixel to the smallest shape that holds it, as a gland inside a region of stroma."""
-    shapes = sorted(shapes, key=lambda shape: (shape.pixels.area, repr(shape.label)))
-    starts = np.array([(s.plane, *s.pixels.origin) for s in shapes])
-    stops = np.array([(s.plane + 1, *(axis.stop for axis in s.pixels.bounds)) for s in shapes])
-    for at, shape in enumerate(shapes):
-        pixels = shape.pixels
-        ys, xs = (np.arange(axis.start, axis.stop, pixels.step) for axis in pixels.bounds)
-        left = pixels.mask.copy()
-        for other in np.flatnonzero(((starts[:at] < stops[at]) & (stops[:at] > starts[at])).all(1)):
-            part, taken = shapes[other].pixels.locate(ys, xs)
-            left[part] &= ~taken
-        if rest := PixelSet.crop(left, pixels.origin, pixels.step):
-            yield shape._replace(pixels=rest)
+def _uncovered(found: Iterable[Annotation]) -> Iterator[Annotation]:
+    """Settle overlaps as an import does."""
+    shapes = innermost_last(found)
+    # Each shape stands for a label of its own, so that no pixel is counted twice.
+    examples = tuple(
+        Example(shape.image, shape.plane, number, False, shape.pixels)
+        for number, shape in enumerate(shapes, 1)
+    )
+    for piece in settle(examples, {}).examples:
+        yield shapes[piece.value - 1]._replace(pixels=piece.pixels)
 
 
 def _names(tags: set[LabelRef], labels: Mapping[str, Label]) -> dict[LabelRef, str]:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import csv
+import io
 import math
 from collections.abc import Iterable, Mapping
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..atomic import atomic
 from ..parallel import Progress, parallel_map, silent
 from .raster import plane_position
 
@@ -32,6 +33,7 @@ AREA_COLUMNS = (
     "pixels",
     "area_um2",
     "share",
+    "time_s",
 )
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -42,7 +44,7 @@ def area_table(
     """Return a row for each label, and for the unlabelled rest, in each plane of each image.
 
     A `share` is of the plane's valid pixels inside its region, so a plane's shares sum to one.
-    `area_um2` is NaN where the pixel size is unknown.
+    `area_um2` is NaN where the pixel size is unknown, and `time_s` where the time step is.
     """
     names = list(result.state.images if images is None else images)
     inner = progress if len(names) == 1 else silent
@@ -56,7 +58,7 @@ def area_frame(rows: list[Row]) -> pd.DataFrame:
     import pandas as pd  # A batch writes its tables without waiting for it.
 
     table = pd.DataFrame(rows, columns=None if rows else AREA_COLUMNS)
-    return table.astype({"area_um2": float, "share": float})
+    return table.astype({"area_um2": float, "share": float, "time_s": float})
 
 
 def area_rows(result: Result, name: str, progress: Progress = silent) -> list[Row]:
@@ -68,10 +70,11 @@ def area_rows(result: Result, name: str, progress: Progress = silent) -> list[Ro
         areas, position = result.areas(name, plane, progress), plane_position(image, plane)
         total = int(sum(areas.values()))
         place = (name, state.group(name), plane, position.get("T", 0), position.get("Z", 0))
+        time = position["T"] * image.time_step if image.time_step else None
         for value, label in names.items():
             pixels = int(areas.get(value, 0))
             area = pixels * math.prod(image.pixel_size) if image.pixel_size else None
-            cells = (*place, label, value, pixels, area, pixels / total if total else None)
+            cells = (*place, label, value, pixels, area, pixels / total if total else None, time)
             rows.append(dict(zip(AREA_COLUMNS, cells, strict=True)))
     if state.categories or state.rules:
         category = result.categories([name], progress)[name] or ""
@@ -82,8 +85,11 @@ def area_rows(result: Result, name: str, progress: Progress = silent) -> list[Ro
 def totals(table: pd.DataFrame, *by: str) -> pd.DataFrame:
     """Sum an area table over all but the columns `by`, such as "group", and work out the shares.
 
-    An area is NaN if that of any part is.
+    Frames are never summed: a table with a time-lapse keeps its column `t`, in which still images
+    count as frame 0. An area is NaN if that of any part is.
     """
+    if "t" in table and "t" not in by and table["t"].any():
+        by = (*by, "t")
     grouped = table.groupby([*by, "label", "value"], sort=False)
     summed = grouped[["pixels", "area_um2"]].sum(skipna=False).reset_index()
     whole = summed.groupby(list(by))["pixels"].transform("sum") if by else summed["pixels"].sum()
@@ -99,14 +105,18 @@ def write_csv(path: str | PathLike, table: pd.DataFrame | Iterable[Mapping[str, 
 
     Text that would be run as a formula gets an apostrophe in front. Missing numbers are empty.
     """
-    rows = table.to_dict("records") if hasattr(table, "to_dict") else table
+    if hasattr(table, "to_dict"):
+        rows, columns = table.to_dict("records"), list(table.columns)  # type: ignore[union-attr]
+    else:
+        rows = list(table)
+        columns = list(dict.fromkeys(column for row in rows for column in row))
     # The byte order mark is how Excel knows UTF-8.
-    with Path(path).open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
-        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        for number, row in enumerate(rows):
-            if number == 0:
-                writer.writerow(map(_cell, row))
-            writer.writerow(map(_cell, row.values()))
+    with atomic(path) as file:
+        text = io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace", newline="")
+        writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow(map(_cell, columns))
+        writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+        text.detach()
 
 
 def _cell(value: Any) -> Any:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from ...errors import InputError
 from ...images import open_image
 from ...project.project import Project
-from .examples import Imported, LabelRef, Skipped, add_annotations
+from .examples import MAX_EXAMPLES, Imported, LabelRef, Skipped, add_annotations
 from .label_files import LabelFile, label_annotations
 from .shapes import POINT, PlacedShape, napari_shape, shape_annotations
 
@@ -65,6 +65,8 @@ def import_shapes(
 ) -> Imported:
     """Add napari's shapes, given as a layer's `data` and `shape_type`, in image pixels."""
     source, count = project.state.image(image), len(shapes)
+    if count > MAX_EXAMPLES:
+        raise InputError(f"There are {count:,} points or shapes; the limit is {MAX_EXAMPLES:,}.")
     kinds = [kinds] * count if isinstance(kinds, str) else kinds
     labels = [labels] * count if isinstance(labels, str) else labels
     if not len(kinds) == len(labels) == count:

@@ -7,15 +7,20 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...errors import InputError
 from ...images.files import reading
 from ..filenames import folded
+from .examples import MAX_EXAMPLES
 from .text import read_text
 
 MAX_TABLE_BYTES = 2**26
+MAX_VERTICES = 1_000_000
+_MOST_LINES = 2**21
+"""Twice a spreadsheet's, which may save all its empty rows."""
 _HEADER_WITHIN, _LONGEST_HEADER = 100, 2**14
 _SEPARATORS = ",;\t| "
 # The headings of each column, the most telling first, in lower case and without punctuation.
@@ -90,10 +95,11 @@ class Table:
 
 def read_table(path: Path) -> Table:
     with reading(path):
-        lines = io.StringIO(read_text(path, MAX_TABLE_BYTES), newline=None).readlines()
-        separator, start, header = _find_header(lines)
+        text = read_text(path, MAX_TABLE_BYTES).replace("\r\n", "\n").replace("\r", "\n")
+        separator, start, header = _find_header(text.split("\n", _HEADER_WITHIN))
         columns = _columns(header)
-        records = list(_records(lines, start, separator))
+        _check_length(text, start, MAX_VERTICES if "shape" in columns else MAX_EXAMPLES)
+        records = list(_records(io.StringIO(text).readlines(), start, separator))
     units = {key: _unit(header[at]) for key, at in columns.items()}
     table = Table(path, separator, units, [], [])
     for line, cells in records:
@@ -110,6 +116,14 @@ def read_table(path: Path) -> Table:
         else:
             table.rows.append(row)
     return table
+
+
+def _check_length(text: str, start: int, limit: int) -> None:
+    """Refuse too many rows before any is parsed. Those without a digit hold no coordinates."""
+    lines = text.count("\n") - start
+    beyond = islice(re.finditer(r"\d.*", text), start + limit, None)
+    if lines > _MOST_LINES or any(beyond):
+        raise InputError(f"it has {lines:,} rows, and the limit is {limit:,}")
 
 
 def _is_remark(row: Row, filled: list[str]) -> bool:

@@ -96,8 +96,15 @@ def add_annotations(
     with project.step():
         labels = _labels(project, Counter(each.label for each in kept), source)
         project.add_examples(
-            Example(m.image, m.plane, labels[m.label].value, m.negative, m.pixels, m.outline)
-            for m in kept
+            Example(
+                each.image,
+                each.plane,
+                labels[each.label].value,
+                each.negative,
+                each.pixels,
+                each.outline,
+            )
+            for each in innermost_last(kept)
         )
     return Imported(
         len(kept),
@@ -105,6 +112,20 @@ def add_annotations(
         tuple(dict.fromkeys(label.name for label in labels.values())),
         tuple(f"Left out {reason}." for reason in reasons),
     )
+
+
+def innermost_last(found: Iterable[Annotation]) -> list[Annotation]:
+    """Put annotations in the order in which `settle` lets a gland inside stroma win.
+
+    Larger ones come first and negatives last. The file's own order plays no part.
+    """
+
+    def order(each: Annotation) -> tuple:
+        label = each.label
+        return not each.negative, each.pixels.area, label.value or 0, _spelled(label.name or "")
+
+    # Reversing a sort keeps equal ones as they were.
+    return sorted(found, key=order, reverse=True)
 
 
 def _first(places: list[str]) -> str:

@@ -16,7 +16,7 @@ from ...project.project import Project
 from ...project.state import State
 from .examples import Annotation, Imported, LabelRef, Skipped, add_annotations
 from .geojson import geojson_shapes
-from .label_files import label_annotations, open_label_file
+from .label_files import label_annotations, label_image_in, open_label_file
 from .matching import Matcher, pair_files
 from .point_tables import table_shapes
 from .shapes import shape_annotations
@@ -104,7 +104,7 @@ def file_annotations(
     if is_geojson(path):
         found = shape_annotations(state, geojson_shapes(path, image, label, plane))
     else:
-        found = label_annotations(open_label_file(path), image, plane)
+        found = label_annotations(open_label_file(label_image_in(path)), image, plane)
     for each in found:
         yield (
             each._replace(negative=_NEGATIVES in path.name)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,8 @@ from numpy.typing import NDArray
 from ...errors import InputError
 from ...images import Image
 from ...images.files import reading
-from .examples import LabelRef, Skipped
+from ..legend import NAME_KEY, qupath_class
+from .examples import MAX_EXAMPLES, LabelRef, Skipped
 from .shapes import POINT, PlacedShape, plane_at
 from .text import read_text
 
@@ -26,7 +28,11 @@ def geojson_shapes(
 ) -> list[PlacedShape | Skipped]:
     """Read every feature. Those without a class get `label`, or else are left out."""
     with reading(path):
-        data = json.loads(read_text(path, MAX_GEOJSON_BYTES))
+        text = read_text(path, MAX_GEOJSON_BYTES)
+        # Counted in the text, since parsing so many takes a minute and gigabytes.
+        if (count := text.count('"classification"')) > MAX_EXAMPLES:
+            raise InputError(f"it has {count:,} annotations, and the limit is {MAX_EXAMPLES:,}")
+        data = json.loads(text)
     features = data.get("features", [data]) if isinstance(data, dict) else data
     if not isinstance(features, list):
         raise InputError(f"Cannot read {path}: it holds no GeoJSON features.")
@@ -92,6 +98,10 @@ def _tag(properties: dict) -> LabelRef | None:
     colour = f"#{bytes(map(int, stated['color'][:3])).hex()}" if "color" in stated else None
     if "colorRGB" in stated:
         colour = f"#{int(stated['colorRGB']) & 0xFFFFFF:06x}"
+    own = (properties.get("metadata") or {}).get(NAME_KEY)
+    # Unless the annotation has been given another class since we wrote it.
+    if own and re.fullmatch(re.escape(qupath_class(own)) + r"( \(\d+\))?", str(name)):
+        name = own
     measurements = properties.get("measurements")
     value = measurements.get("Label value") if isinstance(measurements, dict) else None
     return LabelRef(str(name), int(value) if value else None, colour)

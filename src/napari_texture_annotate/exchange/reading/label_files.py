@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from ...errors import InputError
 from ...images import Image, open_image
 from ...images.files import FileSource, reading
-from ...images.formats import family
+from ...images.formats import family, is_zarr
 from ...images.pixel_set import PixelSet, Window
 from ...project.annotating import MAX_LABEL_VALUE, MAX_LABELS
 from ...project.state import Label
@@ -58,6 +59,20 @@ def open_label_file(path: str | PathLike) -> LabelFile:
     source = FileSource.open(path, indices=True)
     with reading(source.path):
         return LabelFile(open_image(source), tuple(_legend(source.path)))
+
+
+def label_image_in(path: Path) -> Path:
+    """Return the label image that an OME-Zarr image holds under "labels", or else the path."""
+    if not is_zarr(path / "labels"):
+        return path
+    with reading(path):
+        names = _zarr_metadata(path / "labels").get("labels", [])
+    if len(names) > 1:
+        raise InputError(
+            f"{path} holds the label images {', '.join(map(str, names))}: give one, such as "
+            f"{path / 'labels' / str(names[0])}."
+        )
+    return path / "labels" / str(names[0]) if names else path
 
 
 def label_annotations(
@@ -163,12 +178,20 @@ def _legend(path: Path) -> list[Label]:
     return legend_from_json(text) if text else []
 
 
-def _zarr_legend(path: Path) -> list[Label]:
+def _zarr_metadata(path: Path) -> dict[str, Any]:
     import zarr
 
     from ...images.formats.ome_zarr import ome_metadata
 
-    about = ome_metadata(zarr.open(path, mode="r")).get("image-label", {})
+    group = zarr.open(path, mode="r")
+    return group.attrs.asdict() | ome_metadata(group)
+
+
+def _zarr_legend(path: Path) -> list[Label]:
+    metadata = _zarr_metadata(path)
+    if LEGEND_KEY in metadata:
+        return legend_from_json(metadata[LEGEND_KEY])
+    about = metadata.get("image-label", {})
     names = {each["label-value"]: each.get("name") for each in about.get("properties", [])}
     return [
         Label(str(names[value]), value, f"#{bytes(each['rgba'][:3]).hex()}")

@@ -14,7 +14,7 @@ from ...images.formats.units import micrometres
 from ...images.rasterising import KINDS
 from ..filenames import folded
 from .csv_tables import Row, Table, read_table
-from .examples import MAX_EXAMPLES, LabelRef, Skipped
+from .examples import LabelRef, Skipped
 from .matching import Matcher
 from .shapes import POINT, PlacedShape, napari_shape, plane_at
 
@@ -33,10 +33,6 @@ def table_shapes(
 ) -> list[PlacedShape | Skipped]:
     """Read a table. `default_image`, `label` and `plane` stand in for columns that it lacks."""
     table = read_table(path)
-    if len(table.rows) > MAX_EXAMPLES and "shape" not in table.units:
-        raise InputError(
-            f"{path.name} has {len(table.rows):,} rows; the limit is {MAX_EXAMPLES:,}."
-        )
     napari = not {"y", "x"} <= table.units.keys()
     if label is None and "label" not in table.units:
         if not napari:

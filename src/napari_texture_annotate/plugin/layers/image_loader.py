@@ -49,7 +49,7 @@ class ImageLoader:
         paths, state = list(paths), self._session.state
 
         def work(progress: Progress) -> list[Reading]:
-            from ...exchange.ledger import without_outputs  # Slow to import.
+            from ...exchange.receipts import without_outputs  # Slow to import.
 
             found = without_outputs(find_images(paths))
             if not found:
