@@ -3,6 +3,7 @@ import csv
 import numpy as np
 import pytest
 from painted import GRASS, ROAD, SKY, bands, painted
+from scipy import ndimage
 from skimage import data, draw
 from typer.testing import CliRunner
 from yards import save_yard, yard_project
@@ -62,6 +63,25 @@ def test_a_mix_is_cut_between_the_examples_and_one_mistaken_example_is_outvoted(
     assert result.categories() == expected
 
 
+@pytest.mark.parametrize("examples", [2, 3])
+def test_tissue_is_sorted_by_its_mix_and_not_by_where_that_happens_to_lie(examples):
+    rng, with_places, right = np.random.default_rng(0), 0, []
+
+    def tissue(share):
+        field = ndimage.gaussian_filter(rng.normal(size=(48, 48)), 7, mode="wrap")
+        return np.where(field < np.quantile(field, rng.normal(share, 0.05)), 1, 2)
+
+    kinds = {"benign": 0.65, "malignant": 0.35}
+    for _ in range(10):
+        scenes = {f"{kind} {n}": tissue(share) for kind, share in kinds.items() for n in range(7)}
+        given = {kind: [f"{kind} {n}" for n in range(examples)] for kind in kinds}
+        result = _taught(scenes, given, names={"gland": 1, "stroma": 2}).propagate()
+        with_places += any(" in " in rule or " above " in rule for rule in result.rules().values())
+        right += [name.split()[0] == kind for name, kind in result.categories().items()]
+    assert with_places <= 1
+    assert np.mean(right) > 0.95
+
+
 @pytest.mark.parametrize("name", ["not", "mostly", "with", "category", 'a,b/"c"', "20%", "in top"])
 def test_rules_stay_queries_whatever_the_names(name):
     scenes = {"a": bands((1, 50), (2, 50)), "b": bands((2, 100)), "c": bands((1, 40), (2, 60))}
@@ -118,6 +138,8 @@ def test_objects_are_counted_in_queries_and_rules():
     assert result.categories(["1", "7"]) == {"1": "sparse", "7": "crowded"}
     with pytest.raises(InputError, match="no percentage"):
         result.find("cell > 20%")
+    project.add_image(np.stack([_spots(2, 2)[0]] * 3), name="film", axes="TYX")
+    assert project.propagate().find("2 cells") == ["2", "film"]
 
 
 def test_categories_reach_tables_saved_models_and_the_command_line(tmp_path):

@@ -199,9 +199,10 @@ def test_an_unreadable_image_is_left_out_with_a_warning(tmp_path):
     first, *_, last = sorted(images, key=lambda image: image.fingerprint)
     project.add_label("noise")
     project.add_example(first.name, "noise", point=(5, 5))
+    result = project.propagate()
     os.truncate(last.path, 60)
     with pytest.warns(ImageWarning, match=last.name):
-        found = project.propagate().find("noise or not noise")
+        found = result.find("noise or not noise")
     assert set(found) == set(project.images) - {last.name}
 
 
@@ -209,3 +210,25 @@ def test_an_empty_project_finds_nothing():
     project = Project()
     project.add_label("sky")
     assert project.propagate().find("not sky") == []
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "nucleus/nuclei",
+        "Mitochondrion/mitochondria",
+        "red colony/Red Colonies",
+        "hypha/hyphae",
+        "stoma/stomata",
+        "lumen/lumina",
+        "mitosis/mitoses",
+        "leaf/leaves",
+        "mouse/mice",
+        "virus/viruses",
+    ],
+)
+def test_a_name_may_be_typed_in_the_plural_unless_that_is_another_name(words):
+    one, many = words.split("/")
+    scenes = {"a": bands((1, 100)), "b": bands((2, 100))}
+    assert painted(scenes, {one: 1, "x": 2}).propagate().find(f"{many} > 50%") == ["a"]
+    assert painted(scenes, {one: 1, many: 2}).propagate().find(f"{many} > 50%") == ["b"]

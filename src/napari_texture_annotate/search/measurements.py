@@ -53,7 +53,8 @@ class ObjectCounts(Protocol):
 class Measurements:
     """Filled as images are measured, by any thread. Columns have one value an image, by `names`.
 
-    The planes of a stack count together. An image that cannot be read is listed in `unreadable`.
+    The planes of a stack count together, and a time-lapse's objects by their mean in a frame. An
+    image that cannot be read is listed in `unreadable`.
     """
 
     def __init__(
@@ -118,7 +119,9 @@ class Measurements:
                 for plane in range(self._images[name].planes * labels):
                     self.record(name, plane, inner)
                 for kind in kinds:
-                    self._counts[kind][self.rows[name]] = self._objects.count(name, kind)
+                    frames = self._images[name].header.length("T")
+                    mean = self._objects.count(name, kind) / frames
+                    self._counts[kind][self.rows[name]] = max(round(mean), mean > 0)
             except InputError as error:
                 self.unreadable[name] = str(error)
             else:

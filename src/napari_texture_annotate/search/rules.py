@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from itertools import count, permutations
+from itertools import count, permutations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +16,16 @@ from .parsing import Needs, Vocabulary, parse
 from .scanner import quoted, spelled
 
 MAX_CLAUSES = 3
-SIDES = ("top", "bottom", "left", "right")
+OPPOSITES = {"top": "bottom", "bottom": "top", "left": "right", "right": "left"}
 CLEAR_MARGIN = 0.15
 """On the scale of square roots of shares: an example this far from a cut is well clear of it."""
 PLACE_PRIOR, ABOVE_PRIOR, LESS_PRIOR = 0.8, 0.82, 0.9
 """With few examples many clauses fit, so the plainest is favoured: there is much of a label."""
 MUCH, GATHERED = 0.15, 1.75
 """A label with so `MUCH` of an image keeps to a side whose share of it is so many times larger."""
+LEANING, BORNE_OUT = 0.5, 1.7
+"""In any one image a label lies more to some side by chance. So a place counts only if every
+example leans to it this much, from -1 to 1, and their sum is that: two must agree almost wholly."""
 
 
 class _Trait(NamedTuple):
@@ -82,7 +85,7 @@ class RuleLearner:
 
     def _separate(self, own: NDArray, rivals: NDArray) -> list[_Cut]:
         """Choose cuts one by one, each the best at shutting out the rivals still let in."""
-        traits, cuts = list(self._traits(own)), list[_Cut]()
+        traits, cuts = list(self._traits(own, rivals)), list[_Cut]()
         weights = 1 / len(own), 1 / len(rivals)
         while len(rivals) and len(cuts) < MAX_CLAUSES:
             found = [cut for trait in traits for cut in _cuts(trait, own, rivals, weights)]
@@ -104,28 +107,46 @@ class RuleLearner:
                 mix[words] = f"{words} > {fewest // 2}"
         shares = {words: table.share([value])[own] for words, value in self._labels.items()}
         for words, whole in sorted(shares.items(), key=lambda item: -item[1].min()):
-            sides = {side: table.share([self._labels[words]], side)[own] for side in SIDES}
+            value = self._labels[words]
+            sides = {side: table.share([value], side)[own] for side in OPPOSITES}
             side = max(sides, key=lambda each: sides[each].min())
-            if len(own) > 1 and whole.min() >= MUCH and (sides[side] >= GATHERED * whole).all():
+            gathered = whole.min() >= MUCH and (sides[side] >= GATHERED * whole).all()
+            if gathered and self._keeps_to(value, side, own):
                 layout[words] = f"{words} in {side} > {_half_of(sides[side].min())}"
             elif whole.min() >= PRESENT:
                 mix[words] = f"{words} > {_half_of(whole.min())}"
         return layout, mix
 
-    def _traits(self, own: NDArray) -> Iterator[_Trait]:
-        table, always = self._table, []
+    def _traits(self, own: NDArray, rivals: NDArray) -> Iterator[_Trait]:
+        table = self._table
         for words, kind in self._kinds.items():
             yield _Trait(words, words, table.count(kind), "count")
+        places: dict[str, set[str]] = {}
         for words, value in self._labels.items():
-            yield (whole := _Trait(words, words, table.share([value]), "share"))
-            for place in *SIDES, "centre":
+            yield _Trait(words, words, table.share([value]), "share")
+            places[words] = set()
+            for place, rows in product([*OPPOSITES, "centre"], (own, rivals)):
+                if self._keeps_to(value, place, rows):
+                    places[words] |= {place, OPPOSITES.get(place, place)}
+            for place in sorted(places[words]):
                 shares = table.share([value], place)
                 yield _Trait(words, f"{words} in {place}", shares, "share", PLACE_PRIOR)
-            if np.median(whole.values[own]) >= PRESENT:
-                always.append(words)
+        always = [w for w, v in self._labels.items() if np.median(table.share([v])[own]) >= PRESENT]
         for upper, lower in permutations(always, 2):
-            holds = Precedes(self._labels[upper], self._labels[lower], 0).judge(table, {}).holds
-            yield _Trait(upper, f"{upper} above {lower}", holds.astype(float), "fact", ABOVE_PRIOR)
+            if "top" in places[upper] | places[lower]:
+                holds = Precedes(self._labels[upper], self._labels[lower], 0).judge(table, {}).holds
+                words = f"{upper} above {lower}"
+                yield _Trait(upper, words, holds.astype(float), "fact", ABOVE_PRIOR)
+
+    def _keeps_to(self, value: int, place: str, rows: NDArray) -> bool:
+        """Tell whether the rows bear out that a label lies in a place, and not across from it."""
+        whole, here = (self._table.share([value], each)[rows] for each in (None, place))
+        if place in OPPOSITES:
+            across = self._table.share([value], OPPOSITES[place])[rows]
+        else:
+            across = (9 * whole - here).clip(0) / 8  # The eight ninths around the centre.
+        leanings = (here - across) / (here + across).clip(PRESENT)
+        return bool((leanings > LEANING).all() and leanings.sum() >= BORNE_OUT)
 
 
 def _cuts(

@@ -9,13 +9,14 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import TypeVar
 
 from ..errors import InputError, unknown
+from .plurals import plurals
 
 Meaning = TypeVar("Meaning")
 
 _QUOTES = {'"': '"', "'": "'", "`": "`", "\u201c": "\u201d", "\u2018": "\u2019", "\u201e": "\u201c"}
 _SPACE = re.compile(r"\s*")
 _WORD = re.compile(r"\w+|\S")
-_PLURAL = re.compile(r"(e?s)?(?!\w)", re.IGNORECASE)
+_IN_WORD = re.compile(r"\w")
 _NUMBER = re.compile(r"(\d+(?:[.,]\d+)?|\.\d+)(\s*(?:%|per ?cent\b))?(?![\w.])", re.IGNORECASE)
 _POINTER_REACH = 40
 
@@ -85,14 +86,14 @@ class Scanner:
         fits = []
         for name in known:
             written = _composed(name).strip()
-            typed = self.query[self.at : (end := self.at + len(written))]
-            if typed.casefold() == written.casefold():
-                ending = _PLURAL.match(self.query, end)
-                if ending or not written[-1].isalnum():
-                    fits.append((end, typed == written, ending.end() if ending else end, name))
+            for form in written, *plurals(written):
+                typed = self.query[self.at : (end := self.at + len(form))]
+                cut_short = form[-1].isalnum() and _IN_WORD.match(self.query, end)
+                if typed.casefold() == form.casefold() and not cut_short:
+                    fits.append((end, form == written, typed == form, name))
         if not fits:
             return None
-        *_, stop, name = max(fits, key=lambda fit: fit[:2])
+        stop, *_, name = max(fits, key=lambda fit: fit[:3])
         self._move(stop)
         return name
 
