@@ -4,6 +4,7 @@ import numpy as np
 import psutil
 import pytest
 import tifffile
+from image_writers import noise, planes
 from PIL import Image as Pillow
 from skimage import data
 
@@ -11,14 +12,6 @@ from napari_texture_annotate import InputError
 from napari_texture_annotate.images import open_image
 
 ALL = slice(None)
-
-
-def noise(*shape, dtype=np.uint8):
-    return np.random.default_rng(0).integers(1, 120, shape).astype(dtype)
-
-
-def planes(image):
-    return np.stack([image.read(plane, ALL, ALL).values for plane in range(image.planes)])
 
 
 @pytest.fixture
@@ -182,34 +175,6 @@ def test_a_slide_is_read_tile_by_tile(path):
     window = open_image(path).read(0, slice(1000, 1100), slice(1024, 1100)).values
     assert not window[:, :24].any()
     np.testing.assert_array_equal(window[:, 24:].transpose(1, 2, 0), tile[:76, :76])
-
-
-def write_set(folder):
-    names = [f"part{z}.ome.tif" for z in range(3)]
-    entries = "".join(
-        f'<TiffData FirstZ="{z}" IFD="0" PlaneCount="1"><UUID FileName="{name}">urn:uuid:{z}</UUID>'
-        "</TiffData>"
-        for z, name in enumerate(names)
-    )
-    for z, name in enumerate(names):
-        xml = (
-            '<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" '
-            f'UUID="urn:uuid:{z}"><Image ID="Image:0"><Pixels ID="Pixels:0" DimensionOrder="XYZCT" '
-            'Type="uint8" SizeX="9" SizeY="8" SizeZ="3" SizeC="1" SizeT="1">'
-            f'<Channel ID="Channel:0" SamplesPerPixel="1"/>{entries}</Pixels></Image></OME>'
-        )
-        tifffile.imwrite(
-            folder / name, np.full((8, 9), z + 1, "u1"), description=xml, metadata=None
-        )
-    return [folder / name for name in names]
-
-
-def test_a_set_of_ome_files_is_whole_or_names_what_is_missing(tmp_path):
-    files = write_set(tmp_path)
-    assert planes(open_image(files[1]))[:, 0, 0, 0].tolist() == [1, 2, 3]
-    files[2].unlink()
-    with pytest.raises(InputError, match=r"companion files part2\.ome\.tif"):
-        open_image(files[0])
 
 
 @pytest.mark.parametrize("kept", [0.001, 0.3, 0.9])

@@ -2,6 +2,7 @@
 
 from .description import Description, MismatchWarning
 from .finding import find_images
+from .formats.slices import suggests_slices
 from .image import Image
 from .lazy import PlaneArray
 from .opening import match_channels, open_image, open_images, stack_channels
@@ -18,4 +19,5 @@ __all__ = [
     "open_image",
     "open_images",
     "stack_channels",
+    "suggests_slices",
 ]

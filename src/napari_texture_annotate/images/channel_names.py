@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from .image import Image
 from .sources import ChannelSource
 
-_PLACEHOLDER = re.compile(r"(c|ch|chan|channel|w|band|image)?[\W\d_]*|red|green|blue|gr[ae]y|[rgb]")
+_PLACEHOLDER = re.compile(
+    r"(c|ch|chan|channel|w|band|image|default)?[\W\d_]*|red|green|blue|gr[ae]y|[rgb]"
+)
 
 
 def stated_names(image: Image) -> tuple[str, ...]:

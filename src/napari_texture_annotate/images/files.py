@@ -6,7 +6,7 @@ import math
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -17,9 +17,19 @@ from dask.system import CPU_COUNT
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from .formats import SUFFIX, Reader, open_reader
+from .finding import first_file
+from .formats import SUFFIX, Reader, family, module, open_reader
 from .header import Header, Index
-from .identity import WHOLE_FILE, Stamp, digest, fingerprint_of, last_change, located, stamp_of
+from .identity import (
+    WHOLE_FILE,
+    Stamp,
+    digest,
+    fingerprint_of,
+    is_zarr,
+    last_change,
+    located,
+    stamp_of,
+)
 
 _SMALL_PLANE = 2**25
 """Bytes up to which a plane is decoded whole, even if its windows could be read alone."""
@@ -35,6 +45,12 @@ class FileSource:
     stamp: Stamp
     indices: bool = False
     """Whether to give the stored values, as label images need, and not the colours they show."""
+    neighbours: Stamp | None = field(init=False, default=None)
+    """Of the folder, if other files hold some planes, so that no cache outlives a change to one."""
+
+    def __post_init__(self) -> None:
+        if self.header.companions and self.path.is_file():
+            object.__setattr__(self, "neighbours", stamp_of(self.path.parent))
 
     @classmethod
     def open(
@@ -43,6 +59,7 @@ class FileSource:
         """Read the header. A file of several positions must be told which one is meant."""
         path = located(path)
         with reading(path):
+            path = first_file(path)
             stamp = stamp_of(path)
             header = open_reader(path, indices, position or 0).header
             if position is None and header.positions > 1:
@@ -58,9 +75,11 @@ class FileSource:
     def version(self) -> str | None:
         # An edit may fall between the fingerprint's samples, so times count too.
         change: object = self.stamp.modified if self.stamp.size > WHOLE_FILE else 0
-        if self.path.is_dir():
+        if self.path.is_dir() or self.header.companions:
             with reading(self.path):
-                change = last_change(self.path)
+                files = _reader(self).files  # type: ignore[attr-defined]
+                times = [file.stat().st_mtime_ns for file in files]
+                change = last_change(files[0]) if is_zarr(self.path) else times
         choices = self.indices, self.header.position
         return None if change is None else digest(self.fingerprint, repr((choices, change)))
 
@@ -83,7 +102,7 @@ class FileSource:
 def positions_in(path: str | PathLike) -> Sequence[int | None]:
     """Return the `position` to open for each of a file's images: None for an only one."""
     with reading(path := located(path)):
-        count = open_reader(path).header.positions
+        count = open_reader(first_file(path)).header.positions
     return range(count) if count > 1 else [None]
 
 
@@ -110,7 +129,34 @@ def reading(path: Path) -> Iterator[None]:
 def _reader(source: FileSource) -> Reader:
     if stamp_of(source.path) != source.stamp and fingerprint_of(source.path) != source.fingerprint:
         raise InputError("it has changed since it was added, so reopen the project")
-    return open_reader(source.path, source.indices, source.header.position)
+    path, header = source.path, source.header
+    try:
+        reader = open_reader(path, source.indices, header.position)
+    except InputError:
+        if not (earlier := _as_stored(path, header)):
+            raise
+        return earlier
+    # The first format version noted no turn of a picture, which it always applied.
+    same_turn = reader.header.orientation == header.orientation or family(path) == "picture"
+    if same_turn and _fits(reader, header) and reader.header.positions == header.positions:
+        return reader
+    if earlier := _as_stored(path, header):
+        return earlier
+    raise InputError("it has changed since it was added, so reopen the project")
+
+
+def _fits(reader: Reader, header: Header) -> bool:
+    return reader.header.shapes[0] == header.shapes[0]
+
+
+def _as_stored(path: Path, header: Header) -> Reader | None:
+    """Find the reading that an older project's examples were drawn on, where today's is another.
+
+    Those of format version 1 may have a TIFF unturned, or its positions as planes.
+    """
+    readers = getattr(module(family(path)), "literal_readers", lambda path: [])(path)
+    likeliest = readers[header.position :] + readers[: header.position]
+    return next((reader for reader in likeliest if _fits(reader, header)), None)
 
 
 def _weight(plane: NDArray) -> int:

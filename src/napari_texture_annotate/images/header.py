@@ -36,6 +36,8 @@ class Header:
     position: int = 0
     """Which of its file's `positions` this is. Each is an image of its own."""
     positions: int = 1
+    companions: int = 0
+    """How many other files hold some of its planes."""
     group: str | None = None
     """What the file says that this image belongs to, such as a plate's well."""
     time_step: float | None = None

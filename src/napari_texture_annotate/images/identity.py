@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+import errno
+import json
 import os
+import stat
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 from xxhash import xxh3_128
 
@@ -15,8 +23,11 @@ WHOLE_FILE = 2**20
 """Files up to this many bytes are hashed whole, and larger ones by a sample."""
 _SAMPLES, _SAMPLE_BYTES = 32, 4096
 _ZARR_METADATA = ("zarr.json", ".zattrs", ".zarray")
-_ZARR_CHUNKS = 8
+_SAMPLED_FILES = 8
+_OME_GROUPS = {"multiscales", "plate", "well", "bioformats2raw.layout"}
 _MOST_FILES = 20_000
+
+Found = TypeVar("Found")
 
 
 class Stamp(NamedTuple):
@@ -47,8 +58,58 @@ def stamp_of(path: Path) -> Stamp:
     )
 
 
+def once_a_file(function: Callable[..., Found]) -> Callable[..., Found]:
+    """Remember what a function of a path last gave, while the file stays as it is.
+
+    A file with a thousand positions is then parsed once, and not for each.
+    """
+
+    def key(path: Path, *rest: object) -> tuple:
+        return path, stamp_of(path), path.stat().st_mtime_ns, *rest
+
+    return cached(LRUCache(4), key, condition=threading.Condition())(function)
+
+
+@once_a_file
 def fingerprint_of(path: Path) -> str:
-    return digest(*(part for file in _telling_files(path) for part in _sample(file)))
+    files = _telling_files(path)
+    if not path.is_dir() or is_zarr(path):
+        return digest(*(part for file in files for part in _sample(file)))
+    chosen = files[:: max(len(files) // _SAMPLED_FILES, 1)]
+    return digest(str(len(files)), *(part for file in chosen for part in _sample(file)))
+
+
+def check_regular(path: Path) -> None:
+    """Refuse a pipe or a device, which would keep its reader waiting for ever."""
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise OSError(errno.EINVAL, "it is no regular file", str(path))
+
+
+def is_zarr(path: Path) -> bool:
+    """Tell a Zarr store from a folder in which some program has left a `zarr.json`."""
+    if not any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray")):
+        return False
+    if path.suffix.lower() == ".zarr" or (path / ".zarray").is_file():
+        return True
+    for file in filter(Path.is_file, (path / "zarr.json", path / ".zattrs")):
+        with suppress(OSError, ValueError, AttributeError, TypeError):
+            node = json.loads(file.read_bytes())
+            attributes = node.get("attributes", node)
+            image = _OME_GROUPS.intersection(attributes.get("ome", attributes))
+            if image or node.get("node_type") == "array":
+                return True
+    return False
+
+
+def series_files(folder: Path) -> list[Path]:
+    """List a folder's files of its commonest kind, so that a note or a project is none of them."""
+    kinds = defaultdict(list)
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.is_file() and not entry.name.startswith("."):
+            file = folder / entry.name
+            # DICOM's names are often numbers with dots, and no suffix.
+            kinds[file.suffix.lower().strip(".0123456789")].append(file)
+    return max(kinds.values(), key=len, default=[])
 
 
 def last_change(folder: Path) -> tuple[int, int] | None:
@@ -77,15 +138,18 @@ def _sample(path: Path) -> list[bytes]:
 
 
 def _telling_files(path: Path) -> list[Path]:
-    """Return a file itself, or a Zarr folder's metadata and a few of its chunks."""
+    """Return a file itself, a folder's slices, or a Zarr store's metadata and a few chunks."""
     if not path.is_dir():
+        check_regular(path)
         return [path]
+    if not is_zarr(path):
+        return series_files(path)
     files = {path / name for name in _ZARR_METADATA}
-    for number in range(_ZARR_CHUNKS):
+    for number in range(_SAMPLED_FILES):
         # Each descent lists only the folders on its own way down, of a store's millions of files.
         entry = path
         while entry.is_dir() and (names := _data_names(entry)):
-            entry /= names[len(names) * (2 * number + 1) // (2 * _ZARR_CHUNKS)]
+            entry /= names[len(names) * (2 * number + 1) // (2 * _SAMPLED_FILES)]
         files.add(entry)
     return sorted(file for file in files if file.is_file())
 

@@ -6,14 +6,18 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError, unknown
 from . import limits
-from .files import FileSource, image_name
+from .files import FileSource, image_name, reading
+from .finding import first_file
+from .formats import family
 from .header import Header
+from .identity import located
 from .image import Image
 from .sources import ArraySource, ChannelSource, Source
 
@@ -26,6 +30,7 @@ def open_image(
     pixel_size: float | Sequence[float] | None = None,
     channels: Iterable[int | str] | None = None,
     position: int | None = None,
+    slices: bool = False,
 ) -> Image:
     """Open a file by its header, or wrap an array, a list of pyramid levels or an `Image`.
 
@@ -42,7 +47,11 @@ def open_image(
         Those that count, by their index or name in the source.
     position
         Which image, from 0, of a file that holds several. `open_images` gives them all.
+    slices
+        Whether a folder of numbered images is one volume. Any other source is read as usual.
     """
+    if isinstance(source, str | PathLike) and not slices:
+        _check_not_slices(located(source))
     if position is not None:
         if not isinstance(source, str | PathLike):
             raise InputError("Only a file has positions to choose from.")
@@ -74,13 +83,13 @@ def open_image(
     return replace(image, given=image.given | given)
 
 
-def open_images(source: Any, **reading: Any) -> list[Image]:
+def open_images(source: Any, **options: Any) -> list[Image]:
     """Open as `open_image` does, but give every position of a file that holds several."""
     if not isinstance(source, str | PathLike):
-        return [open_image(source, **reading)]
-    first = open_image(source, position=0, **reading)
+        return [open_image(source, **options)]
+    first = open_image(source, position=0, **options)
     rest = range(1, first.header.positions)
-    return [first, *(open_image(source, position=at, **reading) for at in rest)]
+    return [first, *(open_image(source, position=at, **options) for at in rest)]
 
 
 def stack_channels(images: Iterable[Any], name: str) -> Image:
@@ -102,6 +111,15 @@ def match_channels(image: Image, *, rgb: bool) -> Image:
     grey = rgb and image.channels == 1 and image.header.channels == 1
     photo = grey and image.path and image.planes == 1 and image.dtype == np.uint8
     return replace(image, chosen=(0, 0, 0)) if photo else image
+
+
+def _check_not_slices(path: Path) -> None:
+    with reading(path):
+        if path.is_dir() and family(first_file(path)) == "slices":
+            raise InputError(
+                "it is a folder, and no OME-Zarr image or DICOM series: add the images in it, or "
+                "say that they are the slices of one volume"
+            )
 
 
 def _source(source: Any, axes: str | None) -> Source:

@@ -5,11 +5,24 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+_GREY_RAMP = 192
+"""With so many rising greys, a palette's few colours are only an instrument's annotations."""
 
-def plain_palette(palette: NDArray) -> NDArray:
-    """Reduce rows of RGB or RGBA to grey, or grey and alpha, if they hold no colour."""
-    grey = (palette[:, :3] == palette[:, :1]).all()
-    return palette[:, 2:] if grey else palette
+
+def plain_palette(palette: NDArray, literal: bool = False) -> NDArray:
+    """Reduce rows of RGB or RGBA to grey, or grey and alpha, if they show a grey picture.
+
+    Colours that a grey ramp reserves become the greys in whose place they stand, unless `literal`.
+    """
+    grey = (palette[:, :3] == palette[:, :1]).all(axis=1)
+    if grey.all():
+        return palette[:, 2:]
+    places, ramp = np.flatnonzero(grey), palette[grey, 0].astype(int)
+    if literal or (np.diff(ramp) > 0).sum() < _GREY_RAMP:
+        return palette
+    plain = palette[:, 2:].copy()
+    plain[:, 0] = np.interp(np.arange(len(palette)), places, ramp).round()
+    return plain
 
 
 def from_cmyk(inks: NDArray, axis: int) -> NDArray:

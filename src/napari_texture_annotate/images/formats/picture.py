@@ -12,31 +12,21 @@ from PIL import Image as Pillow
 from ...errors import InputError
 from ..header import Header, Index, tidy_axes
 from .colours import plain_palette
+from .orientation import read_turned, turned
 
-# By EXIF orientation: whether to swap rows and columns, and then the steps along each.
-_TURNS = {
-    2: (False, 1, -1),
-    3: (False, -1, -1),
-    4: (False, -1, 1),
-    5: (True, 1, 1),
-    6: (True, 1, -1),
-    7: (True, -1, -1),
-    8: (True, -1, 1),
-}
 _PLUGINS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "WEBP")
 
 
 class Reader:
-    def __init__(self, path: Path, indices: bool, position: int) -> None:
+    def __init__(self, path: Path, indices: bool, position: int, literal: bool = False) -> None:
         self._path = path
         with open_picture(path) as picture:
             width, height = picture.size
             # The base class's method reads the header alone, where PNG's decodes the whole file.
             orientation = Pillow.Image.getexif(picture).get(ExifTags.Base.Orientation, 1)
-            self._turn = _TURNS.get(orientation, (False, 1, 1))
             # Pillow would cut colour of 16 bits down to 8.
             self._deep = picture.format == "PNG" and str(picture.tile[0].args).endswith(";16B")
-            self._palette = None if indices else _palette(picture)
+            self._palette = None if indices else _palette(picture, literal)
             self._mode = _mode(picture, indices)
             if self._palette is not None:
                 samples = self._palette.shape[1]
@@ -45,16 +35,20 @@ class Reader:
                 samples += "transparency" in picture.info
             else:
                 samples = Pillow.getmodebands(self._mode)
-        shape = (width, height, samples) if self._turn[0] else (height, width, samples)
-        self.header = Header(
+        shape = (height, width, samples)
+        stored = Header(
             (shape,),
             tidy_axes("YXS", shape),
             "<u2" if self._deep else ImageMode.getmode(self._mode).typestr,
             rgb=samples > 2,
             alpha=samples in (2, 4),
         )
+        self.header = turned(stored, orientation)
 
     def read(self, level: int, index: Index) -> NDArray:
+        return read_turned(self.header, level, index, self._stored)
+
+    def _stored(self, level: int, index: Index) -> NDArray:
         if self._deep:
             from imagecodecs import png_decode
 
@@ -65,9 +59,12 @@ class Reader:
                 values = np.asarray(picture if same else picture.convert(self._mode))
         if self._palette is not None:
             values = self._palette.take(values, axis=0)
-        swap, down, across = self._turn
-        values = np.atleast_3d(values)
-        return (values.swapaxes(0, 1) if swap else values)[::down, ::across][index]
+        return np.atleast_3d(values)[index]
+
+
+def literal_readers(path: Path) -> list[Reader]:
+    """Return the reading in which a palette with any colour is colour."""
+    return [Reader(path, False, 0, literal=True)]
 
 
 def open_picture(path: Path) -> ImageFile.ImageFile:
@@ -94,7 +91,7 @@ def _mode(picture: ImageFile.ImageFile, indices: bool) -> str:
     return picture.mode
 
 
-def _palette(picture: ImageFile.ImageFile) -> NDArray | None:
+def _palette(picture: ImageFile.ImageFile, literal: bool) -> NDArray | None:
     if picture.mode != "P" or picture.palette is None:
         return None
     # A strip of every index, so that Pillow reads the palette without decoding the picture.
@@ -102,5 +99,5 @@ def _palette(picture: ImageFile.ImageFile) -> NDArray | None:
     strip.putpalette(picture.palette.palette, picture.palette.rawmode or picture.palette.mode)
     strip.info = picture.info
     return plain_palette(
-        np.asarray(strip.convert("RGBA" if strip.has_transparency_data else "RGB"))[0]
+        np.asarray(strip.convert("RGBA" if strip.has_transparency_data else "RGB"))[0], literal
     )

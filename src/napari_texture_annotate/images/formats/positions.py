@@ -10,6 +10,8 @@ from ...errors import InputError
 
 Found = TypeVar("Found")
 
+THUMBNAIL_RATIO = 16
+"""An undescribed plane with this many times fewer pixels than another is a thumbnail."""
 _ANCILLARY = re.compile(r"\b(label|macro|thumbnail|overview|preview)\b", re.IGNORECASE)
 
 

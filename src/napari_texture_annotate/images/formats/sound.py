@@ -5,17 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 
 import numpy as np
+import soundfile
 from numpy.typing import NDArray
 from scipy import fft, sparse
 
 from ...errors import InputError
 from ..header import Header, Index
 from ..spectrogram import COLUMNS_PER_SECOND, ROWS, frequency_at
-
-try:
-    import soundfile
-except ImportError as error:
-    raise InputError("sound needs `pip install napari-texture-annotate[media]`") from error
 
 MAX_HOURS = 24
 RATES = range(1000, 768_001)

@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from cachetools import LRUCache, cached
 from numpy.typing import NDArray
-from tifffile import FileHandle, TiffFile, TiffPageSeries
+from tifffile import FileHandle, TiffFile
 
 from ...errors import InputError
 from ..header import Index
+from .tiff_file import Position
 
 _KEPT_BYTES = 2**26
 
@@ -35,18 +36,17 @@ class Level:
     no lock while it decodes, and leaves no file open.
     """
 
-    def __init__(self, series: TiffPageSeries, lock: threading.Lock) -> None:
+    def __init__(self, position: Position, lock: threading.Lock) -> None:
+        series, _, shape, self._numbers = position
         self._series, self._lock = series, lock
         self._pages: dict[int, _Page] = {}
         page = series.keyframe
         outer = next(
-            at
-            for at in range(len(series.shape) + 1)
-            if math.prod(series.shape[at:]) == math.prod(page.shaped)
+            at for at in range(len(shape) + 1) if math.prod(shape[at:]) == math.prod(page.shaped)
         )
-        self.shape = (*series.shape[:outer], *page.shaped)
+        self.shape = (*shape[:outer], *page.shaped)
         self.dtype = np.dtype(series.dtype)
-        self._offset = None if page.is_tiled else series.dataoffset
+        self._offset = None if page.is_tiled or self._numbers is not None else series.dataoffset
         tile = (page.tiledepth, page.tilelength, page.tilewidth)
         strip = (1, min(page.rowsperstrip or page.imagelength, page.imagelength), page.imagewidth)
         self._segment_shape = (1, *(tile if page.is_tiled else strip))
@@ -60,7 +60,8 @@ class Level:
             dtype = self.dtype.newbyteorder(file.byteorder)
             mapped = np.memmap(file.filehandle.path, dtype, "r", self._offset, self.shape)
             return np.array(mapped[index], self.dtype)
-        box = np.zeros([part.stop - part.start for part in index], self.dtype)
+        shape = [part.stop - part.start for part in index]
+        box = np.full(shape, self._series.keyframe.nodata, self.dtype)
         for place in np.ndindex(box.shape[:-5]):
             number = 0
             for at, part, length in zip(place, index, self.shape, strict=False):
@@ -104,7 +105,9 @@ class Level:
         with self._lock:
             if number not in self._pages:
                 with reopened(self._series.keyframe.parent):
-                    page: Any = self._series[number]
+                    page: Any = self._series[
+                        number if self._numbers is None else int(self._numbers.flat[number])
+                    ]
                 key = page.keyframe
                 with reopened(key.parent):
                     decode = partial(

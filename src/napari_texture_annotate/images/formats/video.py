@@ -8,16 +8,12 @@ from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
+import av
 import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import InputError
 from ..header import Header, Index, tidy_axes
-
-try:
-    import av
-except ImportError as error:
-    raise InputError("video needs `pip install napari-texture-annotate[media]`") from error
 
 
 class Reader:
@@ -28,6 +24,7 @@ class Reader:
         with self._open() as container:
             if not container.streams.video:
                 raise InputError("it holds no video")
+            rate = container.streams.video[0].average_rate
             reorders = container.streams.video[0].codec_context.has_b_frames
             # Where the frames' times cannot be trusted, each search starts from the beginning.
             names = container.format.name.split(",")
@@ -50,7 +47,11 @@ class Reader:
         self._frames.close()
         self._next = len(packets)
         self.header = Header(
-            (shape,), tidy_axes("TYXS", shape), first.dtype.str, rgb=shape[-1] == 3
+            (shape,),
+            tidy_axes("TYXS", shape),
+            first.dtype.str,
+            rgb=shape[-1] == 3,
+            time_step=float(1 / rate) if rate else None,
         )
 
     def read(self, level: int, index: Index) -> NDArray:
