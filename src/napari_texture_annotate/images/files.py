@@ -154,7 +154,9 @@ def _as_stored(path: Path, header: Header) -> Reader | None:
 
     Those of format version 1 may have a TIFF unturned, or its positions as planes.
     """
-    readers = getattr(module(family(path)), "literal_readers", lambda path: [])(path)
+    if (kind := family(path)) not in ("picture", "tiff"):
+        return None
+    readers = module(kind).literal_readers(path)
     likeliest = readers[header.position :] + readers[: header.position]
     return next((reader for reader in likeliest if _fits(reader, header)), None)
 

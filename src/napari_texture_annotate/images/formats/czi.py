@@ -102,7 +102,7 @@ class Reader:
                 pixels = _decoded(self, tiles[number].offset)[..., : self._samples]
                 _paste(out[..., : self._samples], pixels, start)
             for _, start, stop in touching(self._boxes) if self.header.alpha else ():
-                out[(*map(slice, start.clip(0), stop), -1)] = 1
+                out[max(start[0], 0) : stop[0], max(start[1], 0) : stop[1], -1] = 1
             return out
 
         return from_frames(index, window)

@@ -115,7 +115,7 @@ def _series_of(path: Path) -> list[_Frame]:
 
 @once_a_file
 def _series_in(folder: Path) -> list[list[_Frame]]:
-    series = defaultdict(list)
+    series: dict[object, list[_Frame]] = defaultdict(list)
     for file in natsorted(folder.iterdir()):
         if file.name.startswith(".") or not is_dicom(file):
             continue

@@ -39,7 +39,7 @@ def read_turned(
 ) -> NDArray:
     """Read a box of the planes as they are shown, by a `read` of them as they are stored."""
     swap, letters = _TURNS.get(header.orientation, (False, ""))
-    reverse, box = [header.axes.index(axis) for axis in letters], list(index)
+    reverse, box = tuple(map(header.axes.index, letters)), list(index)
     for at in reverse:
         length = header.shapes[level][at]
         box[at] = slice(length - box[at].stop, length - box[at].start)
