@@ -12,7 +12,6 @@ from image_writers import noise, planes
 from napari_texture_annotate import InputError, Project
 from napari_texture_annotate.images import find_images, open_image, open_images, suggests_slices
 from napari_texture_annotate.images.finding import SkippedWarning
-from napari_texture_annotate.images.links import refreshed
 
 VOLUME = noise(4, 20, 30, dtype=np.uint16)
 STACK = VOLUME[:, None]
@@ -144,31 +143,20 @@ def test_every_kind_survives_saving_and_relinking(tmp_path, kind):
     np.testing.assert_array_equal(planes(project.images[image.name]), STACK)
 
 
-@pytest.mark.parametrize("kind", ["slices", "dicom", "companion", "mrc"])
-def test_a_refreshed_image_has_its_files_new_pixels(tmp_path, kind):
-    image = open_image(WRITERS[kind](tmp_path), slices=True, pixel_size=7)
-    version, volume = image.version, VOLUME.copy()
+@pytest.mark.filterwarnings("ignore:1 image")
+@pytest.mark.parametrize("kind", ["slices", "dicom", "companion"])
+def test_a_project_takes_up_one_replaced_file_among_many(tmp_path, kind):
+    (folder := tmp_path / "data").mkdir()
+    project, volume = Project(), VOLUME.copy()
+    image = project.add_image(WRITERS[kind](folder), slices=True)
+    version = image.version
     np.testing.assert_array_equal(planes(image), STACK)
-    assert refreshed(image) is image
     volume[2] += 1
     if kind == "companion":
-        (other := tmp_path / "other").mkdir()
-        shutil.move(
-            write.write_ome_set(other, volume, companion=True)[2], tmp_path / "part2.ome.tif"
-        )
-    elif kind == "mrc":
-        image.path.unlink()
-        write.write_mrc(image.path, volume)
+        replacement = write.write_ome_set(tmp_path / "other", volume, companion=True)[2]
+        shutil.move(replacement, folder / replacement.name)
     else:
         getattr(write, f"write_{kind}")(image.path, volume)
-    new = refreshed(image)
-    assert (new.pixel_size, new.name) == ((7, 7), image.name)
-    assert new.version != version
-    np.testing.assert_array_equal(planes(new)[:, 0], volume)
-
-
-def test_a_file_replaced_by_one_of_another_shape_is_missing(tmp_path):
-    tifffile.imwrite(path := tmp_path / "a.tif", VOLUME[0])
-    image = open_image(path)
-    tifffile.imwrite(path, VOLUME[0, 1:])
-    assert refreshed(image).missing
+    project.refresh()
+    assert project.images[image.name].version != version
+    np.testing.assert_array_equal(planes(project.images[image.name])[:, 0], volume)

@@ -6,7 +6,7 @@ import math
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -70,6 +70,10 @@ class FileSource:
             if position not in (None, header.position):
                 raise InputError(f"it holds one image, and no position {position!r}")
             return cls(path, header, fingerprint_of(path), stamp, indices)
+
+    def was_written_to(self) -> bool:
+        """Tell whether any of its files was touched since this was made. May raise `OSError`."""
+        return replace(self, stamp=stamp_of(self.path)) != self
 
     @cached_property
     def version(self) -> str | None:

@@ -70,20 +70,19 @@ def _sets(file: Path) -> dict[Path, Path]:
 
 def _each_image_once(paths: list[Path]) -> list[Path]:
     known: dict[Path, Path] = {}
-    ome_folders: dict[Path, bool] = {}
+    # Opening ten thousand plain TIFFs would be slow, so a folder's first stands for the rest.
+    plain_folders: set[Path] = set()
     for path in paths:
-        if path in known or not path.is_file():
+        kind, named_ome = suffix_family(path), ".ome" in path.name.lower()
+        if path in known or kind not in ("tiff", "dicom", None):
+            continue
+        if kind == "tiff" and not named_ome and path.parent in plain_folders:
             continue
         # A file that cannot be read is listed, and says what is wrong when it is opened.
         with suppress(Exception):
-            kind = suffix_family(path)
-            if kind == "tiff" and ".ome" not in path.name.lower():
-                # Opening ten thousand plain TIFFs would be slow, so the first stands for all.
-                if path.parent not in ome_folders:
-                    ome_folders[path.parent] = module("tiff_file").is_ome(path)
-                if not ome_folders[path.parent]:
-                    continue
-            if kind in ("tiff", "dicom", None):
+            if kind == "tiff" and not module("tiff_file").is_in_set(path):
+                plain_folders.update([] if named_ome else [path.parent])
+            elif path.is_file():
                 known |= _sets(path)
     return list(dict.fromkeys(known.get(path, path) for path in paths))
 

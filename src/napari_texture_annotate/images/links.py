@@ -86,29 +86,6 @@ def restore(stored: StoredImage, folder: Path | None) -> Image:
     return Image(stored.name, source, header, stored.chosen)
 
 
-def refreshed(image: Image) -> Image:
-    """Return the image as its file now is: itself, unless the file was replaced or removed.
-
-    A file of another shape counts as missing, since the examples would not fit it.
-    """
-    source = image.source
-    if isinstance(source, ChannelSource):
-        parts = tuple(map(refreshed, source.parts))
-        return image if parts == source.parts else replace(image, source=ChannelSource(parts))
-    if not isinstance(source, FileSource):
-        return image
-    with suppress(OSError, InputError):
-        if replace(source, stamp=stamp_of(source.path)) == source:
-            return image
-        found = FileSource.open(source.path, position=source.header.position)
-        if found.fingerprint == source.fingerprint:
-            return replace(image, source=replace(source, stamp=found.stamp))
-        if _layout(found.header) == _layout(source.header):
-            return _moved(image, found)
-    lost = MissingSource(source.header, source.fingerprint, source.path, source.stamp)
-    return replace(image, source=lost)
-
-
 def lost_files(images: Iterable[Image]) -> Iterator[Path]:
     """Yield where the missing files were expected."""
     for image in images:
@@ -172,14 +149,10 @@ def _mended(image: Image, find: Callable[[MissingSource, Path], FileSource | Non
         parts = tuple(_mended(part, find) for part in source.parts)
         return image if parts == source.parts else replace(image, source=ChannelSource(parts))
     if isinstance(source, MissingSource) and source.path and (found := find(source, source.path)):
-        return _moved(image, found)
+        # What the user overrode stays, and the rest follows the file.
+        own = {k: v for k, v in vars(image.header).items() if v != getattr(source.header, k)}
+        return replace(image, source=found, header=replace(found.header, **own))
     return image
-
-
-def _moved(image: Image, found: FileSource) -> Image:
-    """Give an image another file. What the user overrode stays, and the rest follows the file."""
-    own = {k: v for k, v in vars(image.header).items() if v != getattr(image.source.header, k)}
-    return replace(image, source=found, header=replace(found.header, **own))
 
 
 def _layout(header: Header) -> tuple:

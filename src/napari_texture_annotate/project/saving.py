@@ -19,7 +19,6 @@ from ..errors import ImageWarning, InputError
 from ..images import Image, find_images
 from ..images.files import FileSource
 from ..images.finding import images_beside
-from ..images.identity import stamp_of
 from ..images.links import Relinker, StoredImage, lost_files, restore, store
 from ..images.sources import ChannelSource
 from . import archive
@@ -174,7 +173,7 @@ def _rechecked(image: Image) -> Image:
         parts = tuple(map(_rechecked, source.parts))
         return image if parts == source.parts else replace(image, source=ChannelSource(parts))
     with suppress(OSError):  # A drive that is away for a moment may come back.
-        if isinstance(source, FileSource) and stamp_of(source.path) != source.stamp:
+        if isinstance(source, FileSource) and source.was_written_to():
             return replace(image, source=restore(store(image, None), None).source)
     return image
 

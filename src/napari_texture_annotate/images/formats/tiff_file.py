@@ -82,26 +82,23 @@ def contents(path: Path) -> Contents:
 
 
 def first_files(path: Path) -> dict[Path, Path]:
-    """By each file of an OME or Micro-Manager set: the first file of its image.
-
-    A file that belongs to no set is not parsed, and gives nothing.
-    """
+    """By each file of an OME or Micro-Manager set: the first file of its image."""
     if _is_companion(path):
         names = _named_files(ElementTree.parse(path).getroot())
         if not (present := [name for name in names if (path.parent / name).is_file()]):
             raise missing_companions(names) if names else InputError("it describes no TIFF files")
         first = path.parent / present[0]
         return {path: first} | first_files(first)
-    with TiffFile(path) as tiff:
-        xml = ome_xml(tiff)
-        if not (tiff.is_mmstack or len(_named_files(xml)) > 1 or _metadata_file(xml)):
-            return {}
     return {path.parent / a: path.parent / b for a, b in contents(path).first_files.items()}
 
 
-def is_ome(path: Path) -> bool:
+def is_in_set(path: Path) -> bool:
+    """Tell from its first page alone whether a file names others that belong with it."""
+    if _is_companion(path):
+        return True
     with TiffFile(path) as tiff:
-        return tiff.is_ome
+        xml = ome_xml(tiff)
+        return tiff.is_mmstack or len(_named_files(xml)) > 1 or bool(_metadata_file(xml))
 
 
 def _is_companion(path: Path) -> bool:
