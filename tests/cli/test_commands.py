@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -112,6 +113,28 @@ def test_axes_pixel_size_and_channels_can_be_overridden(study):
     for folder in "one", "two":
         assert tifffile.imread(f"{folder}/a.labels.ome.tif").shape == (128, 192)
         assert pd.read_csv(f"{folder}/areas.csv")["area_um2"].sum() == 128 * 192 * 8
+
+
+def test_files_in_a_format_that_cannot_be_read_are_named(study):
+    (study / "in" / "slide.vsi").write_bytes(b"x")
+    with warnings.catch_warnings():
+        warnings.simplefilter("always")
+        assert "slide.vsi" in run("label in -e points.csv -o one --save-model m").stderr
+        assert "slide.vsi" in run("apply m in -o two").stderr
+
+
+def test_slices_are_offered_as_a_volume_and_counted_once_either_way(study):
+    run("label in -e points.csv -o one --save-model m")
+    for z in range(3):
+        save_yard(study / "stack" / f"slice_{z}.tif", z)
+    for option, images in ("", 3), ("--slices", 1), ("", 3):
+        done = run(f"apply m stack -o out {option}")
+        areas = pd.read_csv("out/areas.csv")
+        assert (areas["image"].nunique(), areas["pixels"].sum()) == (images, 3 * 128 * 192)
+        assert ("add --slices" in done.stderr) == (not option)
+    (study / "z.csv").write_text("z,y,x,label\n1,30,40,brick\n1,30,150,grass\n")
+    run("label stack --slices --pixel-size 2,0.5,0.5 -e z.csv -o taught")
+    assert tifffile.imread("taught/stack.labels.ome.tif").shape == (3, 128, 192)
 
 
 def test_moved_images_fail_until_they_are_relinked(study):

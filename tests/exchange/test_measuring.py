@@ -54,7 +54,6 @@ def test_totals_by_group_take_folders_for_groups_and_never_guess_an_area(tmp_pat
     assert summed.loc["wt", "area_um2"].isna().all()
 
 
-@pytest.mark.xfail(reason="The readers do not give time steps yet.")
 def test_a_time_lapse_has_one_value_a_frame_in_totals_and_the_report(tmp_path):
     metadata = {"axes": "TZYX", "TimeIncrement": 30, "PhysicalSizeX": 1, "PhysicalSizeY": 1}
     tifffile.imwrite(tmp_path / "a.tif", np.tile(yard(), (3, 2, 1, 1)), ome=True, metadata=metadata)

@@ -55,6 +55,14 @@ def test_a_batch_resumes_after_folders_have_moved(model, inputs, out, tmp_path, 
         assert stems(out) == ["a", "b", "c"]
 
 
+def test_a_file_under_another_spelling_of_its_path_is_counted_once(model, inputs, out, tmp_path):
+    apply_model(model, [inputs], out)
+    # As "In" and "in" are on macOS, or two mounts of one share.
+    again = shutil.copytree(inputs, tmp_path / "again", copy_function=os.link)
+    assert len(apply_model(model, [again], out).already_done) == 3
+    assert tabled(out) == expected("again")
+
+
 def test_a_renamed_file_is_counted_once_under_its_new_name(model, inputs, out):
     apply_model(model, [inputs], out)
     for old, new in "az", "za":

@@ -163,7 +163,6 @@ def test_napari_ome_zarr_opens_the_labels_and_writes_nothing(tmp_path, part):
     assert set(tmp_path.rglob("*")) == files
 
 
-@pytest.mark.xfail(reason="The readers do not give time steps yet.")
 def test_labels_keep_their_sources_translation_and_time_scale(tmp_path):
     values = random_labels((2, 8, 9))
     axes = [{"name": "t", "type": "time", "unit": "minute"}]

@@ -141,3 +141,17 @@ def test_too_many_rows_are_refused_before_any_is_parsed(project, load, monkeypat
     monkeypatch.setattr(csv_tables, "_records", lambda *_: pytest.fail("It was parsed."))
     with pytest.raises(InputError, match="rows, and the limit is 200,000"):
         load(project, PLAIN + row * 250_000)
+
+
+def test_tables_of_shapes_may_be_pasted_together_and_sorted(project, load, painted):
+    header = "image,index,shape-type,vertex-index,axis-0,axis-1,label\n"
+    corners = list(enumerate([(0.5, 0.5), (0.5, 10.5), (10.5, 10.5), (10.5, 0.5)]))
+    rows = [
+        f"{image},0,polygon,{vertex},{y},{x + shift},sky\n"
+        for image, shift in zip(project.images, (0, 30), strict=True)
+        for vertex, (y, x) in sorted(corners, key=lambda corner: corner[1])
+    ]
+    load(project, header + "".join(rows))
+    assert [painted(project, image).sum() for image in project.images] == [100, 100]
+    with pytest.raises(InputError, match=r"Line 10 .* repeats a vertex"):
+        load(project, header + "".join(rows * 2))

@@ -86,6 +86,7 @@ def label(
     axes: options.Axes = None,
     pixel_size: options.PixelSize = None,
     channels: options.Channels = None,
+    slices: options.Slices = False,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Label images from examples in a file."""
@@ -96,7 +97,9 @@ def label(
             models, spread, patch_size=patch_size, downsample=downsample, weights=weights
         )
         work.check_destinations(save_project, save_model, overwrite=overwrite)
-        reading = options.reading(axes, pixel_size, channels)
+        reading = options.reading(axes, pixel_size, channels, slices)
+        if not slices:
+            work.offer_slices(images)
         unread = work.fill(project, images, examples, reading, progress)
         outputs = work.outputs(formats, masks=masks, confidence=confidence)
         outcome = work.export(project, out, outputs, report, overwrite, save_model, progress)
@@ -117,6 +120,7 @@ def apply(
     axes: options.Axes = None,
     pixel_size: options.PixelSize = None,
     channels: options.Channels = None,
+    slices: options.Slices = False,
     scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -128,6 +132,8 @@ def apply(
         from ..exchange import apply_model
         from . import work
 
+        if not slices:
+            work.offer_slices(inputs)
         outcome = apply_model(
             work.model_of(model, weights, progress),
             inputs,
@@ -136,7 +142,7 @@ def apply(
             scheduler=scheduler,
             overwrite=overwrite,
             progress=progress,
-            **options.reading(axes, pixel_size, channels),
+            **options.reading(axes, pixel_size, channels, slices),
         )
     conclude(outcome, out)
 

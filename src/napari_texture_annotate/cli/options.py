@@ -50,11 +50,16 @@ Axes = Annotated[
 ]
 PixelSize = Annotated[
     str | None,
-    Option(metavar="SIZE", help="In micrometres, as 0.5 or Y,X, in place of the files' own."),
+    Option(
+        metavar="SIZE", help="In micrometres, as 0.5, Y,X or Z,Y,X, in place of the files' own."
+    ),
 ]
 Channels = Annotated[
     str | None,
     Option(metavar="LIST", help="Those that count, by name or by index from 0, such as 0,2."),
+]
+Slices = Annotated[
+    bool, Option("--slices", help="Read each folder of numbered images as one volume.")
 ]
 
 
@@ -62,11 +67,13 @@ def listed(text: str) -> list[str]:
     return [part.strip() for part in text.split(",")]
 
 
-def reading(axes: str | None, pixel_size: str | None, channels: str | None) -> dict[str, Any]:
+def reading(
+    axes: str | None, pixel_size: str | None, channels: str | None, slices: bool
+) -> dict[str, Any]:
     """Turn the overrides into keywords for `open_image`."""
     try:
         size = pixel_size and [float(part) for part in listed(pixel_size)]
     except ValueError:
         raise InputError(f"A pixel size is like 0.5 or 0.5,0.25, not {pixel_size!r}.") from None
     chosen = channels and [int(part) if part.isdecimal() else part for part in listed(channels)]
-    return {"axes": axes, "pixel_size": size, "channels": chosen}
+    return {"axes": axes, "pixel_size": size, "channels": chosen, "slices": slices}

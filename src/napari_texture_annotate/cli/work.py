@@ -13,7 +13,7 @@ from .. import exchange
 from ..errors import InputError
 from ..exchange.batch import find_inputs
 from ..exchange.summaries import save_summaries
-from ..images import Image, open_images
+from ..images import Image, open_images, suggests_slices
 from ..images.identity import digest
 from ..parallel import Progress, parallel_map
 from ..project import archive
@@ -67,6 +67,11 @@ def check_destinations(project: Path | None, model: Path | None, *, overwrite: b
                 raise InputError(f"{path} exists: choose another name, or add --overwrite.")
 
 
+def offer_slices(paths: Sequence[Path]) -> None:
+    for folder in filter(suggests_slices, filter(Path.is_dir, paths)):
+        complain(f"If the images in {folder} are the slices of one volume, add --slices.")
+
+
 def fill(
     project: Project,
     images: Sequence[Path],
@@ -75,7 +80,7 @@ def fill(
     progress: Progress,
 ) -> dict[str, str]:
     """Add the images that can be read, then the examples. Return a sentence for each other."""
-    paths, problems = find_inputs(images)
+    paths, problems = find_inputs(images, slices=reading["slices"])
     # Label images may lie among the images, which they are not.
     marks = [path.resolve() for path in examples]
     inputs = [path.resolve() for path in images]

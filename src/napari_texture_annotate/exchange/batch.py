@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -22,7 +23,7 @@ from ..project.encoding import Encoder
 from ..project.model import Model
 from .filenames import image_stem, safe_name
 from .ledger import Ledger
-from .moved_inputs import deleted_sources, follow_moves
+from .moved_inputs import follow_moves, stale_sources
 from .outcome import NEARLY_ALL, Outcome
 from .outputs import AREAS, Outputs, table_rows
 from .receipts import Receipt, without_outputs
@@ -35,8 +36,13 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+_OUTPUT_FORMAT = "2"
+"""Raise it when files or tables change their layout, so that no old one is taken for done."""
 
-def find_inputs(paths: Iterable[str | PathLike]) -> tuple[list[Path], dict[str, str]]:
+
+def find_inputs(
+    paths: Iterable[str | PathLike], *, slices: bool = False
+) -> tuple[list[Path], dict[str, str]]:
     """List the images in files and folders, each once and less our own outputs.
 
     Also returns a sentence for each path that does not exist or holds no image.
@@ -45,7 +51,7 @@ def find_inputs(paths: Iterable[str | PathLike]) -> tuple[list[Path], dict[str, 
     problems = {}
     for path in paths:
         try:
-            images = find_images(path)
+            images = find_images(path, slices=slices)
             if not images:
                 raise InputError(f"There are no images in {path}.")
             found |= {image.resolve(): image for image in images}
@@ -114,10 +120,10 @@ def apply_model(
 
     Run again, it does only what is missing or whose input has changed. `scheduler` is the address
     of a Dask cluster whose workers see the same files. `reading` overrides `axes`, `pixel_size`
-    and `channels`, as in `open_image`.
+    and `channels`, or reads folders of `slices` as volumes, as in `open_image`.
     """
     model = model if isinstance(model, Model) else Model.load(model)
-    paths, problems = find_inputs(inputs)
+    paths, problems = find_inputs(inputs, slices=reading.get("slices", False))
     if not paths:
         raise InputError(next(iter(problems.values()), "There are no images but earlier outputs."))
     outcome = Outcome(failed=problems)
@@ -131,9 +137,9 @@ def apply_model(
         follow_moves(ledger, files, lambda source: _fingerprint(jobs[source]))
         if not overwrite:
             ledger.check_maker([*jobs, *SUMMARIES])
-        for source in deleted_sources(ledger, files):
+        for source in stale_sources(ledger, files):
             if (receipt := ledger.receipts[source]).tables and receipt.maker == ledger.maker:
-                outcome.deleted.append(receipt.location)
+                outcome.deleted += [] if os.path.lexists(receipt.location) else [receipt.location]
                 ledger.withdraw(source)
         try:
             _run(ledger, jobs, outputs, outcome, progress, scheduler)
@@ -297,7 +303,8 @@ def _sentence(error: Exception, name: str) -> str:
 
 
 def _image_digest(image: Image) -> str | None:
-    return image.version and digest(image.version, repr((image.pixel_size, image.z_spacing)))
+    placement = image.pixel_size, image.z_spacing, image.time_step, image.translation
+    return image.version and digest(image.version, repr(placement))
 
 
 def _state_digest(state: State) -> str:
@@ -306,4 +313,4 @@ def _state_digest(state: State) -> str:
 
 
 def _maker_digest(maker: State | Model) -> str:
-    return digest(version(APP), Encoder().encode(maker).text)
+    return digest(version(APP), _OUTPUT_FORMAT, Encoder().encode(maker).text)

@@ -27,28 +27,45 @@ def follow_moves(
         receipt = ledger.receipts.get(source)
         if receipt and receipt.location not in ("", str(path)):  # Both have moved, together.
             _move(ledger, receipt, path)
+    new = {
+        _identity(path): path for source, path in inputs.items() if source not in ledger.receipts
+    }
     lost: dict[str, list[Receipt]] = defaultdict(list)
     for receipt, path in _absent(ledger, inputs):
-        source = ledger.source_of(path, receipt.position)
-        if source in inputs and source not in ledger.receipts:  # The outputs have moved alone.
-            _move(ledger, receipt, path)
-        elif not os.path.lexists(path):
+        if (identity := _identity(path)) is None:
             lost[receipt.fingerprint].append(receipt)
+        elif same := new.get(identity):  # The outputs have moved, or the path is spelled otherwise.
+            source = ledger.source_of(same, receipt.position)
+            if source in inputs and source not in ledger.receipts:
+                _move(ledger, receipt, same)
     if lost:
         _find_by_content(ledger, inputs, fingerprint, lost)
 
 
-def deleted_sources(ledger: Ledger, inputs: Mapping[str, Path]) -> list[str]:
-    """Return the sources that are gone from a folder, or from a file, that is still there.
+def stale_sources(ledger: Ledger, inputs: Mapping[str, Path]) -> list[str]:
+    """Return the sources that were deleted, or whose pixels this run counts as other images.
 
-    Where the whole folder is missing, it may just be on a drive that is not plugged in.
+    Where a whole folder is missing, it may just be on a drive that is not plugged in.
     """
     files = set(inputs.values())
-    return [
-        receipt.source
-        for receipt, path in _absent(ledger, inputs)
-        if path in files or (os.path.lexists(path.parent) and not os.path.lexists(path))
-    ]
+    folders = {path.parent for path in files}
+
+    def is_stale(path: Path) -> bool:
+        if not os.path.lexists(path):
+            return os.path.lexists(path.parent)
+        # A file has other positions now, or slices have become a volume, or the reverse.
+        return path in files or path.parent in files or path in folders
+
+    return [receipt.source for receipt, path in _absent(ledger, inputs) if is_stale(path)]
+
+
+def _identity(path: Path) -> object:
+    """Name a file as its system does, which may ignore letter case. None if it is missing."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return (status.st_dev, status.st_ino) if status.st_ino else path
 
 
 def _absent(ledger: Ledger, inputs: Mapping[str, Path]) -> Iterator[tuple[Receipt, Path]]:

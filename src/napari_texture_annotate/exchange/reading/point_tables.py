@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -93,10 +94,18 @@ def _napari_shapes(
         raise InputError(
             f"{table.path.name} needs the columns index and shape-type for its shapes."
         )
-    groups: dict[str | int, list[tuple[Row, dict[str, float]]]] = {}
-    for row, values in zip(table.rows, table.numbers(axes, largest), strict=True):
-        groups.setdefault(row.cells["index"] if shapes else row.line, []).append((row, values))
+    # Tables get pasted under one another, and sorted, so an index alone does not name a shape.
+    groups: dict[object, list[tuple[Row, dict[str, float]]]] = {}
+    order = ["vertex"] if "vertex" in table.units else []
+    for row, values in zip(table.rows, table.numbers([*axes, *order], largest), strict=True):
+        key = (row.cells["index"], *about(row)) if shapes else row.line
+        groups.setdefault(key, []).append((row, values))
     for group in groups.values():
+        if order:
+            group.sort(key=lambda vertex: vertex[1]["vertex"])
+            for (_, before), (row, values) in pairwise(group):
+                if before["vertex"] == values["vertex"]:
+                    raise table.error(row, "repeats a vertex: give each shape an index of its own")
         row = group[0][0]
         kind = folded(row.cells["shape"]) if shapes else POINT
         if shapes and kind not in KINDS:
