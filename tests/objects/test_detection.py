@@ -12,10 +12,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from napari_texture_annotate import InputError, Model, Project
 from napari_texture_annotate.objects import joint, tiles
 from napari_texture_annotate.objects.classifiers import register_classifier
-from napari_texture_annotate.objects.field import field_of
 from napari_texture_annotate.objects.hierarchy import Part, Segmentation
+from napari_texture_annotate.objects.segmented import segmented_tile
 from napari_texture_annotate.objects.suggesting import misfit
-from napari_texture_annotate.project.finding import Finder
+from napari_texture_annotate.project.finding import ObjectFinder
 
 
 @pytest.fixture(scope="module")
@@ -308,7 +308,8 @@ def test_a_missing_required_part_stops_the_search_early(project, monkeypatch):
 @pytest.mark.parametrize("algorithm", ["felzenszwalb", "watershed"])
 def test_a_class_keeps_its_own_segmentation(algorithm):
     project = taught_project(segmentation=Segmentation(7, algorithm))
-    assert Finder(project.state).detector("cell").optics.segmentation == Segmentation(7, algorithm)
+    settings = ObjectFinder(project.state).detector("cell").region_settings
+    assert settings.segmentation == Segmentation(7, algorithm)
     assert min(best_ious(project.detect("b", "cell"), field(1))) > 0.8
 
 
@@ -330,13 +331,13 @@ def test_the_segmentation_that_fits_the_examples_is_suggested():
         project.add_image(image.clip(0, 255).astype(np.uint8), name="a")
         project.define_object("disc")
         project.add_object("a", "disc", mask=mask)
-        optics = Finder(project.state).optics("disc", "a")
-        usual = replace(optics, segmentation=Segmentation(optics.segmentation.size))
+        settings = ObjectFinder(project.state).region_settings("disc", "a")
+        usual = replace(settings, segmentation=Segmentation(settings.segmentation.size))
         regions = (
-            field_of(*tiles.tiles_of(each, project.images["a"], 0)).regions.labels
-            for each in (optics, usual)
+            segmented_tile(*tiles.tiles_of(each, project.images["a"], 0)).regions.labels
+            for each in (settings, usual)
         )
-        return optics == usual, [misfit(each, mask * 1, 6) for each in regions]
+        return settings == usual, [misfit(each, mask * 1, 6) for each in regions]
 
     noise = np.random.default_rng(0).normal(0, 1, SHAPE)
     assert suggested(0 * noise)[0]
@@ -393,7 +394,7 @@ def test_scenes():
         project.classify("view")
     project.add_scene("taught", "view")
     assert list(project.classify("view")) == ["taught", "right"]
-    assert "sun is above pond" in Finder(project.state).scene("right", "view").rule
+    assert "sun is above pond" in ObjectFinder(project.state).scene("right", "view").rule
     project.edit_scene("view", oriented=False)
     assert set(project.classify("view")) == {"taught", "right", "upside down"}
 
@@ -410,5 +411,5 @@ def test_the_setting_helps_to_classify_whole_images():
             project.add_object(str(n), "dot", mask=dots[0]["body"])
         elif n < 16:
             project.mark_complete(str(n), "dot")
-    assert Finder(project.state).detector("dot").setting is not None
+    assert ObjectFinder(project.state).detector("dot").setting is not None
     assert set(project.classify("dot")) == {str(n) for n in range(1, 18, 2)}

@@ -10,7 +10,7 @@ from napari_texture_annotate import InputError, Model, Project, register_classif
 from napari_texture_annotate.exchange import apply_model, export
 from napari_texture_annotate.exchange.objects import object_labels, object_table, part_labels
 from napari_texture_annotate.objects.hierarchy import Part, Segmentation
-from napari_texture_annotate.project.finding import Finder
+from napari_texture_annotate.project.finding import ObjectFinder
 
 CELL = cell((80, 120))
 
@@ -113,7 +113,7 @@ def test_saved_projects_and_models_detect_the_same(tmp_path):
 
 
 def test_labels_and_the_table_agree_with_the_masks():
-    finder = Finder(taught_project(reading={"pixel_size": (0.5, 0.5)}).state)
+    finder = ObjectFinder(taught_project(reading={"pixel_size": (0.5, 0.5)}).state)
     labels, parts = (np.asarray(each(finder, "b")) for each in (object_labels, part_labels))
     table = object_table(finder, ["b"]).set_index("object")
     assert (labels.shape, len(table)) == (SHAPE, 6)

@@ -16,7 +16,7 @@ from ..objects.detection import Detection
 from ..objects.hierarchy import MAX_AREAS, as_names
 from ..parallel import Progress, parallel_map, silent
 from ..project.annotating import PALETTE
-from ..project.finding import Finder
+from ..project.finding import ObjectFinder
 from ..project.state import Label, State
 from .raster import plane_position
 from .tables import Row
@@ -28,7 +28,7 @@ Numbered = list[tuple[int, Detection]]
 KEY_COLUMNS = ("image", "group", "plane", "t", "z", "object")
 
 
-def numbered(finder: Finder, name: str, plane: int, progress: Progress = silent) -> Numbered:
+def numbered(finder: ObjectFinder, name: str, plane: int, progress: Progress = silent) -> Numbered:
     """Return the objects of all classes in a plane, each with its value in `object_labels`.
 
     Values count from 1 in each plane, as the planes are searched one by one.
@@ -37,12 +37,12 @@ def numbered(finder: Finder, name: str, plane: int, progress: Progress = silent)
     return list(enumerate(found, 1))
 
 
-def object_labels(finder: Finder, name: str) -> PlaneArray:
+def object_labels(finder: ObjectFinder, name: str) -> PlaneArray:
     """Return each pixel's object. Where those of two classes overlap, the smaller is on top."""
     return _labels(finder, name, np.uint32, lambda number, found: [(number, found.pixels)])
 
 
-def part_labels(finder: Finder, name: str) -> PlaneArray:
+def part_labels(finder: ObjectFinder, name: str) -> PlaneArray:
     """Return each pixel's part, as its value in `part_legend`."""
     values = _first_values(finder)
 
@@ -54,7 +54,7 @@ def part_labels(finder: Finder, name: str) -> PlaneArray:
     return _labels(finder, name, np.min_scalar_type(highest), parts)
 
 
-def part_legend(finder: Finder) -> list[Label]:
+def part_legend(finder: ObjectFinder) -> list[Label]:
     """Return a label named "class: part" for each part of each class."""
     names = [
         f"{kind}: {part.name}"
@@ -67,7 +67,10 @@ def part_legend(finder: Finder) -> list[Label]:
 
 def area_legend(state: State, kind: str) -> list[Label]:
     """Return a label for each perceptual area of a class. A part's first has the part's colour."""
-    definition, first = state.objects.object_class(kind), _first_values(Finder(state))[kind] - 1
+    definition, first = (
+        state.objects.object_class(kind),
+        _first_values(ObjectFinder(state))[kind] - 1,
+    )
     leading = [part.areas[0] for part in definition.parts]
     order = [*leading, *(area for area in definition.areas if area not in leading)]
     return [
@@ -77,7 +80,7 @@ def area_legend(state: State, kind: str) -> list[Label]:
 
 
 def object_table(
-    finder: Finder, images: Iterable[str] | None = None, progress: Progress = silent
+    finder: ObjectFinder, images: Iterable[str] | None = None, progress: Progress = silent
 ) -> pd.DataFrame:
     """Return a row for each object in each plane of each image, in physical units."""
     import pandas as pd
@@ -90,7 +93,7 @@ def object_table(
     return pd.DataFrame([row for part in parts for row in part], columns=object_columns(finder))
 
 
-def object_columns(finder: Finder) -> list[str]:
+def object_columns(finder: ObjectFinder) -> list[str]:
     from ..objects.measuring import PLACE_COLUMNS, SHAPE_COLUMNS
 
     classes = finder.state.objects.classes
@@ -99,7 +102,7 @@ def object_columns(finder: Finder) -> list[str]:
     return [*KEY_COLUMNS, *PLACE_COLUMNS, *SHAPE_COLUMNS, *of_parts]
 
 
-def object_rows(finder: Finder, name: str, planes: Iterable[int] | None = None) -> list[Row]:
+def object_rows(finder: ObjectFinder, name: str, planes: Iterable[int] | None = None) -> list[Row]:
     """Return the rows of `object_table` for one image. Each has all of `object_columns`."""
     from ..objects.measuring import measurements
 
@@ -114,14 +117,14 @@ def object_rows(finder: Finder, name: str, planes: Iterable[int] | None = None) 
     return rows
 
 
-def _first_values(finder: Finder) -> dict[str, int]:
+def _first_values(finder: ObjectFinder) -> dict[str, int]:
     classes = finder.state.objects.classes
     starts = accumulate((len(each.parts) for each in classes.values()), initial=1)
     return dict(zip(classes, starts, strict=False))
 
 
 def _labels(
-    finder: Finder,
+    finder: ObjectFinder,
     name: str,
     dtype: DTypeLike,
     pieces: Callable[[int, Detection], Iterable[tuple[int, PixelSet | None]]],

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from numpy.typing import NDArray
 
-from .classifiers import Committee, Custom, Network, Vote
+from .classifiers import Committee, Custom, KernelRidge, Network
 from .depth import Depth
 from .hierarchy import ObjectClass, SceneClass, Segmentation
 from .neighbours import FuzzyNeighbours
@@ -18,8 +18,8 @@ Fuzzy = FuzzyNeighbours | Custom
 
 
 @dataclass(frozen=True)
-class Optics:
-    """How one class looks at any image."""
+class RegionSettings:
+    """How one class scales any image, and cuts it into tiles and regions."""
 
     segmentation: Segmentation
     pixel_size: tuple[float, float] | None = None
@@ -51,7 +51,7 @@ class JointSearch:
     errors: tuple[float, ...]
     """For each part, the region classifier's error on images that were left out."""
     build: Build
-    verdict: Vote
+    verdict: KernelRidge
     """What the taught objects and known mistakes add to the score of a group like them."""
     edges: tuple[Network, ...] = ()
 
@@ -68,14 +68,14 @@ class PaperSearch:
 @dataclass(frozen=True, eq=False)
 class Detector:
     definition: ObjectClass
-    optics: Optics
+    region_settings: RegionSettings
     channels: int
     search: JointSearch | PaperSearch
     areas: Mapping[str, Fuzzy]
     """By perceptual area. An optional one that no example has is missing."""
     parts: Mapping[str, Structure]
     whole: Structure
-    setting: Vote | None = None
+    setting: KernelRidge | None = None
     """The scene level's say on whether a whole image shows the class."""
 
 

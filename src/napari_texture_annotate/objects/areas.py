@@ -11,11 +11,11 @@ from ..errors import InputError
 from .apprentice import Fuzzy
 from .classifiers import Custom
 from .features import SHAPE, PaperFeatures, tolerances
-from .field import Field
 from .hierarchy import ObjectClass
 from .material import Sheet
 from .neighbours import FuzzyNeighbours
 from .regions import Regions, groups_of
+from .segmented import SegmentedTile
 
 LENIENCE = {"paper": 1.5, "default": 2.5}
 """By default other levels turn most things down, so this one need only stop the foreign."""
@@ -23,7 +23,7 @@ _PATCH_SIDE, _PATCHES = 48, 20
 
 
 def area_features(
-    definition: ObjectClass, field: Field, owners: NDArray, areas: NDArray, count: int
+    definition: ObjectClass, segmented: SegmentedTile, owners: NDArray, areas: NDArray, count: int
 ) -> list[dict[str, NDArray]]:
     """Return for each of `count` objects the paper's features of each perceptual area that it has.
 
@@ -32,7 +32,7 @@ def area_features(
     names, place, oriented = definition.areas, definition.place, bool(definition.oriented)
     labels = ((owners - 1) * len(names) + areas) * ((owners > 0) & (areas > 0))
     regions = Regions(labels, count * len(names) + 1)
-    rows = PaperFeatures(field, regions)(regions.each(), place=place, oriented=oriented)
+    rows = PaperFeatures(segmented, regions)(regions.each(), place=place, oriented=oriented)
     return [
         {name: rows[n] for n, name in enumerate(names, first) if regions.area[n]}
         for first in range(1, regions.count, len(names))
@@ -46,17 +46,17 @@ def learn_areas(
     taught: list[dict[str, NDArray]] = []
     for sheet in (sheet for sheet in sheets if sheet.right.any()):
         count = len(sheet.specimens)
-        measured = area_features(definition, sheet.field, sheet.owners, sheet.areas, count)
+        measured = area_features(definition, sheet.segmented, sheet.owners, sheet.areas, count)
         taught += compress(measured, sheet.right)
     patches = np.vstack(
         [_background_areas(definition, *each) for each in zip(sheets, targets, strict=True)]
     )
-    fields = [sheet.field for sheet in sheets]
+    tiles = [sheet.segmented for sheet in sheets]
     classifiers: dict[str, Fuzzy] = {}
     for area in definition.areas:
         if positives := [each[area] for each in taught if area in each]:
             others = [row for each in taught for name, row in each.items() if name != area]
-            classifiers[area] = _fit(definition, fields, np.array(positives), patches, others)
+            classifiers[area] = _fit(definition, tiles, np.array(positives), patches, others)
         elif definition.part_of(area).required:
             raise InputError(f"Every {area!r} is too small for the regions: choose smaller ones.")
     return classifiers
@@ -64,7 +64,7 @@ def learn_areas(
 
 def _fit(
     definition: ObjectClass,
-    fields: list[Field],
+    tiles: list[SegmentedTile],
     positives: NDArray,
     patches: NDArray,
     others: list[NDArray],
@@ -75,10 +75,10 @@ def _fit(
     negatives[rows, SHAPE] = positives[rows % len(positives), SHAPE]
     if name := definition.classifiers.get("area"):
         return Custom.binary(name, positives, negatives)
-    allowed = tolerances(fields)
-    if definition.method == "default" and not fields[0].rgb:
+    allowed = tolerances(tiles)
+    if definition.method == "default" and not tiles[0].rgb:
         # A dye's signal varies in proportion to itself, and the ground under it drifts too.
-        ground = np.median([field.middle for field in fields], axis=0)
+        ground = np.median([segmented.middle for segmented in tiles], axis=0)
         signal = np.abs(positives[:, : len(ground)].mean(axis=0) - ground)
         allowed[: len(ground)] = 2 * allowed[: len(ground)] + signal
     return FuzzyNeighbours.fit(positives, negatives, allowed, LENIENCE[definition.method])
@@ -86,9 +86,9 @@ def _fit(
 
 def _background_areas(definition: ObjectClass, sheet: Sheet, targets: NDArray) -> NDArray:
     """Return the features of patches of background, which are about as large as objects."""
-    regions = sheet.field.regions
+    regions = sheet.segmented.regions
     rows, columns = (regions.centre // _PATCH_SIDE).astype(int).T
     patches = groups_of(regions.connect((rows * 1000 + columns + 1) * (targets == 0)))
     patches = patches[np.argsort(-(patches @ regions.area), kind="stable")[:_PATCHES]]
-    measure = PaperFeatures(sheet.field, regions)
+    measure = PaperFeatures(sheet.segmented, regions)
     return measure(patches, place=definition.place, oriented=bool(definition.oriented))

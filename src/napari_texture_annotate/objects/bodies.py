@@ -10,9 +10,9 @@ from skimage import feature, segmentation
 from .apprentice import Build
 from .classifiers import distances
 from .evolution import Fitness, evolve
-from .field import Field
 from .regions import Groups, around, groups_of
 from .rings import Rings
+from .segmented import SegmentedTile
 
 STRONG = 0.6
 WEAK = 0.4
@@ -27,10 +27,10 @@ _ELONGATION, _FILL, _SHARE, _OFFSET = 0.6, 0.15, 0.4, 0.7
 
 
 class Bodies:
-    """Measures and finds groups in a field, given (regions, 1 + areas) of `chances`."""
+    """Measures and finds groups in a tile, given (regions, 1 + areas) of `chances`."""
 
-    def __init__(self, field: Field, chances: NDArray) -> None:
-        self.field, self.regions, self.chances = field, field.regions, chances
+    def __init__(self, segmented: SegmentedTile, chances: NDArray) -> None:
+        self.segmented, self.regions, self.chances = segmented, segmented.regions, chances
         self.membership = 1 - chances[:, 0]
 
     def forms(self, groups: Groups) -> NDArray:
@@ -56,7 +56,7 @@ class Bodies:
         return groups @ (area * self.membership) / np.maximum(groups @ area, 1)
 
     def outline_strength(self, groups: Groups) -> NDArray:
-        edges = self.regions.along_borders(self.field.edges * self.field.contrast)
+        edges = self.regions.along_borders(self.segmented.edges * self.segmented.contrast)
         return around(groups, edges) / np.maximum(around(groups, self.regions.borders), 1)
 
     def find(self, build: Build) -> Groups:
@@ -102,7 +102,7 @@ class Bodies:
                     1 - around(groups, faint) / np.maximum(around(groups, regions.borders), 1) / 2
                 ),
             )
-        rings = Rings(self.field, radius)
+        rings = Rings(self.segmented, radius)
         centres, clear = rings.peaks(clumps[regions.labels] > 0)
         if len(centres):
             apart, nearest = spatial.KDTree(centres).query(regions.centre)
@@ -127,7 +127,9 @@ class Bodies:
 
     def _faint_borders(self, build: Build) -> sparse.csr_array:
         """Return how much of each border lies between members, and shows no edge."""
-        strength = self.field.edges.astype(float) * self.field.contrast / (build.edge + 1e-100)
+        strength = (
+            self.segmented.edges.astype(float) * self.segmented.contrast / (build.edge + 1e-100)
+        )
         borders = self.regions.along_borders(1 / (1 + strength**2)).tocoo()
         inner = np.minimum(self.membership[borders.row], self.membership[borders.col])
         borders.data *= np.clip(inner / STRONG, 0, 1)

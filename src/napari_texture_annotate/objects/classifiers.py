@@ -71,12 +71,12 @@ class Custom:
 
 
 @dataclass(frozen=True, eq=False)
-class Scaling:
+class Standardiser:
     mean: NDArray
     spread: NDArray
 
     @classmethod
-    def fit(cls, features: NDArray) -> Scaling:
+    def fit(cls, features: NDArray) -> Standardiser:
         mean, spread = features.mean(axis=0, dtype=float), features.std(axis=0, dtype=float)
         return cls(mean, np.where(spread > 1e-6 * np.abs(mean), spread, np.inf))
 
@@ -86,35 +86,39 @@ class Scaling:
 
 
 @dataclass(frozen=True, eq=False)
-class Vote:
+class KernelRidge:
     """Stored examples vote, the nearer the more. Their weights are fitted by kernel ridge."""
 
-    scaling: Scaling
+    standardiser: Standardiser
     voters: NDArray
     weights: NDArray
 
     @classmethod
     def fit(
-        cls, features: NDArray, targets: NDArray, ridge: float, scaling: Scaling | None = None
-    ) -> Vote:
+        cls,
+        features: NDArray,
+        targets: NDArray,
+        ridge: float,
+        standardiser: Standardiser | None = None,
+    ) -> KernelRidge:
         """Fit (rows, outputs) of real `targets`. Far from all examples, the outputs are zero."""
-        scaling = scaling or Scaling.fit(features)
-        scaled = scaling(features)
+        standardiser = standardiser or Standardiser.fit(features)
+        scaled = standardiser(features)
         voters = some(scaled, 300)
         kernel = _kernel(scaled, voters).astype(float)
         penalty = ridge * _kernel(voters, voters) + 1e-3 * np.eye(len(voters))
         weights = np.linalg.solve(kernel.T @ kernel + penalty, kernel.T @ targets)
-        return cls(scaling, voters, weights)
+        return cls(standardiser, voters, weights)
 
     def __call__(self, features: NDArray) -> NDArray:
-        return _kernel(self.scaling(features), self.voters) @ self.weights
+        return _kernel(self.standardiser(features), self.voters) @ self.weights
 
 
 @dataclass(frozen=True, eq=False)
 class Network:
     """A perceptron with one small hidden layer."""
 
-    scaling: Scaling
+    standardiser: Standardiser
     weights: tuple[NDArray, NDArray]
     biases: tuple[NDArray, NDArray]
 
@@ -122,10 +126,10 @@ class Network:
     def fit(cls, features: NDArray, targets: NDArray, classes: int, steps: int = 600) -> Network:
         from sklearn.neural_network import MLPClassifier
 
-        scaling, batch = Scaling.fit(features), min(len(features), 256)
+        standardiser, batch = Standardiser.fit(features), min(len(features), 256)
         network = MLPClassifier((40,), alpha=0.1, batch_size=batch, learning_rate_init=0.01)
         network.set_params(random_state=np.random.RandomState(0))
-        scaled, random, stops = scaling(features), np.random.default_rng(0), []
+        scaled, random, stops = standardiser(features), np.random.default_rng(0), []
         # On resamples, so that the cost is the same however much was taught. The mean of the
         # weights along the last half of the way is steadier than where the way happens to end.
         for share in 8, *[1] * 8:
@@ -133,10 +137,10 @@ class Network:
             network.partial_fit(scaled[rows], targets[rows], classes=np.arange(classes))
             stops.append([each.copy() for each in (*network.coefs_, *network.intercepts_)])
         first, second, *biases = (np.mean(each, axis=0) for each in zip(*stops, strict=True))
-        return cls(scaling, (first, second), (biases[0], biases[1]))
+        return cls(standardiser, (first, second), (biases[0], biases[1]))
 
     def chances(self, features: NDArray) -> NDArray:
-        hidden = np.maximum(self.scaling(features) @ self.weights[0] + self.biases[0], 0)
+        hidden = np.maximum(self.standardiser(features) @ self.weights[0] + self.biases[0], 0)
         scores = self.weights[1].T @ hidden.T + self.biases[1][:, None]
         if len(scores) == 1:  # Two classes share one output.
             scores = np.vstack([np.zeros_like(scores), scores])
@@ -148,13 +152,15 @@ class Network:
 class Committee:
     """A vote, which is cautious far from its examples, and a network, which follows trends."""
 
-    vote: Vote
+    vote: KernelRidge
     network: Network
 
     @classmethod
     def fit(cls, features: NDArray, targets: NDArray, classes: int) -> Committee:
         members = np.eye(classes)[targets, 1:]
-        return cls(Vote.fit(features, members, 0.1), Network.fit(features, targets, classes, 200))
+        return cls(
+            KernelRidge.fit(features, members, 0.1), Network.fit(features, targets, classes, 200)
+        )
 
     def chances(self, features: NDArray) -> NDArray:
         votes = np.maximum(self.vote(features), 0)

@@ -16,10 +16,10 @@ from . import joint, paper
 from .apprentice import Detector, JointSearch
 from .areas import area_features
 from .detection import Match
-from .field import field_of
 from .judging import judge
 from .pixels import centre, shared_area, union
-from .tiles import Tile, check_size, tiles_of
+from .segmented import segmented_tile
+from .tiles import SearchTile, check_size, tiles_of
 
 _CACHE_BYTES = 200 * 2**20
 _SEAM = 8
@@ -40,7 +40,7 @@ def detect(
             f"Image {image.name!r} has {image.channels} channel(s), but {name!r} was taught on "
             f"{detector.channels}."
         )
-    tiles = tiles_of(detector.optics, image, plane, region.bounds if region else None)
+    tiles = tiles_of(detector.region_settings, image, plane, region.bounds if region else None)
     check_size(tiles)
     found = parallel_map(
         lambda tile: _in_tile(detector, tile, region), tiles, progress, f"Finding {name}"
@@ -76,24 +76,24 @@ def _weight(matches: list[Match]) -> int:
 
 
 @cached(LRUCache(_CACHE_BYTES, _weight), lock=threading.Lock())
-def _in_tile(detector: Detector, tile: Tile, region: PixelSet | None) -> list[Match]:
+def _in_tile(detector: Detector, tile: SearchTile, region: PixelSet | None) -> list[Match]:
     if region and not tile.sample(region).any():
         return []
     definition, search = detector.definition, detector.search
     with serial_blas():
-        field = field_of(tile)
-        valid = field.valid & tile.sample(region) if region else field.valid
+        segmented = segmented_tile(tile)
+        valid = segmented.valid & tile.sample(region) if region else segmented.valid
         if isinstance(search, JointSearch):
-            candidates = joint.propose(definition, search, field, valid)
+            candidates = joint.propose(definition, search, segmented, valid)
         else:
-            candidates = paper.propose(definition, search, detector.areas, field, valid)
+            candidates = paper.propose(definition, search, detector.areas, segmented, valid)
         if not candidates:
             return []
         owners, areas = np.zeros((2, *valid.shape), np.int32)
         for number, (sketch, _) in enumerate(candidates, 1):
             owners[sketch.box][sketch.body] = number
             areas[sketch.box][sketch.body] = sketch.labels()[sketch.body]
-        measured = area_features(definition, field, owners, areas, len(candidates))
+        measured = area_features(definition, segmented, owners, areas, len(candidates))
         judged = (
             judge(detector, tile, region, sketch, score, features)
             for (sketch, score), features in zip(candidates, measured, strict=True)
@@ -101,7 +101,7 @@ def _in_tile(detector: Detector, tile: Tile, region: PixelSet | None) -> list[Ma
         return [match for match in judged if match and _answers_for(tile, match)]
 
 
-def _answers_for(tile: Tile, match: Match) -> bool:
+def _answers_for(tile: SearchTile, match: Match) -> bool:
     place = tile.plane.to_working(*centre(match.pixels))
     return all(
         a.start - _SEAM <= at < a.stop + _SEAM for a, at in zip(tile.core, place, strict=True)

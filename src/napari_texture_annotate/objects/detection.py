@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..images import Image, PlaneArray
 from ..images.pixel_set import PixelSet
 from .hierarchy import ObjectClass
-from .lessons import Mark
+from .lessons import PlaneTag
 from .pixels import union
 
 
@@ -58,8 +58,8 @@ class Detection(Match):
         return self.source.name
 
     @property
-    def mark(self) -> Mark:
-        return Mark(self.image, self.plane, self.kind)
+    def tag(self) -> PlaneTag:
+        return PlaneTag(self.image, self.plane, self.kind)
 
     @property
     def box(self) -> tuple[int, int, int, int]:

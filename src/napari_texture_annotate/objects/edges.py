@@ -18,8 +18,8 @@ from ..features.grid import grown
 from ..images.pixel_set import Window
 from .apprentice import Build
 from .classifiers import Network
-from .field import Field
 from .regions import Groups, slopes
+from .segmented import SegmentedTile
 
 ROUNDS = 4
 """Later rounds sharpen the borders between areas, so an object of one area has only one."""
@@ -31,9 +31,9 @@ _TRAINING_PIXELS = 20_000
 
 @dataclass(frozen=True, eq=False)
 class Sketch:
-    """One candidate object in a `box` of a field."""
+    """One candidate object in a `box` of a tile."""
 
-    field: Field
+    segmented: SegmentedTile
     box: Window
     chances: NDArray
     """(1 + areas, h, w): of the background, and of each perceptual area."""
@@ -67,12 +67,12 @@ class Sketch:
 
 
 def sketches(
-    field: Field, groups: Groups, chances: NDArray, valid: NDArray, build: Build
+    segmented: SegmentedTile, groups: Groups, chances: NDArray, valid: NDArray, build: Build
 ) -> list[Sketch]:
     """Draw disjoint groups as pixels, from (regions, 1 + areas) of `chances`."""
     if not groups.shape[0]:
         return []
-    labels = field.regions.labels
+    labels = segmented.regions.labels
     owners = (np.arange(1, groups.shape[0] + 1) @ groups).astype(np.int32)[labels]
     nearest = ndimage.distance_transform_edt(
         owners == 0, return_distances=False, return_indices=True
@@ -85,7 +85,7 @@ def sketches(
         inside = owners[box] == number
         maps = np.array([~inside, *(shares[:, labels[box]] * inside)], np.float32)
         room = rooms[box] == number
-        drawn.append(Sketch(field, box, blur_box(maps, 1.5), room, build.solid, not build.gap))
+        drawn.append(Sketch(segmented, box, blur_box(maps, 1.5), room, build.solid, not build.gap))
     return drawn
 
 
@@ -120,8 +120,10 @@ def _spoiled(sketch: Sketch, random: np.random.Generator) -> Sketch:
     """Return a worse sketch of the same object, stained more faintly or more strongly."""
     noise = blur_box(random.standard_normal(sketch.chances.shape, np.float32), 8) * 35
     odds = (sketch.chances + 0.02) * np.exp(noise + random.normal(0, 1, (len(noise), 1, 1)))
-    field = sketch.field.restained(np.exp(random.uniform(-0.7, 0.3)))
-    return replace(sketch, field=field, chances=(odds / odds.sum(axis=0)).astype(np.float32))
+    segmented = sketch.segmented.restained(np.exp(random.uniform(-0.7, 0.3)))
+    return replace(
+        sketch, segmented=segmented, chances=(odds / odds.sum(axis=0)).astype(np.float32)
+    )
 
 
 def _agreement(drafts: Sequence[Sketch], truths: Sequence[NDArray]) -> float:
@@ -136,14 +138,14 @@ def _measure(sketch: Sketch) -> tuple[NDArray, NDArray[np.bool_]] | None:
     They tell where a pixel lies in the object, what the last round made of it and its
     neighbourhood, where its colour lies between those of the areas, and how edges run there.
     """
-    field, shares = sketch.field, sketch.chances[1:]
+    segmented, shares = sketch.segmented, sketch.chances[1:]
     body = sketch.tidied(blur_box(sketch.chances[0], 1.5) < 0.5)
     if not body.any():
         return None
     distance = ndimage.distance_transform_edt
     depth = np.where(body, distance(np.pad(body, 1))[1:-1, 1:-1] - 0.5, 0.5 - distance(~body))
     near = (depth > -REACH) & sketch.room
-    colours, edges = blur_box(field.colours[:, *sketch.box], 0.7), field.edges[sketch.box]
+    colours, edges = blur_box(segmented.colours[:, *sketch.box], 0.7), segmented.edges[sketch.box]
     weights = np.array([(near & (depth < -2)), *(body * shares**2)], np.float32)[:, near] + 1e-6
     means, along, across = _colour_axes(colours, near, weights)
     edges = edges / (edges[body].mean() + 1e-4)
@@ -175,9 +177,9 @@ def _measure(sketch: Sketch) -> tuple[NDArray, NDArray[np.bool_]] | None:
         [
             np.array(maps, np.float32)[:, near].T,
             np.clip((own - inner.mean(axis=0)) / (np.sqrt(inner.var(axis=0).sum()) + 1e-3), -3, 3),
-            (own - means[0]) * field.contrast,
-            field.log_ratios(own, means[0]),
-            field.absolute(own),
+            (own - means[0]) * segmented.contrast,
+            segmented.log_ratios(own, means[0]),
+            segmented.absolute(own),
         ]
     ), near
 

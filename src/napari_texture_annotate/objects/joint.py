@@ -12,12 +12,12 @@ from ..errors import InputError
 from ..parallel import Progress, parallel_map
 from .apprentice import Build, JointSearch
 from .bodies import STRONG, Bodies, size_limits
-from .classifiers import Committee, Custom, Scaling, Vote, some
+from .classifiers import Committee, Custom, KernelRidge, Standardiser, some
 from .edges import Sketch, learn_edges, sketches
-from .field import Field
 from .hierarchy import ObjectClass
 from .material import UNKNOWN, Sheet
 from .regions import Groups
+from .segmented import SegmentedTile
 
 _FOLDS = 3
 _ROWS = 3000
@@ -25,19 +25,19 @@ _ROWS = 3000
 
 
 def propose(
-    definition: ObjectClass, search: JointSearch, field: Field, valid: NDArray
+    definition: ObjectClass, search: JointSearch, segmented: SegmentedTile, valid: NDArray
 ) -> list[tuple[Sketch, float]]:
     """Return the candidates that look like an object as a whole, each with its score."""
-    chances = _chances(definition, search.regions, field, valid)
+    chances = _chances(definition, search.regions, segmented, valid)
     for _, part in sorted(zip(search.errors, definition.parts, strict=True), key=lambda e: e[0]):
         columns = definition.numbers(part.areas)
         if part.required and not (chances[:, columns].sum(axis=1) > 1 - STRONG).any():
             return []
-    bodies, build = Bodies(field, chances), search.build
+    bodies, build = Bodies(segmented, chances), search.build
     groups = bodies.find(build)
     scores = _prior(bodies, groups, build) + search.verdict(_profile(bodies, groups))
     kept = np.flatnonzero(scores >= 0.5)
-    drafts = sketches(field, groups[kept], chances, valid, build)
+    drafts = sketches(segmented, groups[kept], chances, valid, build)
     drawn = parallel_map(partial(reduce, Sketch.redrawn, search.edges), drafts)
     return [
         (sketch, float(min(score, 1)))
@@ -55,7 +55,7 @@ def learn(
             "that has background beside it, or mark an image complete."
         )
     classifier, chances = _learn_regions(definition, sheets, targets, progress)
-    bodies = [Bodies(sheet.field, each) for sheet, each in zip(sheets, chances, strict=True)]
+    bodies = [Bodies(sheet.segmented, each) for sheet, each in zip(sheets, chances, strict=True)]
     build = _learn_build(sheets, bodies)
     found = parallel_map(lambda each: each.find(build), bodies, progress, "Trying the examples")
     profiles, errors, pairs = [], [], []
@@ -65,7 +65,7 @@ def learn(
         profiles.append(_profile(each, groups)[known])
         errors.append((right - _prior(each, groups, build))[known])
         if right.any():
-            drafts = sketches(sheet.field, groups, each.chances, sheet.valid, build)
+            drafts = sketches(sheet.segmented, groups, each.chances, sheet.valid, build)
             pairs += [
                 (draft, (sheet.areas * (sheet.owners == number + 1))[draft.box])
                 for draft, number, wanted in zip(drafts, specimen, right, strict=True)
@@ -81,18 +81,21 @@ def learn(
     )
 
 
-def _features(definition: ObjectClass, field: Field) -> NDArray:
+def _features(definition: ObjectClass, segmented: SegmentedTile) -> NDArray:
     if definition.place:
-        return np.c_[field.appearance, field.place(field.regions.centre)]
-    return field.appearance
+        return np.c_[segmented.appearance, segmented.place(segmented.regions.centre)]
+    return segmented.appearance
 
 
 def _chances(
-    definition: ObjectClass, classifier: Committee | Custom, field: Field, valid: NDArray
+    definition: ObjectClass,
+    classifier: Committee | Custom,
+    segmented: SegmentedTile,
+    valid: NDArray,
 ) -> NDArray:
-    chances = classifier.chances(_features(definition, field))
+    chances = classifier.chances(_features(definition, segmented))
     if not valid.all():
-        chances[~field.regions.mostly(valid)] = np.eye(chances.shape[1])[0]
+        chances[~segmented.regions.mostly(valid)] = np.eye(chances.shape[1])[0]
     return chances
 
 
@@ -100,7 +103,7 @@ def _learn_regions(
     definition: ObjectClass, sheets: list[Sheet], targets: list[NDArray], progress: Progress
 ) -> tuple[Committee | Custom, list[NDArray]]:
     """Return the region classifier, and its chances on each sheet as if that were not taught."""
-    features = np.vstack([_features(definition, sheet.field) for sheet in sheets])
+    features = np.vstack([_features(definition, sheet.segmented) for sheet in sheets])
     wanted, classes = np.hstack(targets), len(definition.areas) + 1
     near = np.hstack([sheet.surroundings for sheet in sheets])
     # Folds take turns at the sheets with objects, so that each fold has some.
@@ -124,7 +127,7 @@ def _learn_regions(
     whole, *held_out = parallel_map(fit, [-1, *spare], progress, "Learning regions")
     by_fold = dict(zip(spare, held_out, strict=True))
     return whole, [
-        _chances(definition, by_fold.get(turn, whole), sheet.field, sheet.valid)
+        _chances(definition, by_fold.get(turn, whole), sheet.segmented, sheet.valid)
         for sheet, turn in zip(sheets, turns, strict=True)
     ]
 
@@ -171,7 +174,7 @@ def _matched(sheet: Sheet, found: Groups) -> tuple[Groups, NDArray, NDArray[np.b
 
     Returns disjoint groups, each one's specimen or -1, and whether its truth is known.
     """
-    sizes, own = found @ sheet.field.regions.area, sheet.overlaps.sum(axis=1)
+    sizes, own = found @ sheet.segmented.regions.area, sheet.overlaps.sum(axis=1)
     shared = (found @ sheet.overlaps.T).toarray()
     matches = shared > 0.5 * (sizes[:, None] + own - shared)
     specimen = np.where(matches.any(axis=1), matches @ np.arange(len(own)), -1)
@@ -181,7 +184,9 @@ def _matched(sheet: Sheet, found: Groups) -> tuple[Groups, NDArray, NDArray[np.b
     rest.eliminate_zeros()
     left = np.flatnonzero(np.diff(rest.indptr))
     # A piece of a taught object is not right, but it looks too much like one to be called wrong.
-    stray = (found @ (sheet.shares[:, 0] * sheet.field.regions.area) > 0.9 * sizes) & sheet.complete
+    stray = (
+        found @ (sheet.shares[:, 0] * sheet.segmented.regions.area) > 0.9 * sizes
+    ) & sheet.complete
     known = np.r_[(stray | (specimen >= 0))[left], np.ones(len(missed), bool)]
     groups = sparse.vstack([rest[left], sheet.groups[missed]], format="csr")
     return groups, np.r_[specimen[left], missed], known
@@ -198,14 +203,14 @@ def _prior(bodies: Bodies, groups: Groups, build: Build) -> NDArray:
 def _profile(bodies: Bodies, groups: Groups) -> NDArray:
     """Describe groups for the verdict: their mean appearance, then their evidence and form."""
     weighted = groups.multiply(bodies.regions.area).tocsr()
-    looks = weighted @ bodies.field.appearance / weighted.sum(axis=1)[:, None]
+    looks = weighted @ bodies.segmented.appearance / weighted.sum(axis=1)[:, None]
     return np.c_[looks, bodies.evidence(groups) / 0.3, bodies.forms(groups)]
 
 
-def _learn_verdict(profiles: NDArray, errors: NDArray, bodies: list[Bodies]) -> Vote:
+def _learn_verdict(profiles: NDArray, errors: NDArray, bodies: list[Bodies]) -> KernelRidge:
     # A few objects say little of how much each feature varies, but all regions together do.
-    looks = Scaling.fit(np.vstack([some(each.field.appearance, 200) for each in bodies]))
+    looks = Standardiser.fit(np.vstack([some(each.segmented.appearance, 200) for each in bodies]))
     count = profiles.shape[1] - len(looks.mean)
     form = np.full(count, np.sqrt(count / profiles.shape[1]) / 2)
-    scaling = Scaling(profiles.mean(axis=0), np.r_[looks.spread / 2, form])
-    return Vote.fit(profiles, errors, 0.05, scaling)
+    standardiser = Standardiser(profiles.mean(axis=0), np.r_[looks.spread / 2, form])
+    return KernelRidge.fit(profiles, errors, 0.05, standardiser)

@@ -13,12 +13,12 @@ from .apprentice import Detector
 from .detection import Match, part_pixels
 from .edges import Sketch
 from .hierarchy import ObjectClass
-from .tiles import Tile
+from .tiles import SearchTile
 
 
 def judge(
     detector: Detector,
-    tile: Tile,
+    tile: SearchTile,
     region: PixelSet | None,
     sketch: Sketch,
     score: float,
@@ -77,7 +77,7 @@ def _arranged(
 
 
 def _image_pixels(
-    definition: ObjectClass, tile: Tile, region: PixelSet | None, sketch: Sketch
+    definition: ObjectClass, tile: SearchTile, region: PixelSet | None, sketch: Sketch
 ) -> dict[str, PixelSet]:
     """Carry a sketch to the image's own pixels, with smooth outlines."""
     origin, step, places = tile.image_grid(sketch.box)

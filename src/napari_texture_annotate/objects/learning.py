@@ -19,7 +19,7 @@ from .hierarchy import ObjectClass
 from .lessons import Specimen
 from .material import TaughtPlane, lay_sheets, region_targets
 from .structure import Structure
-from .suggesting import optics_for
+from .suggesting import region_settings_for
 from .whole_images import learn_setting
 
 
@@ -33,9 +33,9 @@ def _key(definition: ObjectClass, planes: tuple[TaughtPlane, ...], progress: Pro
 def learn(definition: ObjectClass, planes: tuple[TaughtPlane, ...], progress: Progress) -> Detector:
     """Learn all levels of a class. Its lessons must not be `lacking`."""
     specimens = [each for plane in planes for each in plane.specimens if not each.rejected]
-    optics = optics_for(definition, planes, planes[0].image)
+    settings = region_settings_for(definition, planes, planes[0].image)
     with serial_blas():
-        sheets = lay_sheets(definition, optics, planes, progress)
+        sheets = lay_sheets(definition, settings, planes, progress)
         if not any(sheet.right.any() and (sheet.targets > 0).any() for sheet in sheets):
             raise InputError(
                 f"The examples of {definition.name!r} hold no valid pixel at the size of its "
@@ -51,7 +51,7 @@ def learn(definition: ObjectClass, planes: tuple[TaughtPlane, ...], progress: Pr
         setting = None if definition.method == "paper" else learn_setting(sheets)
     return Detector(
         definition,
-        optics,
+        settings,
         planes[0].image.channels,
         search,
         areas,

@@ -29,12 +29,12 @@ class Specimen:
         return union(self.areas.values())
 
     @property
-    def mark(self) -> Mark:
-        return Mark(self.image, self.plane, self.kind)
+    def tag(self) -> PlaneTag:
+        return PlaneTag(self.image, self.plane, self.kind)
 
 
 @dataclass(frozen=True, order=True)
-class Mark:
+class PlaneTag:
     """Something said of a whole plane, about the object or scene class `kind`."""
 
     image: str
@@ -46,10 +46,10 @@ class Mark:
 class Lessons:
     classes: Mapping[str, ObjectClass] = field(default_factory=dict)
     specimens: tuple[Specimen, ...] = ()
-    complete: frozenset[Mark] = frozenset()
+    complete: frozenset[PlaneTag] = frozenset()
     """Planes in which no untaught object of the class is left."""
     scenes: Mapping[str, SceneClass] = field(default_factory=dict)
-    shown: frozenset[Mark] = frozenset()
+    shown: frozenset[PlaneTag] = frozenset()
     """Planes that are examples of the scene."""
     learned: Apprentice = field(default_factory=Apprentice)
     """Classes that were learned elsewhere, and need no examples here."""
@@ -73,9 +73,9 @@ class Lessons:
             raise unknown("scene", name, self.scenes)
         return self.scenes[name]
 
-    def on(self, mark: Mark) -> list[Specimen]:
+    def on(self, tag: PlaneTag) -> list[Specimen]:
         """Return the specimens of one class in one plane."""
-        return self._by_plane.get(mark, [])
+        return self._by_plane.get(tag, [])
 
     def lacking(self, kind: str) -> str | None:
         """Say what an object class needs before it can detect, if anything."""
@@ -104,7 +104,7 @@ class Lessons:
             classes={**self.classes, new.name: new},
             specimens=tuple(each for each in specimens if each.areas),
             # A plane that loses an example has an untaught object in it again.
-            complete=self.complete - {each.mark for each in specimens if not each.areas},
+            complete=self.complete - {each.tag for each in specimens if not each.areas},
         )
 
     def renamed(self, old: str, new: str) -> Lessons:
@@ -117,12 +117,12 @@ class Lessons:
             self,
             classes={name(k): replace(each, name=name(k)) for k, each in self.classes.items()},
             specimens=tuple(replace(s, kind=new) if s.kind == old else s for s in self.specimens),
-            complete=frozenset(replace(mark, kind=name(mark.kind)) for mark in self.complete),
+            complete=frozenset(replace(tag, kind=name(tag.kind)) for tag in self.complete),
             scenes={
                 name(k): replace(each, name=name(k), objects=tuple(map(name, each.objects)))
                 for k, each in self.scenes.items()
             },
-            shown=frozenset(replace(mark, kind=name(mark.kind)) for mark in self.shown),
+            shown=frozenset(replace(tag, kind=name(tag.kind)) for tag in self.shown),
         )
 
     def without_image(self, name: str) -> Lessons:
@@ -136,7 +136,7 @@ class Lessons:
         )
 
     def _without(self, attribute: str, name: str) -> Lessons:
-        def stays(each: Specimen | Mark) -> bool:
+        def stays(each: Specimen | PlaneTag) -> bool:
             return getattr(each, attribute) != name
 
         return replace(
@@ -147,9 +147,9 @@ class Lessons:
         )
 
     @cached_property
-    def _by_plane(self) -> dict[Mark, list[Specimen]]:
-        grouped: dict[Mark, list[Specimen]] = {}
+    def _by_plane(self) -> dict[PlaneTag, list[Specimen]]:
+        grouped: dict[PlaneTag, list[Specimen]] = {}
         # Sorted, so that what is learned does not depend on the order of teaching.
         for each in sorted(self.specimens, key=lambda s: (s.pixels.origin, s.pixels.area)):
-            grouped.setdefault(each.mark, []).append(each)
+            grouped.setdefault(each.tag, []).append(each)
         return grouped

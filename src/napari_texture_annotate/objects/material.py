@@ -1,11 +1,10 @@
-"""Lessons laid over fields: which regions are taught, which are background, which unknown."""
+"""Lessons laid over tiles: which regions are taught, which are background, which unknown."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
-from dataclasses import field as dataclass_field
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -16,15 +15,15 @@ from ..features.grid import length
 from ..images import Image
 from ..images.pixel_set import PixelSet
 from ..parallel import Progress, parallel_map
-from .apprentice import Optics
-from .classifiers import Scaling, distances, some
+from .apprentice import RegionSettings
+from .classifiers import Standardiser, distances, some
 from .features import local_count
-from .field import Field, field_of
 from .hierarchy import ObjectClass
 from .lessons import Lessons, Specimen
 from .pixels import centre
 from .regions import Groups
-from .tiles import Tile, tile_at, tiles_of
+from .segmented import SegmentedTile, segmented_tile
+from .tiles import SearchTile, tile_at, tiles_of
 
 UNKNOWN = -1
 _COMPLETE_TILES = 4
@@ -39,7 +38,7 @@ _SURROUNDINGS = 3
 class TaughtPlane:
     """All that is known of one class in one plane. It compares by content, to key caches."""
 
-    image: Image = dataclass_field(compare=False)
+    image: Image = field(compare=False)
     content: Hashable
     plane: int
     specimens: tuple[Specimen, ...]
@@ -50,32 +49,37 @@ class TaughtPlane:
 def taught_planes(
     lessons: Lessons, kind: str, images: Mapping[str, Image], regions: Mapping[str, PixelSet]
 ) -> tuple[TaughtPlane, ...]:
-    marks = {each.mark for each in lessons.specimens}
+    tags = {each.tag for each in lessons.specimens}
     return tuple(
         TaughtPlane(
-            images[mark.image],
-            (images[mark.image].version or images[mark.image], images[mark.image].pixel_size),
-            mark.plane,
-            tuple(lessons.on(mark)),
-            mark in lessons.complete,
-            regions.get(mark.image),
+            images[tag.image],
+            (images[tag.image].version or images[tag.image], images[tag.image].pixel_size),
+            tag.plane,
+            tuple(lessons.on(tag)),
+            tag in lessons.complete,
+            regions.get(tag.image),
         )
-        for mark in sorted(marks | lessons.complete)
-        if mark.kind == kind
+        for tag in sorted(tags | lessons.complete)
+        if tag.kind == kind
     )
 
 
 def lay_sheets(
-    definition: ObjectClass, optics: Optics, planes: Sequence[TaughtPlane], progress: Progress
+    definition: ObjectClass,
+    settings: RegionSettings,
+    planes: Sequence[TaughtPlane],
+    progress: Progress,
 ) -> list[Sheet]:
     """Return the tiles to learn from: an even choice of them, if there are very many."""
     holding, empty = [], []
     for taught in planes:
         image, plane = taught.image, taught.plane
-        homes = {s: tile_at(optics, image, plane, centre(s.pixels)) for s in taught.specimens}
+        homes = {s: tile_at(settings, image, plane, centre(s.pixels)) for s in taught.specimens}
         holding += [(taught, tile, homes) for tile in dict.fromkeys(homes.values())]
         if taught.complete:
-            every = tiles_of(optics, image, plane, taught.region.bounds if taught.region else None)
+            every = tiles_of(
+                settings, image, plane, taught.region.bounds if taught.region else None
+            )
             tiles = (every[n] for n in some(np.arange(len(every)), _COMPLETE_TILES))
             empty += [(taught, tile, homes) for tile in tiles if tile not in homes.values()]
     largest = max(math.prod(map(length, tile.window)) for _, tile, _ in holding + empty)
@@ -86,18 +90,18 @@ def lay_sheets(
 
 
 class Sheet:
-    """One field with the specimens that lie in it."""
+    """One tile with the specimens that lie in it."""
 
     def __init__(
         self,
         definition: ObjectClass,
         taught: TaughtPlane,
-        tile: Tile,
-        homes: Mapping[Specimen, Tile],
+        tile: SearchTile,
+        homes: Mapping[Specimen, SearchTile],
     ) -> None:
         self.tile, self.complete = tile, taught.complete
-        self.field: Field = field_of(tile)
-        self.valid = self.field.valid
+        self.segmented: SegmentedTile = segmented_tile(tile)
+        self.valid = self.segmented.valid
         self.areas = np.zeros(self.valid.shape, np.uint8)
         """Each pixel's perceptual area, counted from 1, in any taught object."""
         self.owners = np.zeros(self.valid.shape, np.int32)
@@ -123,12 +127,12 @@ class Sheet:
     @cached_property
     def shares(self) -> NDArray:
         """(regions, 1 + areas): the share of each region's pixels."""
-        return self.field.regions.means([self.areas == n for n in range(self._classes)])
+        return self.segmented.regions.means([self.areas == n for n in range(self._classes)])
 
     @cached_property
     def overlaps(self) -> sparse.csr_array:
         """(specimens, regions): the pixels that they share."""
-        owned, regions = self.owners > 0, self.field.regions
+        owned, regions = self.owners > 0, self.segmented.regions
         places = self.owners[owned] - 1, regions.labels[owned]
         return sparse.csr_array(
             (np.ones(owned.sum()), places), (len(self.specimens), regions.count)
@@ -137,7 +141,7 @@ class Sheet:
     @cached_property
     def groups(self) -> Groups:
         """For each specimen, the regions that it mostly fills, or else fills best."""
-        shares = self.overlaps.multiply(1 / self.field.regions.area).tocoo()
+        shares = self.overlaps.multiply(1 / self.segmented.regions.area).tocoo()
         best = shares.max(axis=1).toarray() if shares.nnz else np.empty(0)
         keep = (shares.data > 0.5) | (shares.data == best[shares.row])
         return sparse.csr_array(
@@ -146,7 +150,7 @@ class Sheet:
 
     @cached_property
     def usable(self) -> NDArray[np.bool_]:
-        return self.field.regions.mostly(self.valid)
+        return self.segmented.regions.mostly(self.valid)
 
     @cached_property
     def targets(self) -> NDArray:
@@ -164,7 +168,7 @@ class Sheet:
         """The regions around taught objects, and those of rejected ones."""
         near = self.targets > 0
         for _ in range(_SURROUNDINGS):
-            near = near | (self.field.regions.borders @ near > 0)
+            near = near | (self.segmented.regions.borders @ near > 0)
         return (near | (~self.right @ self.groups > 0)) & (self.targets <= 0) & self.usable
 
 
@@ -174,15 +178,15 @@ def region_targets(sheets: list[Sheet]) -> list[NDArray]:
     An untaught region may belong to an untaught object, even right beside a taught one. So it is
     background only if it looks like the surroundings of taught objects and unlike those objects.
     """
-    looks = [sheet.field.appearance[:, : local_count(sheet.field)] for sheet in sheets]
+    looks = [sheet.segmented.appearance[:, : local_count(sheet.segmented)] for sheet in sheets]
     inside, outside = (
         some(np.vstack([rows[chosen] for rows, chosen in zip(looks, choices, strict=True)]), 500)
         for choices in ([s.targets > 0 for s in sheets], [s.surroundings for s in sheets])
     )
     if all(sheet.complete for sheet in sheets) or not len(outside):
         return [sheet.targets for sheet in sheets]
-    scaling = Scaling.fit(known := np.vstack([inside, outside]))
-    known, count = scaling(known), min(round(len(known) ** 0.5), len(outside))
+    standardiser = Standardiser.fit(known := np.vstack([inside, outside]))
+    known, count = standardiser(known), min(round(len(known) ** 0.5), len(outside))
     weights = np.r_[np.full(len(inside), 1 / len(inside)), np.full(len(outside), 1 / len(outside))]
 
     def neighbours(rows: NDArray) -> tuple[NDArray, NDArray]:
@@ -194,7 +198,7 @@ def region_targets(sheets: list[Sheet]) -> list[NDArray]:
     spacing = np.quantile(np.sort(distances(known, known), axis=1)[:, count - 1], 0.8)
     targets = []
     for sheet, rows in zip(sheets, looks, strict=True):
-        share, distance = neighbours(scaling(rows))
+        share, distance = neighbours(standardiser(rows))
         background = (share < 0.4) & (sheet.surroundings | (distance < spacing)) & sheet.usable
         targets.append(np.where((sheet.targets == UNKNOWN) & background, 0, sheet.targets))
     return targets

@@ -15,16 +15,18 @@ from .classifiers import Custom, some
 from .edges import Sketch
 from .evolution import evolve
 from .features import PaperFeatures, tolerances
-from .field import Field
 from .hierarchy import ObjectClass
 from .material import Sheet
 from .neighbours import FuzzyNeighbours
 from .regions import Groups, groups_of
+from .segmented import SegmentedTile
 
 
 def learn(definition: ObjectClass, sheets: list[Sheet], targets: NDArray) -> PaperSearch:
-    features = np.vstack([_measure(definition, s.field)(s.field.regions.each()) for s in sheets])
-    allowed = tolerances([sheet.field for sheet in sheets])
+    features = np.vstack(
+        [_measure(definition, s.segmented)(s.segmented.regions.each()) for s in sheets]
+    )
+    allowed = tolerances([sheet.segmented for sheet in sheets])
 
     def fit(areas: tuple[str, ...], among: NDArray) -> Fuzzy | None:
         wanted = np.isin(targets, definition.numbers(areas))
@@ -45,11 +47,11 @@ def propose(
     definition: ObjectClass,
     search: PaperSearch,
     judges: Mapping[str, Fuzzy],
-    field: Field,
+    segmented: SegmentedTile,
     valid: NDArray,
 ) -> list[tuple[Sketch, float]]:
     """Return each set of adjoining perceptual areas, with their least membership."""
-    regions, measure = field.regions, _measure(definition, field)
+    regions, measure = segmented.regions, _measure(definition, segmented)
     features, usable = measure(regions.each()), regions.mostly(valid)
     best, areas = np.zeros(regions.count), np.zeros(regions.count, int)
     # The focus of attention: without the part that is easiest to tell, no other is looked for.
@@ -61,7 +63,7 @@ def propose(
                 members &= search.areas[area].membership(features) > 0
             groups = regions.connect(members)
             groups *= (np.bincount(groups, membership >= classifier.strong) > 0)[groups]
-            fitness = partial(_worth, judges[area], measure, field)
+            fitness = partial(_worth, judges[area], measure, segmented)
             groups = evolve(regions, groups, groups > 0, fitness, regions.borders)
             fit = np.r_[0, judges[area].membership(measure(groups_of(groups)))][groups] > 0
             if part.required and not fit.any():
@@ -76,15 +78,17 @@ def propose(
         box = grown(box, 1, pixels.shape)
         labels = areas[regions.labels[box]] * (pixels[box] == number)
         score = float(np.average(best, weights=regions.area * (owners == number)))
-        candidates.append((Sketch(field, box, chances[:, labels], valid[box]), score))
+        candidates.append((Sketch(segmented, box, chances[:, labels], valid[box]), score))
     return candidates
 
 
-def _measure(definition: ObjectClass, field: Field) -> partial[NDArray]:
-    features = PaperFeatures(field, field.regions)
+def _measure(definition: ObjectClass, segmented: SegmentedTile) -> partial[NDArray]:
+    features = PaperFeatures(segmented, segmented.regions)
     return partial(features, place=definition.place, oriented=definition.oriented is not False)
 
 
-def _worth(judge: Fuzzy, measure: partial[NDArray], field: Field, groups: Groups) -> NDArray:
+def _worth(
+    judge: Fuzzy, measure: partial[NDArray], segmented: SegmentedTile, groups: Groups
+) -> NDArray:
     # The small constant keeps a group that is no member yet from being given up at once.
-    return groups @ field.regions.area * (judge.membership(measure(groups)) + 0.01)
+    return groups @ segmented.regions.area * (judge.membership(measure(groups)) + 0.01)

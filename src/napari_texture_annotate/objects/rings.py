@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft, ndimage, spatial
 
-from .field import Field
 from .regions import blur, slopes
+from .segmented import SegmentedTile
 
 _RUNGS = np.arange(-3, 4) * 0.2
 """The logarithms of the radii that are tried, relative to the usual one."""
@@ -17,8 +17,8 @@ _STEP = 2
 class Rings:
     """A Hough transform of oriented edges, for circles around the usual `radius`."""
 
-    def __init__(self, field: Field, radius: float) -> None:
-        down, across = (each[:, ::_STEP, ::_STEP] for each in slopes(blur(field.colours, 1.2)))
+    def __init__(self, segmented: SegmentedTile, radius: float) -> None:
+        down, across = (each[:, ::_STEP, ::_STEP] for each in slopes(blur(segmented.colours, 1.2)))
         # Squaring doubles the angle, so that an edge counts whichever side is the brighter.
         edges = ((down + 1j * across) ** 2).sum(axis=0)
         # Faint edges count nearly as much as strong ones: an overlap shows only faintly.
@@ -37,7 +37,7 @@ class Rings:
         self._votes = np.array(votes)
 
     def support(self, centres: NDArray, radii: NDArray) -> NDArray:
-        """Return the votes for circles, in the field's pixels."""
+        """Return the votes for circles, in the tile's pixels."""
         rungs = np.interp(np.log(radii / self._radius), _RUNGS, np.arange(len(_RUNGS)))
         places = [rungs, *(centres.T / _STEP)]
         return ndimage.map_coordinates(self._votes, places, order=1, mode="nearest")

@@ -15,13 +15,13 @@ from ..features.grid import grown
 from ..features.resolution import Resolution
 from ..images import Image
 from ..images.pixel_set import PixelSet
-from .apprentice import Optics
+from .apprentice import RegionSettings
 from .classifiers import some
 from .depth import Depth
-from .field import View
 from .hierarchy import REGION_SIZES, ObjectClass, Segmentation
 from .lessons import Specimen
 from .material import TaughtPlane
+from .segmented import ScaledWindow
 from .tiles import REGION_SIDE, resolution_of
 
 REGIONS_ACROSS = 11
@@ -42,7 +42,9 @@ _CLEAR_GAIN = 0.75
 _TRIAL_EXAMPLES = 8
 
 
-def optics_for(definition: ObjectClass, planes: tuple[TaughtPlane, ...], shown: Image) -> Optics:
+def region_settings_for(
+    definition: ObjectClass, planes: tuple[TaughtPlane, ...], shown: Image
+) -> RegionSettings:
     """Return the class's own segmentation, or the one that its examples suggest.
 
     Before there are examples, the image `shown` decides.
@@ -50,7 +52,9 @@ def optics_for(definition: ObjectClass, planes: tuple[TaughtPlane, ...], shown: 
     if any(not each.rejected for plane in planes for each in plane.specimens):
         return _taught_optics(definition, planes)
     size = min(shown.height, shown.width, 1024) / _FIRST_REGIONS_ACROSS
-    return Optics(definition.segmentation or _rounded(size), _finest([shown]), Depth.of(shown, 0))
+    return RegionSettings(
+        definition.segmentation or _rounded(size), _finest([shown]), Depth.of(shown, 0)
+    )
 
 
 def misfit(regions: NDArray, areas: NDArray, side: float) -> float:
@@ -70,7 +74,7 @@ def misfit(regions: NDArray, areas: NDArray, side: float) -> float:
 
 
 @functools.lru_cache(32)
-def _taught_optics(definition: ObjectClass, planes: tuple[TaughtPlane, ...]) -> Optics:
+def _taught_optics(definition: ObjectClass, planes: tuple[TaughtPlane, ...]) -> RegionSettings:
     examples = [(plane, each) for plane in planes for each in plane.specimens if not each.rejected]
     pixel_size, first = _finest([plane.image for plane, _ in examples]), examples[0][0]
     zoom_of = Resolution(pixel_size, 1).zoom
@@ -80,26 +84,28 @@ def _taught_optics(definition: ObjectClass, planes: tuple[TaughtPlane, ...]) -> 
     longest = max(max(s.pixels.mask.shape) * s.pixels.step * zoom for s, zoom in zoomed)
     sized = _rounded(min(width / REGIONS_ACROSS, thinnest / 1.5), thinnest)
     depth = Depth.of(first.image, first.plane)
-    optics = Optics(definition.segmentation or sized, pixel_size, depth)
-    reach = 0.75 * longest / resolution_of(optics).downsample
+    settings = RegionSettings(definition.segmentation or sized, pixel_size, depth)
+    reach = 0.75 * longest / resolution_of(settings).downsample
     return replace(
-        optics,
-        segmentation=definition.segmentation or _best_fitting(optics, examples),
+        settings,
+        segmentation=definition.segmentation or _best_fitting(settings, examples),
         margin=min(math.ceil(reach / 128) * 128, _MAX_MARGIN),
     )
 
 
-def _best_fitting(optics: Optics, examples: Sequence[tuple[TaughtPlane, Specimen]]) -> Segmentation:
+def _best_fitting(
+    settings: RegionSettings, examples: Sequence[tuple[TaughtPlane, Specimen]]
+) -> Segmentation:
     """Try each algorithm and compactness around some of the examples."""
-    tried = [replace(each, size=optics.segmentation.size) for each in _TRIED]
+    tried = [replace(each, size=settings.segmentation.size) for each in _TRIED]
     misfits = np.zeros(len(tried))
     for taught, specimen in (examples[n] for n in some(np.arange(len(examples)), _TRIAL_EXAMPLES)):
-        plane = resolution_of(optics).plane(taught.image, taught.plane)
+        plane = resolution_of(settings).plane(taught.image, taught.plane)
         window = grown(plane.working_window(specimen.pixels.bounds), 3 * REGION_SIDE, plane.size)
         centres = plane.to_image(*(np.arange(axis.start, axis.stop) for axis in window))
         masks = [pixels.sample(*centres) for pixels in specimen.areas.values()]
         if (areas := np.select(masks, range(1, len(masks) + 1))).any():
-            view = View(optics, plane, window)
+            view = ScaledWindow(settings, plane, window)
             misfits += [
                 misfit(view.cut(each), areas, min(each.size, REGION_SIDE)) for each in tried
             ]

@@ -14,7 +14,7 @@ from ..features.grid import Plane, grown, length, overlapping
 from ..features.resolution import Resolution
 from ..images import Image
 from ..images.pixel_set import PixelSet, Window
-from .apprentice import Optics
+from .apprentice import RegionSettings
 
 REGION_SIDE = 6
 """Planes are reduced until a region is this wide, so the cost follows the number of regions."""
@@ -22,26 +22,30 @@ CORE = 768
 MAX_TILES = 1024
 
 
-def resolution_of(optics: Optics) -> Resolution:
-    return Resolution(optics.pixel_size, max(optics.segmentation.size / REGION_SIDE, 1))
+def resolution_of(settings: RegionSettings) -> Resolution:
+    return Resolution(settings.pixel_size, max(settings.segmentation.size / REGION_SIDE, 1))
 
 
-def tiles_of(optics: Optics, image: Image, plane: int, window: Window | None = None) -> list[Tile]:
+def tiles_of(
+    settings: RegionSettings, image: Image, plane: int, window: Window | None = None
+) -> list[SearchTile]:
     """Return the tiles of a plane, or those whose cores a window of image pixels reaches into."""
-    working = resolution_of(optics).plane(image, plane)
-    sides = Tile(optics, working, 0, 0).sides
+    working = resolution_of(settings).plane(image, plane)
+    sides = SearchTile(settings, working, 0, 0).sides
     window = working.working_window(window) if window else working.whole
     rows, columns = (overlapping(*each) for each in zip(window, sides, strict=True))
     places = product(range(rows.start, rows.stop), range(columns.start, columns.stop))
-    return [Tile(optics, working, *place) for place in places]
+    return [SearchTile(settings, working, *place) for place in places]
 
 
-def tile_at(optics: Optics, image: Image, plane: int, point: Iterable[float]) -> Tile:
+def tile_at(
+    settings: RegionSettings, image: Image, plane: int, point: Iterable[float]
+) -> SearchTile:
     y, x = map(round, point)
-    return tiles_of(optics, image, plane, np.s_[y : y + 1, x : x + 1])[0]
+    return tiles_of(settings, image, plane, np.s_[y : y + 1, x : x + 1])[0]
 
 
-def check_size(tiles: list[Tile]) -> None:
+def check_size(tiles: list[SearchTile]) -> None:
     if len(tiles) > MAX_TILES:
         raise InputError(
             f"Image {tiles[0].plane.image.name!r} is too large to search for objects this small "
@@ -50,15 +54,15 @@ def check_size(tiles: list[Tile]) -> None:
 
 
 @dataclass(frozen=True)
-class Tile:
-    optics: Optics
+class SearchTile:
+    region_settings: RegionSettings
     plane: Plane
     row: int
     column: int
 
     @property
     def sides(self) -> list[int]:
-        return [n if n <= CORE + 2 * self.optics.margin else CORE for n in self.plane.size]
+        return [n if n <= CORE + 2 * self.region_settings.margin else CORE for n in self.plane.size]
 
     @property
     def core(self) -> Window:
@@ -69,7 +73,7 @@ class Tile:
 
     @property
     def window(self) -> Window:
-        return grown(self.core, self.optics.margin, self.plane.size)
+        return grown(self.core, self.region_settings.margin, self.plane.size)
 
     def sample(self, pixels: PixelSet) -> NDArray[np.bool_]:
         """Return a set of image pixels as a mask of the window."""

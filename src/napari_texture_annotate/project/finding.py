@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..errors import InputError, unknown
-from ..objects.apprentice import Apprentice, Detector, Optics, SceneDetector
+from ..objects.apprentice import Apprentice, Detector, RegionSettings, SceneDetector
 from ..objects.detection import Detection, Match
 from ..objects.hierarchy import as_names
-from ..objects.lessons import Mark
+from ..objects.lessons import PlaneTag
 from ..objects.pixels import shared_area
 from ..objects.scenes import Scene, find_scene, learn_scene
 from ..parallel import Progress, parallel_map, silent
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ..objects.material import TaughtPlane
 
 
-class Finder:
+class ObjectFinder:
     """Learns and detects on demand. It is cheap to make, and any thread may use it.
 
     The work is cached by what it depends on, so a finder for a later state repeats none that the
@@ -50,7 +50,7 @@ class Finder:
         detector = self.detector(kind, progress)
         inner = progress if len(planes) == 1 else silent
         found = parallel_map(
-            lambda index: self._matches(detector, Mark(image, index, kind), inner),
+            lambda index: self._matches(detector, PlaneTag(image, index, kind), inner),
             planes,
             progress,
             f"Finding {kind}",
@@ -84,7 +84,7 @@ class Finder:
 
         def best(name: str) -> float:
             planes = range(self.state.image(name).planes)
-            return max(self._score(Mark(name, plane, kind)) for plane in planes)
+            return max(self._score(PlaneTag(name, plane, kind)) for plane in planes)
 
         scores = parallel_map(best, names, progress, f"Finding {kind}")
         ranked = sorted(zip(names, scores, strict=True), key=lambda item: -item[1])
@@ -118,52 +118,52 @@ class Finder:
             definition = self._lessons.scene(kind)
             for each in definition.objects:
                 self.detector(each, progress)
-            shown = sorted(mark for mark in self._lessons.shown if mark.kind == kind)
+            shown = sorted(tag for tag in self._lessons.shown if tag.kind == kind)
             self._scenes[kind] = self._lessons.learned.scenes.get(kind) or learn_scene(
                 definition, [self._cast(m.image, definition.objects, m.plane) for m in shown]
             )
         return self._scenes[kind]
 
-    def optics(self, kind: str, image: str) -> Optics:
+    def region_settings(self, kind: str, image: str) -> RegionSettings:
         """Return how a class cuts images into regions. `image` decides until there are examples."""
-        from ..objects.suggesting import optics_for
+        from ..objects.suggesting import region_settings_for
 
         if learned := self._lessons.learned.detectors.get(kind):
-            return learned.optics
+            return learned.region_settings
         definition = self._lessons.object_class(kind)
-        return optics_for(definition, self._taught(kind), self.state.image(image))
+        return region_settings_for(definition, self._taught(kind), self.state.image(image))
 
     def _taught(self, kind: str) -> tuple[TaughtPlane, ...]:
         from ..objects.material import taught_planes
 
         return taught_planes(self._lessons, kind, self.state.images, self.state.regions)
 
-    def _matches(self, detector: Detector, mark: Mark, progress: Progress) -> list[Match]:
+    def _matches(self, detector: Detector, tag: PlaneTag, progress: Progress) -> list[Match]:
         from ..objects.detecting import detect, disjoint
 
-        definition, specimens = detector.definition, self._lessons.on(mark)
-        region = self.state.regions.get(mark.image)
+        definition, specimens = detector.definition, self._lessons.on(tag)
+        region = self.state.regions.get(tag.image)
         taught = [
             Match(s.areas, 1.0, {definition.part_of(area).name: 1.0 for area in s.areas}, (), True)
             for s in specimens
             if not s.rejected and (not region or 2 * shared_area(s.pixels, region) > s.pixels.area)
         ]
         found = []
-        if mark not in self._lessons.complete:
-            found = detect(detector, self.state.images[mark.image], mark.plane, region, progress)
+        if tag not in self._lessons.complete:
+            found = detect(detector, self.state.images[tag.image], tag.plane, region, progress)
         return disjoint([*taught, *found], tuple(s.pixels for s in specimens if s.rejected))
 
     def _cast(self, image: str, kinds: Iterable[str], plane: int) -> list[list[Detection]]:
         return [self.detect(image, kind, plane) for kind in kinds]
 
-    def _score(self, mark: Mark) -> float:
+    def _score(self, tag: PlaneTag) -> float:
         from ..objects.whole_images import image_score
 
-        image, plane, kind = mark.image, mark.plane, mark.kind
+        image, plane, kind = tag.image, tag.plane, tag.kind
         if kind in self._lessons.scenes:
             return scene.score if (scene := self.scene(image, kind, plane)) else 0.0
         best = max((each.score for each in self.detect(image, kind, plane)), default=0.0)
         # Where the user has spoken, or has set the surroundings aside, those have no say.
-        if mark in self._lessons.complete or self._lessons.on(mark) or image in self.state.regions:
+        if tag in self._lessons.complete or self._lessons.on(tag) or image in self.state.regions:
             return best
         return image_score(self.detector(kind), self.state.images[image], plane, best)

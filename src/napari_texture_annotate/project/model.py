@@ -22,7 +22,7 @@ from ..objects.apprentice import Apprentice
 from ..objects.lessons import Lessons
 from . import archive
 from .explaining import Learned
-from .finding import Finder
+from .finding import ObjectFinder
 from .labelling import Labelling
 from .result import Result
 from .state import Label, State
@@ -55,7 +55,7 @@ class Model:
         cls, labelling: Labelling, learned: Learned | None, rules: Mapping[str, str]
     ) -> Model:
         state = labelling.state
-        labeller, objects = labelling.labeller, Finder(state)
+        labeller, objects = labelling.labeller, ObjectFinder(state)
         if not labeller and not objects.kinds:
             raise InputError("There is nothing to save yet: mark at least one example.")
         first = next(iter(state.images.values()))

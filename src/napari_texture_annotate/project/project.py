@@ -26,7 +26,7 @@ from ..objects.hierarchy import ObjectClass, Part, SceneClass
 from ..objects.lessons import Specimen
 from ..parallel import Progress, silent
 from . import annotating, categorising, collection, teaching
-from .finding import Finder
+from .finding import ObjectFinder
 from .history import History
 from .saving import ProjectFile
 from .state import Example, Label, Outline, State
@@ -484,19 +484,19 @@ class Project:
         self, image: str, kind: str, plane: int | None = None, progress: Progress = silent
     ) -> list[Detection]:
         """Return the objects of a class in one plane or all: by plane, then best first."""
-        return Finder(self._fresh_state()).detect(image, kind, plane, progress)
+        return ObjectFinder(self._fresh_state()).detect(image, kind, plane, progress)
 
     def classify(
         self, kind: str, images: Iterable[str] | None = None, progress: Progress = silent
     ) -> dict[str, float]:
         """Return the images that show an object class or a scene, with scores, best first."""
-        return Finder(self._fresh_state()).classify(kind, images, progress)
+        return ObjectFinder(self._fresh_state()).classify(kind, images, progress)
 
     def learn_objects(
         self, progress: Progress = silent, *, state: State | None = None
     ) -> Apprentice:
         """Learn all classes now. Otherwise each is learned when it is first needed."""
-        return Finder(state or self._fresh_state()).apprentice(progress)
+        return ObjectFinder(state or self._fresh_state()).apprentice(progress)
 
     # The project's file
 

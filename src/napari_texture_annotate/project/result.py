@@ -24,7 +24,7 @@ from ..search.image_search import ImageSearch
 from ..search.measurements import Measurements
 from .collection import check_plane
 from .explaining import Explainer, Explanation, Learned, Reason, Surveyed
-from .finding import Finder
+from .finding import ObjectFinder
 from .labelling import Labelling
 from .place import Place
 
@@ -52,7 +52,7 @@ class Result:
         self.state, self._freeze = labelling.state, freeze
         self._labelling, self._learned, self._sample = labelling, learned, sample
         self._explainer = Explainer(labelling, learned, sample)
-        self.objects = Finder(self.state)
+        self.objects = ObjectFinder(self.state)
         self.detect = self.objects.detect
         self._image_search: ImageSearch | None = None
         self._starting_search = threading.Lock()

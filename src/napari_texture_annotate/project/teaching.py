@@ -15,7 +15,7 @@ from ..images.pixel_set import PixelSet
 from ..objects.classifiers import registered
 from ..objects.detection import Detection
 from ..objects.hierarchy import ObjectClass, Part, SceneClass, as_names, check_example
-from ..objects.lessons import Mark, Specimen
+from ..objects.lessons import PlaneTag, Specimen
 from ..objects.pixels import shared_area
 from .annotating import by_plane
 from .collection import check_plane
@@ -118,7 +118,7 @@ def judge(state: State, detection: Detection, *, rejected: bool) -> State:
 
 def remove_specimens(state: State, specimens: Iterable[Specimen]) -> State:
     unwanted = set(specimens) & set(state.objects.specimens)
-    opened = {each.mark for each in unwanted if not each.rejected}
+    opened = {each.tag for each in unwanted if not each.rejected}
     if not unwanted:
         return state
     kept = tuple(each for each in state.objects.specimens if each not in unwanted)
@@ -129,7 +129,7 @@ def mark_complete(
     state: State, image: str, kind: str, complete: bool = True, *, plane: int | None = None
 ) -> State:
     state.objects.object_class(kind)
-    tag = Mark(image, check_plane(state.image(image), plane), kind)
+    tag = PlaneTag(image, check_plane(state.image(image), plane), kind)
     return _tag(state, "complete", tag, complete)
 
 
@@ -146,7 +146,7 @@ def add_scene(
     state: State, image: str, kind: str, shown: bool = True, *, plane: int | None = None
 ) -> State:
     state.objects.scene(kind)
-    tag = Mark(image, check_plane(state.image(image), plane), kind)
+    tag = PlaneTag(image, check_plane(state.image(image), plane), kind)
     return _tag(state, "shown", tag, shown)
 
 
@@ -154,9 +154,9 @@ def _teach(state: State, **changes: Any) -> State:
     return replace(state, objects=replace(state.objects, **changes))
 
 
-def _tag(state: State, collection: str, mark: Mark, present: bool) -> State:
-    marks = getattr(state.objects, collection)
-    return state if (mark in marks) == present else _teach(state, **{collection: marks ^ {mark}})
+def _tag(state: State, collection: str, tag: PlaneTag, present: bool) -> State:
+    tags = getattr(state.objects, collection)
+    return state if (tag in tags) == present else _teach(state, **{collection: tags ^ {tag}})
 
 
 def _set_scene(state: State, scene: SceneClass) -> State:
@@ -182,7 +182,7 @@ def _add_specimen(state: State, new: Specimen) -> State:
         shared = shared_area(old.pixels, new.pixels)
         return shared > SAME_OBJECT * (old.pixels.area + new.pixels.area - shared)
 
-    replaced = set(filter(same, state.objects.on(new.mark)))
+    replaced = set(filter(same, state.objects.on(new.tag)))
     kept = (old for old in state.objects.specimens if old not in replaced)
     return _teach(state, specimens=(*kept, new))
 

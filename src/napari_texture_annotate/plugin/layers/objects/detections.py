@@ -16,7 +16,7 @@ from ....exchange import objects
 from ....objects.detection import Detection
 from ....objects.pixels import holds
 from ....parallel import Progress
-from ....project.finding import Finder
+from ....project.finding import ObjectFinder
 from ....project.state import State
 from ...session import Session
 from .. import keys
@@ -47,7 +47,7 @@ class Answer:
 def search(state: State, name: str, plane: int, progress: Progress) -> Answer:
     import pandas as pd
 
-    finder, image = Finder(state), state.image(name)
+    finder, image = ObjectFinder(state), state.image(name)
     detections = [each for _, each in objects.numbered(finder, name, plane, progress)]
     step = math.ceil(max(image.sizes[0]) / LONGEST)
     whole, parts = (
@@ -118,7 +118,7 @@ class DetectionLayers:
     def _start(self) -> None:
         session = self._session
         state, image, plane = session.state, session.image, session.plane
-        if image and image.name in state.images and Finder(state).kinds:
+        if image and image.name in state.images and ObjectFinder(state).kinds:
             session.jobs.start(
                 "objects",
                 lambda progress: search(state, image.name, plane, progress),
@@ -138,7 +138,7 @@ class DetectionLayers:
         self.answer, self.picked = answer, None
         # Each element is the first pixel of its square, but is drawn over all of it.
         transform = placement.flat.transform(step=answer.step)
-        legend = objects.part_legend(Finder(answer.state))
+        legend = objects.part_legend(ObjectFinder(answer.state))
         self.parts.show(answer.parts, transform, multiscale=False, **layer_style(legend))
         features = answer.table.rename(columns={"object": "index"})
         fresh = self.objects.layer is None

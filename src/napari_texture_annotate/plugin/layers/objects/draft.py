@@ -13,7 +13,7 @@ from psygnal import Signal
 
 from ....exchange.objects import area_legend
 from ....images.pixel_set import PixelSet
-from ....objects.lessons import Mark
+from ....objects.lessons import PlaneTag
 from ...session import Session
 from .. import keys
 from ..brush import WHOLE_PLANE, Crop
@@ -37,9 +37,9 @@ class Draft:
             session.viewer, Labels, INPUT, self._watch, name="New object", opacity=0.6
         )
         self.crop: Crop | None = None
-        self._mark: Mark | None = None
+        self._mark: PlaneTag | None = None
         self._areas: tuple[str, ...] = ()
-        self._waiting: dict[Mark, dict[str, PixelSet]] = {}
+        self._waiting: dict[PlaneTag, dict[str, PixelSet]] = {}
         session.moved.connect(self._follow)
         session.edited.connect(self._follow)
         session.opened.connect(self._forget)

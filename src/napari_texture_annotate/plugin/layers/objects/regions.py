@@ -9,9 +9,9 @@ from napari.layers import Labels
 from numpy.typing import NDArray
 from psygnal import Signal
 
-from ....objects.apprentice import Optics
+from ....objects.apprentice import RegionSettings
 from ....parallel import Progress
-from ....project.finding import Finder
+from ....project.finding import ObjectFinder
 from ...session import Session
 from ..brush import Crop
 from ..label_style import colormap
@@ -31,7 +31,7 @@ class RegionPreview:
         self.on = False
         self.regions: NDArray | None = None
         """Each element's region, on the draft's crop."""
-        self._shown: tuple[Crop, Optics] | None = None
+        self._shown: tuple[Crop, RegionSettings] | None = None
         for signal in session.edited, session.moved, chosen.changed, draft.laid:
             signal.connect(self._outdate)
 
@@ -56,27 +56,27 @@ class RegionPreview:
         mark, crop = self._chosen.mark, self._draft.crop if self.on else None
         if not (mark and self._chosen.definition):
             return
-        finder, shown = Finder(self._session.state), self._shown if self.layer else None
+        finder, shown = ObjectFinder(self._session.state), self._shown if self.layer else None
 
         def work(progress: Progress) -> tuple:
-            from ....objects.field import region_map
+            from ....objects.segmented import region_map
 
-            optics = finder.optics(mark.kind, mark.image)
-            if crop is None or (crop, optics) == shown:
-                return optics, None
+            settings = finder.region_settings(mark.kind, mark.image)
+            if crop is None or (crop, settings) == shown:
+                return settings, None
             ys, xs = crop.centres
-            return optics, region_map(optics, crop.image, crop.plane, ys, xs, progress)
+            return settings, region_map(settings, crop.image, crop.plane, ys, xs, progress)
 
         then = partial(self._show, crop)
         self._session.jobs.start("regions", work, then, activity="Cutting regions", quiet=not crop)
 
     def _show(self, crop: Crop | None, answer: tuple) -> None:
-        optics, regions = answer
-        self.measured.emit(optics.segmentation)
+        settings, regions = answer
+        self.measured.emit(settings.segmentation)
         placement = self._session.placement
         if regions is None or not (self.on and placement and crop and crop == self._draft.crop):
             return
-        self.regions, self._shown = regions, (crop, optics)
+        self.regions, self._shown = regions, (crop, settings)
         lines = np.zeros(regions.shape, np.uint8)
         lines[1:] |= regions[1:] != regions[:-1]
         lines[:, 1:] |= regions[:, 1:] != regions[:, :-1]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from psygnal import Signal
 
 from ....objects.hierarchy import ObjectClass, Part, SceneClass
-from ....objects.lessons import Mark
+from ....objects.lessons import PlaneTag
 from ...session import Session
 
 
@@ -45,11 +45,11 @@ class ObjectSelection:
         return self.area_name if self.area_name in node.areas else node.areas[0]
 
     @property
-    def mark(self) -> Mark | None:
+    def mark(self) -> PlaneTag | None:
         """The plane in view, for the chosen class."""
         session = self._session
         if session.image and session.image.name in session.state.images and self.kind:
-            return Mark(session.image.name, session.plane, self.kind)
+            return PlaneTag(session.image.name, session.plane, self.kind)
         return None
 
     def choose(self, kind: str, part: str | None = None, area: str | None = None) -> None:

@@ -72,7 +72,7 @@ class ObjectTools:
                 point = (
                     np.argwhere(picked.pixels.mask)[0] * picked.pixels.step + picked.pixels.origin
                 )
-                here = project.state.objects.on(picked.mark)
+                here = project.state.objects.on(picked.tag)
                 project.remove_specimens([s for s in here if holds(s.pixels, point)][:1])
             else:
                 project.reject(picked)

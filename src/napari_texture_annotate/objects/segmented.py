@@ -1,4 +1,4 @@
-"""Fields: the pixels of a tile, scaled and cut into regions."""
+"""The pixels of a tile, scaled and cut into regions."""
 
 from __future__ import annotations
 
@@ -16,24 +16,24 @@ from ..features.models.base import colour_axes
 from ..images import Image
 from ..images.pixel_set import Window
 from ..parallel import Progress, parallel_map
-from .apprentice import Optics
+from .apprentice import RegionSettings
 from .features import appearance, paper_maps
 from .hierarchy import Segmentation
 from .regions import Regions, blur, edge_strength, segment
-from .tiles import REGION_SIDE, Tile, tiles_of
+from .tiles import REGION_SIDE, SearchTile, tiles_of
 
 MAX_SHOWN_TILES = 16
 _CACHE_BYTES = 400 * 2**20
 
 
-class View:
+class ScaledWindow:
     """The pixels of a window, centred on their median and in units of their range."""
 
-    def __init__(self, optics: Optics, plane: Plane, window: Window) -> None:
+    def __init__(self, settings: RegionSettings, plane: Plane, window: Window) -> None:
         values, valid = plane.read(window)
         self.rgb = plane.image.rgb
         self.valid = np.ones(values.shape[1:], bool) if valid is None else valid
-        values = optics.depth.scale(values, plane)
+        values = settings.depth.scale(values, plane)
         sample = values[:, self.valid][:, ::7] if self.valid.any() else np.zeros((len(values), 1))
         low, middle, high = np.quantile(sample.astype(float), (0.001, 0.5, 0.999), axis=1)
         self.middle = middle
@@ -56,18 +56,18 @@ class View:
         return segment(self.colours * self._gains, min(settings.size, REGION_SIDE), settings)
 
 
-class Field(View):
+class SegmentedTile(ScaledWindow):
     """The pixels and regions of a tile."""
 
-    def __init__(self, tile: Tile) -> None:
-        super().__init__(tile.optics, tile.plane, tile.window)
+    def __init__(self, tile: SearchTile) -> None:
+        super().__init__(tile.region_settings, tile.plane, tile.window)
         self.edges = edge_strength(blur(self.colours * self._gains, 0.8))
-        self.regions = Regions(self.cut(tile.optics.segmentation))
+        self.regions = Regions(self.cut(tile.region_settings.segmentation))
         self._tile_place = [axis.start for axis in tile.window], tile.plane.size
         self.appearance = appearance(self)
 
-    def restained(self, strength: float) -> Field:
-        """Return the same field with all its differences from the median multiplied."""
+    def restained(self, strength: float) -> SegmentedTile:
+        """Return the same tile with all its differences from the median multiplied."""
         other = copy.copy(self)
         other.contrast *= strength
         return other
@@ -102,27 +102,32 @@ class Field(View):
         return self.valid.size * (80 + 12 * len(self.colours))
 
 
-@cached(LRUCache(_CACHE_BYTES, lambda field: field.nbytes), lock=threading.Lock())
-def field_of(tile: Tile) -> Field:
-    return Field(tile)
+@cached(LRUCache(_CACHE_BYTES, lambda segmented: segmented.nbytes), lock=threading.Lock())
+def segmented_tile(tile: SearchTile) -> SegmentedTile:
+    return SegmentedTile(tile)
 
 
 def region_map(
-    optics: Optics, image: Image, plane: int, ys: NDArray, xs: NDArray, progress: Progress
+    settings: RegionSettings,
+    image: Image,
+    plane: int,
+    ys: NDArray,
+    xs: NDArray,
+    progress: Progress,
 ) -> NDArray[np.int32]:
     """Return a number for the region at each pixel of a grid of ascending `ys` by `xs`."""
-    tiles = tiles_of(optics, image, plane, np.s_[ys[0] : ys[-1] + 1, xs[0] : xs[-1] + 1])
+    tiles = tiles_of(settings, image, plane, np.s_[ys[0] : ys[-1] + 1, xs[0] : xs[-1] + 1])
     if len(tiles) > MAX_SHOWN_TILES:
         raise InputError("There are too many regions to show: zoom in, or choose larger ones.")
     numbers, first = np.zeros((len(ys), len(xs)), np.int32), 0
     ys, xs = np.minimum(ys, image.height - 1), np.minimum(xs, image.width - 1)
     places = tiles[0].plane.to_working(ys, xs)
-    for tile, field in zip(tiles, parallel_map(field_of, tiles, progress), strict=True):
+    for tile, segmented in zip(tiles, parallel_map(segmented_tile, tiles, progress), strict=True):
         rows, columns = (
             slice(*at.searchsorted((axis.start, axis.stop)))
             for at, axis in zip(places, tile.core, strict=True)
         )
         inside = places[0][rows] - tile.window[0].start, places[1][columns] - tile.window[1].start
-        numbers[rows, columns] = field.regions.labels[np.ix_(*inside)] + first
-        first += field.regions.count
+        numbers[rows, columns] = segmented.regions.labels[np.ix_(*inside)] + first
+        first += segmented.regions.count
     return numbers
