@@ -29,11 +29,11 @@ def test_a_project_of_version_1():
         "Gefäß": (300, "#112233"),
     }
     assert [(e.value, e.negative, e.pixels.origin, e.pixels.area) for e in project.examples] == [
-        (7, False, (0, 16), 256),
         (300, False, (10, 60), 400),
+        (7, False, (0, 16), 256),
         (7, True, (48, 80), 256),
     ]
-    assert project.examples[1].outline.kind == "rectangle"
+    assert project.examples[0].outline.kind == "rectangle"
     assert (state.group("array"), state.categories) == ("treated", {"paved": {"array"}})
     assert result.areas("array") == {0: 0, 7: 32 * 96, 300: 0}
     assert [cell.mask[48, 24] for cell in project.detect("yard.png", "spot")] == [True]
@@ -104,7 +104,6 @@ def test_a_model_of_version_1_gives_what_it_gave(study, tmp_path):
         assert min(max(iou(old, new) for new in now) for old in then) >= LEAST_KEPT
 
 
-@pytest.mark.xfail(strict=True, reason="The migration does not yet put lower values on top.")
 def test_overlapping_examples_of_version_1_keep_their_meaning():
     project = Project.open(FIRST / "overlaps" / "study.texproj")
     then = gave("overlaps", "project labels")["a.png"]

@@ -16,11 +16,11 @@ from ..exchange.summaries import save_summaries
 from ..images import Image, open_images, suggests_slices
 from ..images.identity import digest
 from ..parallel import Progress, parallel_map
-from ..project import archive
 from ..project.admitting import sifted
 from ..project.model import Model
 from ..project.project import Project
 from ..project.saving import is_project
+from ..project.storage import archive
 from .console import complain, list_failures
 from .options import Format, listed
 

@@ -19,8 +19,8 @@ from ..images import Image, find_images, open_image
 from ..images.files import image_name, positions_in
 from ..images.identity import digest, located
 from ..parallel import Progress, parallel_map, silent
-from ..project.encoding import Encoder
 from ..project.model import Model
+from ..project.storage.encoding import Encoder
 from .filenames import image_stem, safe_name
 from .ledger import Ledger
 from .moved_inputs import follow_moves, stale_sources

@@ -50,7 +50,7 @@ def region_settings_for(
     Before there are examples, the image `shown` decides.
     """
     if any(not each.rejected for plane in planes for each in plane.specimens):
-        return _taught_optics(definition, planes)
+        return _taught_settings(definition, planes)
     size = min(shown.height, shown.width, 1024) / _FIRST_REGIONS_ACROSS
     return RegionSettings(
         definition.segmentation or _rounded(size), _finest([shown]), Depth.of(shown, 0)
@@ -74,7 +74,7 @@ def misfit(regions: NDArray, areas: NDArray, side: float) -> float:
 
 
 @functools.lru_cache(32)
-def _taught_optics(definition: ObjectClass, planes: tuple[TaughtPlane, ...]) -> RegionSettings:
+def _taught_settings(definition: ObjectClass, planes: tuple[TaughtPlane, ...]) -> RegionSettings:
     examples = [(plane, each) for plane in planes for each in plane.specimens if not each.rejected]
     pixel_size, first = _finest([plane.image for plane, _ in examples]), examples[0][0]
     zoom_of = Resolution(pixel_size, 1).zoom

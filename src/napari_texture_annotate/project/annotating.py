@@ -16,7 +16,7 @@ from ..features.resolution import patch_window
 from ..images import Image
 from ..images.pixel_set import PixelSet
 from ..images.spectrogram import spanning
-from .collection import check_plane, pixels_in, without
+from .collection import check_plane, lies_on, pixels_in, without
 from .state import Example, Label, State
 
 MAX_LABELS = 255
@@ -45,7 +45,7 @@ def add_label(
     if value not in range(1, MAX_LABEL_VALUE + 1):
         raise InputError(f"A label's value must be from 1 to {MAX_LABEL_VALUE}, not {value!r}.")
     colour = colour or min(PALETTE, key=[other.colour for other in others].count)
-    label = _checked(Label(name, int(value), colour, overlaps), others)
+    label = _checked(Label(name, int(value), colour, bool(overlaps)), others)
     return replace(state, labels={**state.labels, name: label})
 
 
@@ -104,7 +104,12 @@ def add_examples(state: State, examples: Iterable[Example]) -> State:
     examples = tuple(_spanning(state, example) for example in examples)
     values = {label.value for label in state.labels.values()}
     for example in examples:
-        check_plane(state.image(example.image), example.plane)
+        image, pixels = state.image(example.image), example.pixels
+        check_plane(image, example.plane)
+        if not lies_on(image, pixels.origin, pixels.mask.shape, pixels.step):
+            raise InputError(f"An example reaches far outside image {image.name!r}.")
+        if example.outline and not np.isfinite(example.outline.vertices).all():
+            raise InputError("An example's outline has a vertex that is not a number.")
         if example.value not in values:
             raise InputError(f"No label has the value {example.value}.")
     return replace(state, examples=state.examples + examples) if examples else state

@@ -11,36 +11,27 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 from zipfile import ZipFile
 
 from filelock import FileLock, Timeout
-from numpy.typing import NDArray
 
 from ..atomic import atomic, writing
 from ..folders import autosave_folder
 from ..images import Image
 from ..images.links import StoredImage, store
-from . import archive
-from .encoding import Encoder
 from .project import Project
-from .saving import ProjectFile, StoredProject
+from .saving import ProjectFile
 from .state import State
+from .storage import archive, documents
+from .storage.schema.project import AboutRecord, AutosaveRecord, StoredProject
 
 Opened = TypeVar("Opened", bound=Project)
 
 KIND = "autosave"
 _ABOUT = "about.json"
 _log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, eq=False)
-class _Snapshot:
-    project: StoredProject
-    path: str | None
-    revision: int | None
 
 
 class Autosave:
@@ -71,7 +62,7 @@ class Autosave:
         self._folder = autosave_folder() / secrets.token_hex(8)
         self._owner = _owner_lock(self._folder)
         self._written: State | None = None
-        self._encoder = Encoder()
+        self._encoder = documents.schema_encoder()
         self._images: dict[Image, StoredImage] = {}
         self._packs: dict[Path, set[str]] = {}
         self._busy, self._closing = threading.Lock(), threading.Event()
@@ -115,9 +106,10 @@ class Autosave:
     def _write(self, state: State) -> None:
         path, known = self._project.path, self._images
         self._images = {i: known.get(i) or store(i, None) for i in state.images.values()}
-        stored = StoredProject(tuple(self._images.values()), replace(state, images={}))
+        stored = StoredProject(tuple(self._images.values()), state)
         file_name = str(path) if path else None
-        text, arrays = self._encoder.encode(_Snapshot(stored, file_name, self._project.revision))
+        snapshot = {"project": stored, "path": file_name, "revision": self._project.revision}
+        text, arrays = documents.encode(self._encoder, AutosaveRecord, snapshot)
         if not self._owner.is_locked:
             self._owner.acquire()
         # New arrays first, then the document that names them, and only then are old ones removed.
@@ -131,7 +123,7 @@ class Autosave:
         with atomic(self._folder / _ABOUT, durable=False) as file:
             file.write(json.dumps(about).encode())
         with atomic(self._folder / archive.DOCUMENT) as file:
-            file.write(archive.document(KIND, text))
+            file.write(archive.wrapped(KIND, text))
         for pack, names in list(self._packs.items()):
             if arrays.keys().isdisjoint(names):
                 del self._packs[pack]
@@ -163,20 +155,12 @@ class Leftover:
     def restore(self, cls: type[Opened]) -> Opened:
         """Return the work as an unsaved `Project`. The leftover stays until it is discarded."""
         with archive.checking(self.folder, KIND):
-            packs: dict[str, Path] = {}
-            for pack in self.folder.glob("*.zip"):
-                with ZipFile(pack) as packed:
-                    packs.update({Path(name).stem: pack for name in packed.namelist()})
-            # Arrays are asked for in about the order of their writing, so one open pack serves.
-            opened = lru_cache(4)(ZipFile)
-
-            def array(name: str) -> NDArray:
-                return archive.read_array(opened(packs[name]), name)
-
-            text = (self.folder / archive.DOCUMENT).read_bytes()
-            snapshot = archive.parse(text, KIND, _Snapshot, array)
-        path = Path(snapshot.path) if snapshot.path else None
-        return cls.of_file(ProjectFile.restored(snapshot.project, path, snapshot.revision))
+            document = archive.regular_file(self.folder / archive.DOCUMENT).read_bytes()
+            with archive.Arrays(self.folder.glob("*.zip")) as arrays:
+                snapshot = documents.parse(document, KIND, AutosaveRecord, arrays)
+            path = Path(snapshot["path"]) if snapshot["path"] else None
+            file = ProjectFile.restored(snapshot["project"], path, snapshot["revision"])
+        return cls.of_file(file)
 
     def discard(self) -> None:
         _remove(self.folder, _owner_lock(self.folder))
@@ -192,8 +176,9 @@ def leftovers() -> list[Leftover]:
                 _remove(folder, lock)
                 continue
             leftover = Leftover(folder, datetime.fromtimestamp(document.stat().st_mtime))
-            with suppress(OSError, ValueError, TypeError):
-                leftover = replace(leftover, **json.loads((folder / _ABOUT).read_bytes()))
+            with suppress(OSError, ValueError, RecursionError):
+                about = json.loads(archive.regular_file(folder / _ABOUT).read_bytes())
+                leftover = replace(leftover, **dict(AboutRecord.parse(about)))
             found.append(leftover)
     return sorted(found, key=lambda leftover: leftover.time, reverse=True)
 

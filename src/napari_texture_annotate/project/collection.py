@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, count, islice
 from typing import Any, TypeVar
@@ -21,6 +21,8 @@ from .state import State
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
+
+_WIDEST_OVERHANG = 2048
 
 
 def without(mapping: Mapping[Key, Value], key: Key) -> dict[Key, Value]:
@@ -48,6 +50,16 @@ def pixels_in(
     corner = (top + rows.start * step, left + columns.start * step)
     pixels = PixelSet.crop(mask[rows, columns], corner, step)
     return pixels and spanning(image, pixels)
+
+
+def lies_on(image: Image, origin: Sequence[int], shape: Sequence[int], step: int) -> bool:
+    """Tell whether a mask is inside a plane, but for what coarse elements leave over its edges."""
+    sides = image.height, image.width
+    slack = max(step, min(max(sides), _WIDEST_OVERHANG))
+    return all(
+        -slack <= start and start + count * step <= side + slack
+        for start, count, side in zip(origin, shape, sides, strict=True)
+    )
 
 
 def check_plane(image: Image, plane: int | None) -> int:

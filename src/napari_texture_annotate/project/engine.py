@@ -27,13 +27,13 @@ from ..features.resolution import Resolution, resolution
 from ..features.store import FeatureStore
 from ..images.pixel_set import PixelSet
 from ..parallel import Progress, serial_blas, silent, stream
-from . import archive
 from .explaining import Learned, Surveyed
 from .labelling import Labelling
 from .model import Model
 from .overlaps import Settled, settle
 from .result import Result
 from .state import Example, State
+from .storage import archive
 
 SHELF_PIXELS = 4 * TILE**2
 """A smaller collection is described again about as quickly as it is read back from disk."""

@@ -20,12 +20,13 @@ from ..images import PlaneArray, open_image
 from ..images.description import Description
 from ..objects.apprentice import Apprentice
 from ..objects.lessons import Lessons
-from . import archive
 from .explaining import Learned
 from .finding import ObjectFinder
 from .labelling import Labelling
 from .result import Result
 from .state import Label, State
+from .storage import documents
+from .storage.schema.model import ModelRecord
 
 KIND = "model"
 
@@ -39,8 +40,8 @@ class Model:
 
     settings: Settings
     label_table: Mapping[str, Label]
-    channels: int
-    rgb: bool
+    description: Description
+    """Of the images that it was taught on, which each new one is made to fit."""
     resolution: Resolution
     labeller: Classifier | None
     memories: Mapping[str, Memory]
@@ -48,7 +49,6 @@ class Model:
     objects: Apprentice
     rules: Mapping[str, str]
     """By category: the query that defines it."""
-    sound: bool
 
     @classmethod
     def freeze(
@@ -58,7 +58,9 @@ class Model:
         labeller, objects = labelling.labeller, ObjectFinder(state)
         if not labeller and not objects.kinds:
             raise InputError("There is nothing to save yet: mark at least one example.")
-        first = next(iter(state.images.values()))
+        description = Description.of(state.typical_images())
+        # Images without a pixel size were taken to have the working one.
+        size = description.pixel_size or labelling.resolution.pixel_size
         memories = {
             name: _memory(learned, label, labelling.resolution)
             for name, label in state.labels.items()
@@ -74,20 +76,18 @@ class Model:
         return cls(
             settings,
             state.labels,
-            first.channels,
-            first.rgb,
+            replace(description, pixel_size=size),
             labelling.resolution,
             labeller,
             memories,
             apprentice,
             rules,
-            first.sound,
         )
 
     @classmethod
     def load(cls, path: str | PathLike, *, weights: str | PathLike | None = None) -> Model:
         """Read a saved model. `weights` is a folder to use for DINOv2 in place of the model hub."""
-        model = archive.read(path, KIND, cls)
+        model = cls(**documents.read(path, KIND, ModelRecord))
         if weights is None or model.labeller is None:
             return model
         society = model.labeller.society
@@ -95,7 +95,7 @@ class Model:
         return replace(model, labeller=replace(model.labeller, society=society))
 
     def save(self, path: str | PathLike) -> None:
-        archive.write(path, KIND, self)
+        documents.write(path, KIND, ModelRecord, self)
 
     def apply(self, source: Any, **reading: Any) -> Result:
         """Return the result for a collection of this one image."""
@@ -121,11 +121,6 @@ class Model:
     def confidence(self, source: Any, **reading: Any) -> PlaneArray:
         result = self.apply(source, **reading)
         return result.confidence(*result.state.images)
-
-    @property
-    def description(self) -> Description:
-        size = self.resolution.pixel_size
-        return Description(self.channels, self.rgb, self.sound, pixel_size=size)
 
     def remembered(self, name: str) -> tuple[Label, Memory]:
         if name not in self.memories:

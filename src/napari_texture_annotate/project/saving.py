@@ -1,16 +1,20 @@
-"""Saving a project, and opening it again."""
+"""Saving a project, and opening it again.
+
+The schema is imported on first use, so that making a project does not wait for pydantic.
+"""
 
 from __future__ import annotations
 
+import os
+import stat
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import fields, is_dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
-from zipfile import BadZipFile, ZipFile
+from typing import TYPE_CHECKING, Any, Self
 
 from filelock import FileLock
 
@@ -21,10 +25,13 @@ from ..images.files import FileSource
 from ..images.finding import images_beside
 from ..images.links import Relinker, StoredImage, lost_files, restore, store
 from ..images.sources import ChannelSource
-from . import archive
 from .admitting import readmitted
 from .history import History
 from .state import State
+from .storage import archive
+
+if TYPE_CHECKING:
+    from .storage.schema.project import StoredProject
 
 KIND = "project"
 SUFFIX = ".texproj"
@@ -34,13 +41,6 @@ _WAIT_FOR_WRITER = 60
 
 class ConflictError(InputError):
     """Someone else has saved over the file since this project last read or wrote it."""
-
-
-@dataclass(frozen=True, eq=False)
-class StoredProject:
-    images: tuple[StoredImage, ...]
-    state: State
-    """Without its images."""
 
 
 class ProjectFile:
@@ -80,6 +80,9 @@ class ProjectFile:
         return tuple(name for name in self._changed if name in self.history.state.images)
 
     def save(self, path: str | PathLike | None = None, *, overwrite: bool = False) -> None:
+        from .storage import documents
+        from .storage.schema.project import ProjectRecord, StoredProject
+
         target = self.path if path is None else Path(path).expanduser().resolve()
         if target is None:
             raise InputError("The project has not been saved before, so it needs a path.")
@@ -89,24 +92,29 @@ class ProjectFile:
             raise InputError(f"{target} is one of the project's images: save under another name.")
         images = tuple(store(image, target.parent) for image in state.images.values())
         with writing(target), _lock(target):
-            now = _revision(target)
+            now = archive.revision_of(target)
             if not overwrite and now is not None and self._revisions.get(target, now) != now:
                 raise ConflictError(
                     f"{target} was saved from elsewhere since this project last read or wrote it: "
                     "save under another name, or choose to overwrite it."
                 )
             remove_partials(target)
-            archive.write(target, KIND, StoredProject(images, replace(state, images={})))
-            self._revisions[target] = _revision(target)
+            documents.write(target, KIND, ProjectRecord, StoredProject(images, state))
+            self._revisions[target] = archive.revision_of(target)
         self._path, self._saved, self._changed = target, state, ()
         _warn("are lazy arrays too large to store", (i.name for i in images if not i.complete))
 
     @classmethod
     def open(cls, path: str | PathLike) -> Self:
+        from .storage import documents
+        from .storage.schema.project import ProjectRecord
+
         path = Path(path).expanduser().resolve()
         # Taken first: a save that lands in between then shows as a conflict, and is not lost.
-        revision = _revision(path)
-        file = cls.restored(archive.read(path, KIND, StoredProject), path, revision)
+        revision = archive.revision_of(path)
+        stored = documents.read(path, KIND, ProjectRecord)
+        with archive.checking(path, KIND):
+            file = cls.restored(stored, path, revision)
         file._saved = None if file.changed else file.history.state
         _warn("were not found, and need relinking", file.missing)
         _warn("have changed on disk, so check their examples", file.changed)
@@ -123,6 +131,7 @@ class ProjectFile:
     @classmethod
     def restored(cls, stored: StoredProject, path: Path | None, revision: int | None) -> Self:
         """Rebuild an unsaved project, which last saw its file at `path` in that `revision`."""
+        _check_links(stored.images, path)
         images = {each.name: restore(each, path and path.parent) for each in stored.images}
         file = cls(History(replace(stored.state, images=images)))
         file._saved, file._path, file._revisions = None, path, {path: revision} if path else {}
@@ -166,6 +175,21 @@ def is_project(path: str | PathLike) -> bool:
     return archive.kind_of(path) == KIND
 
 
+def _check_links(images: Iterable[StoredImage], project: Path | None) -> None:
+    """Refuse a link to a pipe or a device, which could keep its reader waiting for ever."""
+    for image in images:
+        _check_links(image.parts, project)
+        link, places = image.link, []
+        if link:
+            places.append(link.absolute)
+        if link and link.relative and project:
+            places.append(os.path.normpath(project.parent / link.relative))
+        for place in places:
+            with suppress(OSError):
+                if stat.S_IFMT(Path(place).stat().st_mode) not in (stat.S_IFREG, stat.S_IFDIR):
+                    raise InputError(f"image {image.name!r} links to {place}, which is no file")
+
+
 def _rechecked(image: Image) -> Image:
     """Follow an image's link again if its file was written to. With new content, it is missing."""
     source = image.source
@@ -186,15 +210,6 @@ def _filled(value: Any) -> bool:
     if is_dataclass(value):
         return any(_filled(getattr(value, field.name)) for field in fields(value))
     return bool(value)
-
-
-def _revision(path: Path) -> int | None:
-    """Return a checksum of all that the file holds, since arrays are named by their content."""
-    try:
-        with ZipFile(path) as file:
-            return file.getinfo(archive.DOCUMENT).CRC
-    except (OSError, BadZipFile, KeyError):
-        return None
 
 
 @contextmanager

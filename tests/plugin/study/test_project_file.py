@@ -19,7 +19,7 @@ from napari.components import ViewerModel
 from qtpy.QtCore import QCoreApplication
 from napari_texture_annotate.folders import autosave_folder
 from napari_texture_annotate.plugin.workspace import session_for
-from napari_texture_annotate.project.archive import DOCUMENT
+from napari_texture_annotate.project.storage.archive import DOCUMENT
 
 app, viewer = QCoreApplication([]), ViewerModel()
 with session_for(viewer).edit() as project:

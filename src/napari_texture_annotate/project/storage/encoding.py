@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ..images.identity import digest
+from ...images.identity import digest
 
 Value = TypeVar("Value")
 
@@ -23,10 +23,18 @@ class Encoded(NamedTuple):
     """By a name that their content decides."""
 
 
-class Encoder:
-    """Remembers the last value's parts, so that encoding its successor costs only what changed."""
+def own_fields(value: Any) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in fields(value) if field.init}
 
-    def __init__(self) -> None:
+
+class Encoder:
+    """Remembers the last value's parts, so that encoding its successor costs only what changed.
+
+    `fields_of` gives what is written for a dataclass.
+    """
+
+    def __init__(self, fields_of: Callable[[Any], Mapping[str, Any]] = own_fields) -> None:
+        self._fields_of = fields_of
         self._known: dict[int, tuple[Any, Encoded]] = {}
         self._seen: dict[int, tuple[Any, Encoded]] = {}
 
@@ -46,7 +54,7 @@ class Encoder:
             arrays.update(entry[1].arrays)
             return entry[1].text
         if isinstance(value, Mapping):
-            if all(isinstance(key, str) and not key.startswith("$") for key in value):
+            if all(isinstance(key, str) for key in value):
                 pairs = (f"{json.dumps(k)}:{self._text(v, arrays)}" for k, v in value.items())
                 return "{" + ",".join(pairs) + "}"
             return f'{{"$items":{self._text(list(value.items()), arrays)}}}'
@@ -62,14 +70,14 @@ class Encoder:
     def _anew(self, value: Any) -> Encoded:
         if isinstance(value, np.ndarray):
             name = digest(repr((value.shape, value.dtype.str)), value)
-            return Encoded(f'{{"$array":"{name}"}}', {name: value})
+            entry = {"$array": name, "shape": value.shape, "dtype": value.dtype.str}
+            return Encoded(json.dumps(entry, separators=(",", ":")), {name: value})
         arrays: dict[str, NDArray] = {}
-        stored = {field.name: getattr(value, field.name) for field in fields(value) if field.init}
-        return Encoded(self._text(stored, arrays), arrays)
+        return Encoded(self._text(self._fields_of(value), arrays), arrays)
 
 
 def decode(data: Any, cls: type[Value], array: Callable[[str], NDArray]) -> Value:
-    """Check parsed JSON against the annotations of `cls`, and build one from it."""
+    """Build a `cls` from the parsed JSON of its `own_fields`, as a cache keeps them."""
     return _adapter(cls).validate_python([_restored(data, functools.cache(array))])[0]  # type: ignore[arg-type]
 
 

@@ -1,0 +1,1 @@
+"""Projects and models on disk: the zip container, the declared schema, and its migrations."""

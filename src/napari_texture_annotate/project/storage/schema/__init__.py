@@ -1,0 +1,1 @@
+"""Format version 2: every stored field, with its type and range."""

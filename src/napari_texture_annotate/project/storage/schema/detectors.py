@@ -1,0 +1,207 @@
+"""What a model has learned of objects and scenes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from ....objects import bodies, neighbours, tiles, widths
+from ....objects.apprentice import (
+    Apprentice,
+    Build,
+    Detector,
+    JointSearch,
+    PaperSearch,
+    RegionSettings,
+    SceneDetector,
+)
+from ....objects.depth import Depth
+from ....objects.edges import REACH, ROUNDS
+from ....objects.structure import DecisionTree, Structure
+from ..records import (
+    Floats,
+    NotNegative,
+    PixelSize,
+    Record,
+    require,
+    require_among,
+    require_constants,
+    require_range,
+)
+from .estimators import (
+    CommitteeRecord,
+    CustomRecord,
+    DecisionTreeRecord,
+    FuzzyNeighboursRecord,
+    KernelRidgeRecord,
+    NetworkRecord,
+)
+from .images import Channels
+from .lessons import ObjectClassRecord, SceneClassRecord, SegmentationRecord
+
+CONSTANTS = {
+    "features_revision": 1,  # To be raised with any change to how regions or pixels are measured.
+    "region_side": tiles.REGION_SIDE,
+    "tile_core": tiles.CORE,
+    "strong": bodies.STRONG,
+    "weak": bodies.WEAK,
+    "edge_reach": REACH,
+    "neighbours": neighbours.NEIGHBOURS,
+}
+_WIDEST_MARGIN = 4096
+
+Fuzzy = Annotated[FuzzyNeighboursRecord | CustomRecord, Field(discriminator="type")]
+
+
+class DepthRecord(Record):
+    holds = Depth
+
+    full: float = Field(ge=1, le=2**64)
+    peak: int = Field(ge=-1100, le=1100)
+
+
+class RegionSettingsRecord(Record):
+    holds = RegionSettings
+
+    segmentation: SegmentationRecord
+    pixel_size: PixelSize | None
+    depth: DepthRecord
+    margin: int = Field(ge=0, le=_WIDEST_MARGIN)
+
+
+class BuildRecord(Record):
+    holds = Build
+
+    forms: Floats
+    edge: NotNegative
+    solid: bool
+    gap: float = Field(ge=0, le=tiles.CORE + 2 * _WIDEST_MARGIN)
+
+    def check_values(self, value: Build) -> None:
+        # The first column is the logarithm of an area, which sizes the filters of the search.
+        require_range(value.forms[:, 0], 0, 2 * math.log(tiles.CORE + 2 * _WIDEST_MARGIN), "forms")
+
+
+class JointSearchRecord(Record):
+    holds = JointSearch
+    fixed: ClassVar = {"type": "joint"}
+
+    type: Literal["joint"]
+    regions: CommitteeRecord | CustomRecord = Field(discriminator="type")
+    errors: tuple[NotNegative, ...]
+    build: BuildRecord
+    verdict: KernelRidgeRecord
+    edges: tuple[NetworkRecord, ...] = Field(max_length=ROUNDS)
+
+    def check_for(self, definition: ObjectClassRecord, channels: int) -> None:
+        areas, looks = len(definition.areas), widths.appearance(channels)
+        self.regions.expect_size(looks + 2 * definition.place, areas + 1, "search", "regions")
+        one_each = len(self.errors) == len(definition.parts)
+        require(one_each, "does not have one for each part", "search", "errors")
+        self.build.forms.expect_shape((None, widths.forms(areas)), "search", "build", "forms")
+        self.verdict.expect_size(looks + 1 + widths.forms(areas), 0, "search", "verdict")
+        for network in self.edges:
+            network.expect_size(widths.edge_features(channels, areas), areas + 1, "search", "edges")
+
+
+class PaperSearchRecord(Record):
+    holds = PaperSearch
+    fixed: ClassVar = {"type": "paper"}
+
+    type: Literal["paper"]
+    parts: dict[str, Fuzzy]
+    areas: dict[str, Fuzzy]
+
+    def check_for(self, definition: ObjectClassRecord, channels: int) -> None:
+        parts = [part.name for part in definition.parts]
+        _check_fuzzy(self.parts, parts, channels, "search", "parts")
+        _check_fuzzy(self.areas, definition.areas, channels, "search", "areas")
+
+
+class StructureRecord(Record):
+    holds = Structure
+
+    names: tuple[str, ...]
+    classifier: Annotated[DecisionTreeRecord | CustomRecord, Field(discriminator="type")] | None
+    usual: Floats | None
+
+    def check(self) -> None:
+        require(bool(self.usual) == bool(self.classifier), "goes with a classifier", "usual")
+        if self.usual:
+            self.expect(usual=(widths.graph_vector(len(self.names)),))
+        if isinstance(self.classifier, CustomRecord):
+            self.classifier.expect_size(widths.graph_vector(len(self.names)), 2, "classifier")
+
+    def expect_names(self, names: Sequence[str], *place: object) -> None:
+        require(list(self.names) == list(names), f"must be {list(names)}", *place, "names")
+
+    def check_values(self, value: Structure) -> None:
+        if isinstance(tree := value.classifier, DecisionTree):
+            last = widths.graph_vector(len(self.names)) - 1
+            require_range(tree.attribute[tree.low >= 0], 0, last, "classifier", "attribute")
+
+
+class DetectorRecord(Record):
+    holds = Detector
+    fixed: ClassVar = {"constants": CONSTANTS}
+
+    constants: dict[str, float]
+    definition: ObjectClassRecord
+    region_settings: RegionSettingsRecord
+    channels: Channels
+    search: JointSearchRecord | PaperSearchRecord = Field(discriminator="type")
+    areas: dict[str, Fuzzy]
+    parts: dict[str, StructureRecord]
+    whole: StructureRecord
+    setting: KernelRidgeRecord | None
+
+    def check(self) -> None:
+        require_constants(self.constants, CONSTANTS)
+        definition = self.definition
+        self.search.check_for(definition, self.channels)
+        _check_fuzzy(self.areas, definition.areas, self.channels, "areas")
+        names = [part.name for part in definition.parts]
+        require(list(self.parts) == names, f"must be {names}", "parts")
+        for part in definition.parts:
+            taught = [area for area in part.areas if area in self.areas]
+            require(len(taught) == len(part.areas) or not part.required, "lacks one", "areas")
+            self.parts[part.name].expect_names(taught, "parts", part.name)
+        self.whole.expect_names(names, "whole")
+        if self.setting:
+            self.setting.expect_size(3 * widths.appearance(self.channels), 0, "setting")
+
+
+class SceneDetectorRecord(Record):
+    holds = SceneDetector
+
+    definition: SceneClassRecord
+    structure: StructureRecord
+
+    def check(self) -> None:
+        self.structure.expect_names(self.definition.objects, "structure")
+
+
+class ApprenticeRecord(Record):
+    holds = Apprentice
+
+    detectors: dict[str, DetectorRecord]
+    scenes: dict[str, SceneDetectorRecord]
+    lacking: dict[str, str]
+
+    def check(self) -> None:
+        for field in "detectors", "scenes":
+            for name, each in getattr(self, field).items():
+                require(each.definition.name == name, "holds another class", field, name)
+        for name, scene in self.scenes.items():
+            require_among(scene.definition.objects, self.detectors, "object class", "scenes", name)
+
+
+def _check_fuzzy(
+    classifiers: Mapping[str, Fuzzy], names: Sequence[str], channels: int, *place: object
+) -> None:
+    require_among(classifiers, names, "part or area", *place)
+    for name, classifier in classifiers.items():
+        classifier.expect_size(widths.paper_features(channels), 2, *place, name)

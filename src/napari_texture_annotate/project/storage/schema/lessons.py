@@ -1,0 +1,129 @@
+"""Object classes and scenes, with what the user taught of them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import Field
+
+from ....images import Image
+from ....objects.hierarchy import (
+    Algorithm,
+    Level,
+    Method,
+    ObjectClass,
+    Part,
+    SceneClass,
+    Segmentation,
+)
+from ....objects.lessons import Lessons, PlaneTag, Specimen
+from ..records import Count, Name, Record, by_name, require_among, require_distinct
+from .images import PixelsRecord
+
+
+class SegmentationRecord(Record):
+    holds = Segmentation
+
+    size: float
+    algorithm: Algorithm
+    compactness: float
+
+
+class PartRecord(Record):
+    holds = Part
+
+    name: Name
+    required: bool
+    pieces: bool
+    areas: tuple[Name, ...] = Field(min_length=1)
+
+
+class ObjectClassRecord(Record):
+    holds = ObjectClass
+
+    name: Name
+    parts: tuple[PartRecord, ...]
+    oriented: bool | None
+    place: bool
+    segmentation: SegmentationRecord | None
+    method: Method
+    classifiers: dict[Level, str]
+
+    @property
+    def areas(self) -> list[str]:
+        return [area for part in self.parts for area in part.areas]
+
+
+class SceneClassRecord(Record):
+    holds = SceneClass
+
+    name: Name
+    objects: tuple[Name, ...]
+    oriented: bool | None
+    classifier: str | None
+
+
+class PlaneRecord(Record):
+    """Anything that belongs to one plane of an image."""
+
+    image: str
+    plane: Count
+
+    def check_in(self, images: Mapping[str, Image], *place: object) -> Image:
+        require_among([self.image], images, "image", *place, "image")
+        require_among([self.plane], range(images[self.image].planes), "plane", *place, "plane")
+        return images[self.image]
+
+
+class PlaneTagRecord(PlaneRecord):
+    holds = PlaneTag
+
+    kind: str
+
+
+class SpecimenRecord(PlaneRecord):
+    holds = Specimen
+
+    kind: str
+    areas: dict[str, PixelsRecord] = Field(min_length=1)
+    rejected: bool
+
+
+class LessonsRecord(Record):
+    holds = Lessons
+
+    classes: tuple[ObjectClassRecord, ...]
+    specimens: tuple[SpecimenRecord, ...]
+    complete: frozenset[PlaneTagRecord]
+    scenes: tuple[SceneClassRecord, ...]
+    shown: frozenset[PlaneTagRecord]
+
+    @classmethod
+    def fields_of(cls, value: Lessons) -> dict[str, Any]:
+        listed = {"classes": [*value.classes.values()], "scenes": [*value.scenes.values()]}
+        return super().fields_of(value) | listed
+
+    def assemble(self, **attributes: Any) -> Lessons:
+        named = {key: by_name(attributes[key]) for key in ("classes", "scenes")}
+        return super().assemble(**attributes | named)
+
+    def check(self) -> None:
+        require_distinct([*(c.name for c in self.classes), *(s.name for s in self.scenes)])
+        classes = by_name(self.classes)
+        for number, scene in enumerate(self.scenes):
+            require_among(scene.objects, classes, "object class", "scenes", number)
+        for number, each in enumerate(self.specimens):
+            require_among([each.kind], classes, "object class", "specimens", number)
+            require_among(each.areas, classes[each.kind].areas, "area", "specimens", number)
+        require_among((tag.kind for tag in self.complete), classes, "object class", "complete")
+        require_among((tag.kind for tag in self.shown), by_name(self.scenes), "scene", "shown")
+
+    def check_in(self, images: Mapping[str, Image], *place: object) -> None:
+        for number, specimen in enumerate(self.specimens):
+            image = specimen.check_in(images, *place, "specimens", number)
+            for name, pixels in specimen.areas.items():
+                pixels.check_on(image, *place, "specimens", number, "areas", name)
+        for name in "complete", "shown":
+            for tag in getattr(self, name):
+                tag.check_in(images, *place, name)

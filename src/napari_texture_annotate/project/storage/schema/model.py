@@ -1,0 +1,51 @@
+"""A saved model."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from ..records import Name, Record, by_name, require, require_among
+from .classifier import ClassifierRecord, ResolutionRecord
+from .detectors import ApprenticeRecord
+from .images import DescriptionRecord
+from .labels import LabelRecord, SettingsRecord, check_labels
+from .memory import MemoryRecord
+
+
+class ModelRecord(Record):
+    """It loads as the arguments of `Model`."""
+
+    attributes: ClassVar = {
+        "labels": "label_table",
+        "input": "description",
+        "classifier": "labeller",
+    }
+
+    settings: SettingsRecord
+    labels: tuple[LabelRecord, ...]
+    input: DescriptionRecord
+    resolution: ResolutionRecord
+    classifier: ClassifierRecord | None
+    memories: dict[str, MemoryRecord]
+    objects: ApprenticeRecord
+    rules: dict[Name, str]
+
+    @classmethod
+    def fields_of(cls, value: Any) -> dict[str, Any]:
+        return super().fields_of(value) | {"labels": [*value.label_table.values()]}
+
+    def assemble(self, **attributes: Any) -> dict[str, Any]:
+        return attributes | {"label_table": by_name(attributes["label_table"])}
+
+    def check(self) -> None:
+        check_labels(self.labels)
+        require(self.classifier or self.objects.detectors, "has learned nothing")
+        require(self.classifier or not self.memories, "is missing", "classifier")
+        require_among(self.memories, by_name(self.labels), "label", "memories")
+        channels = {each.channels for each in self.objects.detectors.values()}
+        channels |= {len(memory.low) for memory in self.memories.values()}
+        if self.classifier:
+            values = {label.value for label in self.labels}
+            require_among(self.classifier.values, values, "label", "classifier", "values")
+            channels.add(self.classifier.channels)
+        require(channels == {self.input.channels}, "is not what was learned", "input", "channels")
