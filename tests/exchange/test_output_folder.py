@@ -114,6 +114,15 @@ def test_the_rows_of_an_image_that_fails_stay_out(model, inputs, out):
         assert tabled(out) == expected("in", "ac")
 
 
+def test_a_table_that_a_spreadsheet_has_saved_again_is_not_passed_off_as_current(
+    model, inputs, out
+):
+    apply_model(model, [inputs / "a.tif"], out)
+    pd.read_csv(out / "areas.csv").to_csv(out / "areas.csv")
+    [note] = apply_model(model, [inputs], out).notes
+    assert note.startswith("Read areas (2).csv")
+
+
 def test_overwriting_leaves_no_table_or_report_of_the_earlier_project(project, out):
     project.add_category("walled", "image")
     export(project.propagate(), out, report=True)

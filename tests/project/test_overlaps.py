@@ -15,8 +15,8 @@ LABELS = {name: Label(name, value, "#000000") for value, name in enumerate("abc"
 WITH_OVERLAP = LABELS | {"c": Label("c", 3, "#000000", overlaps=True)}
 
 
-def random_example(rng):
-    step = int(rng.choice([1, 1, 1, 3, 4]))
+def random_example(rng, steps):
+    step = int(rng.choice(steps))
     mask = rng.random(rng.integers(2, 150 // step, 2)) < 0.9
     pixels = PixelSet.crop(mask, rng.integers(0, 150, 2), step)
     return Example("x", int(rng.integers(2)), int(rng.integers(1, 4)), rng.random() < 0.3, pixels)
@@ -43,14 +43,15 @@ def by_the_rule(examples, exclusive):
 def test_any_edits_are_settled_as_the_rule_says_and_as_from_scratch(seed):
     rng = np.random.default_rng(seed)
     labels, exclusive = (WITH_OVERLAP, [1, 2]) if seed % 2 else (LABELS, [1, 2, 3])
-    examples, settled = [random_example(rng) for _ in range(8)], None
-    for edit in ["add", "add", "remove", "insert", "shuffle", "remove", "add"]:
+    steps = [1] if seed < 2 else [1, 1, 1, 3, 4]
+    examples, settled = [random_example(rng, steps) for _ in range(8)], None
+    for edit in ["add", "add", "add", "add", "remove", "insert", "shuffle", "remove", "add"]:
         if edit == "remove":
             del examples[rng.integers(len(examples))]
         elif edit == "shuffle":
             rng.shuffle(examples)
         else:
-            examples.insert(len(examples) if edit == "add" else 3, random_example(rng))
+            examples.insert(len(examples) if edit == "add" else 3, random_example(rng, steps))
         settled = settle(tuple(examples), labels, settled)
         assert np.array_equal(drawn(settled.examples), by_the_rule(examples, exclusive))
         assert np.array_equal(drawn(settled.on_top), by_the_rule(examples, [1, 2, 3]))

@@ -28,6 +28,8 @@ def plain_errors() -> Iterator[None]:
     """Show errors and warnings as their sentences alone."""
     # Its remarks on odd files bury our own sentence, which follows if one cannot be read.
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)
+    # So does the traceback of its attempts to reach a scheduler that is lost.
+    logging.getLogger("distributed.client").disabled = True
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: complain(message)
         try:

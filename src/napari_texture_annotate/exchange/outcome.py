@@ -36,10 +36,15 @@ class Outcome:
 
     @property
     def notes(self) -> list[str]:
-        """A sentence for each image that did not fail, but that the user should look at."""
+        """A sentence for each thing that did not fail, but that the user should know of."""
         unlabelled = (
             f"{name} is {share:.0%} unlabelled: it may be unlike the examples."
             for name, share in sorted(self.unlabelled.items())
         )
         deleted = (f"{name} is gone, so the tables leave it out." for name in self.deleted)
-        return [*unlabelled, *deleted]
+        numbered = (
+            f"Read {path.name}: the file without a number is your own, and was left as it is."
+            for path in self.summaries
+            if path.stem.endswith(")")
+        )
+        return [*unlabelled, *deleted, *numbered]

@@ -69,25 +69,54 @@ def settle(
     if earlier and earlier.overlapping == overlapping:
         if earlier.given is examples:
             return earlier
-        if updated := _updated(earlier, examples):
+        if updated := _with_stroke(earlier, examples) or _updated(earlier, examples):
             return updated
     return Settled(examples, overlapping, _boxes(examples), *_settled(examples, overlapping))
 
 
+def _with_stroke(earlier: Settled, examples: tuple[Example, ...]) -> Settled | None:
+    """Put one new positive on top, or give None for any other edit.
+
+    It uncovers nothing, so a large shape under it need not meet its other strokes again.
+    """
+    if not examples or examples[-1].negative or examples[:-1] != earlier.given:
+        return None
+    stroke, box = examples[-1], _boxes(examples[-1:])
+    below = np.flatnonzero(_near(earlier._boxes, box))
+    if any(examples[row].pixels.step > 1 for row in below):
+        return None  # How a coarse mask falls into pieces would depend on the order of edits.
+
+    def covered(old: list[Pieces], exempt: frozenset[int]) -> list[Pieces]:
+        new = [*old, (stroke,)]
+        for row in below:
+            example = examples[row]
+            same = example.value == stroke.value
+            hidden = (
+                same if example.negative else not (same or exempt & {example.value, stroke.value})
+            )
+            if hidden and old[row]:
+                (piece,) = old[row]
+                if (left := piece.pixels.without(stroke.pixels)) != [piece.pixels]:
+                    new[row] = _pieces(example, left)
+        return new
+
+    overlapping = earlier.overlapping
+    counted = covered(earlier._counted, overlapping)
+    on_top = covered(earlier._on_top, frozenset()) if overlapping else counted
+    return Settled(examples, overlapping, np.hstack([earlier._boxes, box]), counted, on_top)
+
+
 def _updated(earlier: Settled, examples: tuple[Example, ...]) -> Settled | None:
     """Settle again where examples have come or gone. None if the rest have changed their order."""
-    start = len(earlier.given) if examples[: len(earlier.given)] == earlier.given else 0
-    old_rows = {example: row for row, example in enumerate(earlier.given[start:], start)}
-    rows = [old_rows.get(example, -1) for example in examples[start:]]
-    sources = np.concatenate([np.arange(start), np.array(rows, int)])
+    old_rows = {example: row for row, example in enumerate(earlier.given)}
+    rows = [old_rows.get(example, -1) for example in examples]
+    sources = np.array(rows, int)
     kept, new = sources[sources >= 0], np.flatnonzero(sources < 0)
     if not len(kept) or (np.diff(kept) <= 0).any():
         return None
     boxes = earlier._boxes.take(sources, axis=1)
     boxes[:, new] = _boxes([examples[row] for row in new])
-    counted, on_top = (
-        old[:start] + [old[row] for row in rows] for old in (earlier._counted, earlier._on_top)
-    )
+    counted, on_top = ([old[row] for row in rows] for old in (earlier._counted, earlier._on_top))
     changes = np.hstack([boxes[:, new], np.delete(earlier._boxes, kept, axis=1)])
     touched = _near(boxes, changes)
     # What is left of an example depends only on those that lie over it.
@@ -130,26 +159,28 @@ def _settled(
     examples: Sequence[Example], overlapping: frozenset[int]
 ) -> tuple[list[Pieces], list[Pieces]]:
     """Return what is left of each example: as it counts, and as a label image shows it."""
-    signed: list[Pieces] = [(example,) for example in examples]
+    signed = [[example.pixels] for example in examples]
     negated = {(each.image, each.plane, each.value) for each in examples if each.negative}
     signs: dict[Hashable, _Stack] = defaultdict(_Stack)
     for row, example in reversed(list(enumerate(examples))):
         if (key := (example.image, example.plane, example.value)) in negated:
-            signed[row] = signs[key].put_under(example, 1 + example.negative)
-    counted = _exclusive(signed, overlapping)
-    return counted, _exclusive(signed, frozenset()) if overlapping else counted
+            signed[row] = signs[key].put_under(example.pixels, 1 + example.negative)
+    counted = _exclusive(examples, signed, overlapping)
+    return counted, _exclusive(examples, signed, frozenset()) if overlapping else counted
 
 
-def _exclusive(signed: list[Pieces], exempt: frozenset[int]) -> list[Pieces]:
-    """Give each pixel to its latest positive, among the labels that are not `exempt`."""
+def _exclusive(
+    examples: Sequence[Example], signed: list[list[PixelSet]], exempt: frozenset[int]
+) -> list[Pieces]:
+    """Give each of the `signed` pixels to its latest positive, among labels that are not exempt."""
     stacks: dict[Hashable, _Stack] = defaultdict(_Stack)
-
-    def visible(piece: Example) -> Pieces:
-        if piece.negative or piece.value in exempt:
-            return (piece,)
-        return stacks[piece.image, piece.plane].put_under(piece, piece.value)
-
-    return [tuple(chain.from_iterable(map(visible, each))) for each in reversed(signed)][::-1]
+    visible = []
+    for example, sets in zip(reversed(examples), reversed(signed), strict=True):
+        if not example.negative and example.value not in exempt:
+            stack = stacks[example.image, example.plane]
+            sets = [left for each in sets for left in stack.put_under(each, example.value)]
+        visible.append(_pieces(example, sets))
+    return visible[::-1]
 
 
 @dataclass
@@ -180,9 +211,8 @@ class _Stack:
     def __init__(self) -> None:
         self._lattices: dict[_Lattice, dict[tuple[int, int], _Block]] = {}
 
-    def put_under(self, example: Example, owner: int) -> Pieces:
-        """Add an example below the others, and return what other owners leave of it."""
-        pixels = example.pixels
+    def put_under(self, pixels: PixelSet, owner: int) -> list[PixelSet]:
+        """Add a set below the others, and return what other owners leave of it."""
         lattice = (pixels.step, pixels.origin[0] % pixels.step, pixels.origin[1] % pixels.step)
         blocks = self._lattices.setdefault(lattice, defaultdict(_Block))
         remaining, finer = pixels.mask, []
@@ -199,9 +229,9 @@ class _Stack:
                 remaining = remaining.copy() if remaining is pixels.mask else remaining
                 remaining[in_mask] = left
         if remaining is pixels.mask:
-            return (example,)
+            return [pixels]
         pieces = [PixelSet.crop(remaining, pixels.origin, pixels.step), *finer]
-        return tuple(_piece(example, each) for each in pieces if each)
+        return [each for each in pieces if each]
 
     def _across_lattices(
         self, mask: NDArray, lattice: _Lattice, index: tuple[int, int], part: Window, owner: int
@@ -247,6 +277,12 @@ def _origin(lattice: _Lattice, index: tuple[int, int], part: Window) -> tuple[in
         top + (index[0] * BLOCK + part[0].start) * step,
         left + (index[1] * BLOCK + part[1].start) * step,
     )
+
+
+def _pieces(example: Example, sets: list[PixelSet]) -> Pieces:
+    if sets == [example.pixels]:
+        return (example,)
+    return tuple(_piece(example, each) for each in sets)
 
 
 def _piece(example: Example, pixels: PixelSet) -> Example:
