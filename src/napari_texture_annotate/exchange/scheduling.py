@@ -94,7 +94,7 @@ def _on_cluster(tasks: Sequence[Task], finish: Callable[[int, Any], None], addre
                 answer = future.result()
             except KilledWorker:
                 answer = InputError("Each worker that tried it died, perhaps for lack of memory.")
-            except CancelledError as error:
+            except (CancelledError, OSError) as error:  # A task's own errors are its answer.
                 raise InputError(
                     f"The Dask scheduler at {address} was lost: run this again, and it will go "
                     "on from here."
