@@ -109,7 +109,6 @@ def test_formats_that_cannot_be_read_are_named(tmp_path):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no named pipes among its files")
-@pytest.mark.filterwarnings("ignore:1 image")
 def test_a_pipe_in_place_of_a_file_never_hangs(tmp_path):
     files = write.write_ome_set(tmp_path, VOLUME)
     project = Project()
@@ -122,7 +121,8 @@ def test_a_pipe_in_place_of_a_file_never_hangs(tmp_path):
         assert files[0] in find_images(tmp_path)
         with pytest.raises(InputError, match="no regular file"):
             open_image(files[0])
-    assert Project.open(tmp_path / "a.texproj").missing == (files[0].name,)
+    with pytest.raises(InputError, match="which is no file"):
+        Project.open(tmp_path / "a.texproj")
 
 
 @pytest.mark.parametrize("kind", WRITERS)
