@@ -3,12 +3,14 @@
 python scripts/dev.py demo [--out DIR]     the main job, in a napari window
 python scripts/dev.py test [PYTEST ARGS]   the tests, with real windows under Xvfb on Linux
 python scripts/dev.py lint                 ruff on all code, and mypy on the source
+python scripts/dev.py lowest [PYTEST ARGS] the core's tests, on the lowest versions allowed
 """
 
 import argparse
 import ctypes.util
 import hashlib
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,7 +19,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 ENVIRONMENT = ROOT / ".venv"
-PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
+LOWEST_ENVIRONMENT = ENVIRONMENT / "lowest"
+BIN = "Scripts" if os.name == "nt" else "bin"
+PROGRAMS = ENVIRONMENT / BIN
 LINUX = sys.platform == "linux"
 
 # What Qt and OpenGL load on Linux, with the Debian and Ubuntu package that holds each.
@@ -34,6 +38,22 @@ LIBRARIES = {
     "xcb-shape": "libxcb-shape0",
 }
 VIRTUAL_SCREEN = {"xvfb-run": "xvfb libgl1-mesa-dri", "xauth": "xauth"}
+
+LOWEST_EXTRAS = "cluster,formats,media"
+# What the tests below import besides the package's own dependencies.
+LOWEST_TOOLS = ["hypothesis", "lxml", "napari-ome-zarr", "pylibCZIrw", "pytest", "yaozarrs"]
+# Between them, these reach every dependency that needs no window.
+LOWEST_TESTS = [
+    "tests/images",
+    "tests/cli",
+    "tests/exchange/test_batch.py::test_a_cluster_that_loses_a_worker_writes_the_same_files",
+    "tests/exchange/test_batch.py::test_objects_are_exported_and_applied_without_texture_labels",
+    "tests/exchange/test_report.py",
+    "tests/exchange/test_writers.py",
+    "tests/reading/test_tables.py",
+    "tests/search/test_sound.py",
+    "tests/storage/test_saving.py",
+]
 
 
 def run(*command: str | Path, **options: object) -> None:
@@ -67,17 +87,38 @@ def install_system_packages(packages: list[str]) -> None:
     run(*sudo, "env", "DEBIAN_FRONTEND=noninteractive", *install)
 
 
-def install_project(extra: str) -> None:
-    """Install the checkout into .venv, unless it is there already as it is now declared."""
+def install_project(extras: str, *more: str, environment: Path = ENVIRONMENT) -> None:
+    """Install the checkout and `more`, unless they are there already as they are now declared."""
     declared = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "napari.yaml"))
-    digest = hashlib.sha256(declared + bytes(ROOT)).hexdigest()
-    stamp = ENVIRONMENT / f"installed-{extra}"
+    digest = hashlib.sha256(declared + bytes(ROOT) + " ".join(more).encode()).hexdigest()
+    stamp = environment / f"installed-{extras}"
     if stamp.exists() and stamp.read_text() == digest:
         return
-    if not shutil.which("pip", path=PROGRAMS):
-        venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
-    run(PROGRAMS / "python", "-m", "pip", "install", "--editable", f".[{extra}]")
+    if not shutil.which("pip", path=environment / BIN):
+        venv.create(environment, with_pip=True, symlinks=os.name != "nt")
+    run(environment / BIN / "python", "-m", "pip", "install", "--editable", f".[{extras}]", *more)
     stamp.write_text(digest)
+
+
+def lowest_versions() -> list[str]:
+    """Pin each dependency to the lower bound that pyproject.toml gives it."""
+    import tomllib  # Here, so that an older Python gets as far as being told so.
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    extras = (project["optional-dependencies"][name] for name in LOWEST_EXTRAS.split(","))
+    requirements = [each for group in (project["dependencies"], *extras) for each in group]
+    return [re.sub(r">=([^,]+).*", r"==\1", requirement) for requirement in requirements]
+
+
+def test_lowest(arguments: list[str]) -> None:
+    if sys.version_info[:2] != (3, 11):
+        print("Skipped: the lowest versions are tested on the lowest Python, 3.11.")
+        return
+    more = ["--no-compile", *lowest_versions(), *LOWEST_TOOLS]
+    install_project(LOWEST_EXTRAS, *more, environment=LOWEST_ENVIRONMENT)
+    # Otherwise two versions of numba would overwrite each other's compiled kernels.
+    own_cache = {**os.environ, "NUMBA_CACHE_DIR": str(LOWEST_ENVIRONMENT / "numba")}
+    run(LOWEST_ENVIRONMENT / BIN / "pytest", *(arguments or LOWEST_TESTS), env=own_cache)
 
 
 def main() -> None:
@@ -86,9 +127,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("job", choices=["demo", "test", "lint"])
+    parser.add_argument("job", choices=["demo", "test", "lint", "lowest"])
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help="passed on to the job")
     options = parser.parse_args()
+    if options.job == "lowest":
+        test_lowest(options.arguments)
+        return
 
     window = options.job == "demo" and {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
     virtual_screen = LINUX and options.job == "test"

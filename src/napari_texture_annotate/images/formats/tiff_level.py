@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from cachetools import LRUCache, cached
 from numpy.typing import NDArray
-from tifffile import FileHandle, TiffFile
+from tifffile import TiffFile
 
 from ...errors import InputError
 from ..header import Index
@@ -118,10 +119,14 @@ class Level:
             return self._pages[number]
 
 
-def reopened(tiff: TiffFile) -> FileHandle:
-    """Return the open handle of a file, which closes at the end of a `with`."""
+@contextmanager
+def reopened(tiff: TiffFile) -> Iterator[None]:
+    """Keep a parsed file open for a while."""
     tiff.filehandle.open()
-    return tiff.filehandle
+    try:
+        yield
+    finally:
+        tiff.filehandle.close()
 
 
 def _weight(segment: NDArray | None) -> int:
