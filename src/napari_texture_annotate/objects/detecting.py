@@ -48,17 +48,18 @@ def detect(
     return disjoint(sorted((each for tile in found for each in tile), key=lambda m: -m.score))
 
 
-def disjoint(matches: list[Match], taken: tuple[PixelSet, ...] = ()) -> list[Match]:
-    """Give contested pixels to `taken` or the earlier match.
+def disjoint(matches: list[Match], rejected: tuple[PixelSet, ...] = ()) -> list[Match]:
+    """Give contested pixels to what was `rejected`, or to the earlier match.
 
-    A match that would lose a third is dropped, unless it was taught.
+    A match that would lose a third is dropped. A taught one never is, and yields only to matches.
     """
-    sets = [*taken, *(match.pixels for match in matches)]
+    sets = [*rejected, *(match.pixels for match in matches)]
     boxes = np.reshape([[(a.start, a.stop) for a in each.bounds] for each in sets], (-1, 2, 2))
-    kept, answer = np.arange(len(sets)) < len(taken), []
-    for number, match in enumerate(matches, len(taken)):
+    kept, answer = np.arange(len(sets)) < len(rejected), []
+    for number, match in enumerate(matches, len(rejected)):
         starts, stops = boxes[number].T
         near = kept & ((boxes[..., 0] < stops) & (starts < boxes[..., 1])).all(axis=1)
+        near[: len(rejected)] &= not match.taught
         shared = {sets[n]: shared_area(match.pixels, sets[n]) for n in np.flatnonzero(near)}
         if sum(shared.values()) > match.pixels.area / 3 and not match.taught:
             continue

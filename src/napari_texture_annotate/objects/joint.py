@@ -16,7 +16,7 @@ from .classifiers import Committee, Custom, KernelRidge, Standardiser, some
 from .edges import Sketch, learn_edges, sketches
 from .hierarchy import ObjectClass
 from .material import UNKNOWN, Sheet
-from .regions import Groups
+from .regions import Groups, groups_of
 from .segmented import SegmentedTile
 
 _FOLDS = 3
@@ -77,7 +77,7 @@ def learn(
         _part_errors(definition, np.vstack(chances), np.hstack(targets)),
         build,
         _learn_verdict(np.vstack(profiles), np.hstack(errors), bodies),
-        learn_edges(pairs),
+        learn_edges(pairs) if pairs else (),
     )
 
 
@@ -149,7 +149,7 @@ def _learn_build(sheets: list[Sheet], bodies: list[Bodies]) -> Build:
         forms.append(each.forms(sheet.groups[numbers]))
         edges += list(each.outline_strength(sheet.groups[numbers]))
         boxes = ndimage.find_objects(sheet.owners, len(sheet.specimens))
-        for number in (n for n in numbers if boxes[n]):
+        for number in numbers:
             mask = sheet.owners[boxes[number]] == number + 1
             holes.append(1 - mask.sum() / ndimage.binary_fill_holes(mask).sum())
             gaps.append(_gap(mask))
@@ -178,18 +178,29 @@ def _matched(sheet: Sheet, found: Groups) -> tuple[Groups, NDArray, NDArray[np.b
     shared = (found @ sheet.overlaps.T).toarray()
     matches = shared > 0.5 * (sizes[:, None] + own - shared)
     specimen = np.where(matches.any(axis=1), matches @ np.arange(len(own)), -1)
-    missed = np.flatnonzero(~matches.any(axis=0))
-    taken = sheet.groups[missed].sum(axis=0) > 0
+    missed, stand_ins = _disjoint_groups(sheet, np.flatnonzero(~matches.any(axis=0)))
+    taken = stand_ins.sum(axis=0) > 0
     rest = found.multiply(~taken).tocsr()
     rest.eliminate_zeros()
     left = np.flatnonzero(np.diff(rest.indptr))
     # A piece of a taught object is not right, but it looks too much like one to be called wrong.
-    stray = (
-        found @ (sheet.shares[:, 0] * sheet.segmented.regions.area) > 0.9 * sizes
-    ) & sheet.complete
+    ground = sheet.shares[:, 0] * sheet.segmented.regions.area
+    stray = (found @ ground > 0.9 * sizes) & sheet.complete
     known = np.r_[(stray | (specimen >= 0))[left], np.ones(len(missed), bool)]
-    groups = sparse.vstack([rest[left], sheet.groups[missed]], format="csr")
+    groups = sparse.vstack([rest[left], stand_ins], format="csr")
     return groups, np.r_[specimen[left], missed], known
+
+
+def _disjoint_groups(sheet: Sheet, specimens: NDArray) -> tuple[NDArray, Groups]:
+    """Give each region to one of some specimens. Returns those that get any, and their groups.
+
+    Specimens that are smaller than a region can all claim the same one. A taught one then wins.
+    """
+    owners = np.zeros(sheet.segmented.regions.count, int)
+    for specimen in specimens[np.argsort(sheet.right[specimens], kind="stable")]:
+        owners[sheet.groups[[specimen]].indices] = specimen + 1
+    kept = np.unique(owners[owners > 0]) - 1
+    return kept, groups_of(owners)[kept]
 
 
 def _prior(bodies: Bodies, groups: Groups, build: Build) -> NDArray:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -104,18 +105,22 @@ class Sheet:
         self.valid = self.segmented.valid
         self.areas = np.zeros(self.valid.shape, np.uint8)
         """Each pixel's perceptual area, counted from 1, in any taught object."""
-        self.owners = np.zeros(self.valid.shape, np.int32)
-        """Each pixel's place in `specimens`, counted from 1."""
-        self.specimens: list[Specimen] = []
         self._classes = len(definition.areas) + 1
-        for specimen, home in homes.items():
+        owners = np.zeros(self.valid.shape, np.int32)
+        numbers = {specimen: number for number, specimen in enumerate(homes, 1)}
+        # What is taught lies on what is rejected, and a small one on a large one.
+        for specimen in sorted(homes, key=lambda each: (not each.rejected, -each.pixels.area)):
             if not (mask := tile.sample(specimen.pixels) & self.valid).any():
                 continue
             for name, pixels in () if specimen.rejected else specimen.areas.items():
                 self.areas[tile.sample(pixels)] = definition.number(name)
-            if home == tile:
-                self.specimens.append(specimen)
-                self.owners[mask] = len(self.specimens)
+            if homes[specimen] == tile:
+                owners[mask] = numbers[specimen]
+        shown = np.bincount(owners.ravel(), minlength=len(homes) + 1)[1:] > 0
+        self.specimens: list[Specimen] = list(compress(homes, shown))
+        """Those that are at home in the tile, and not wholly hidden by others."""
+        self.owners = np.r_[0, np.cumsum(shown)].astype(np.int32)[owners]
+        """Each pixel's place in `specimens`, counted from 1."""
         if taught.region:
             self.valid = self.valid & (tile.sample(taught.region) | (self.owners > 0))
 
