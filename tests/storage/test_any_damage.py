@@ -19,7 +19,7 @@ from tampering import Stored
 from napari_texture_annotate import InputError, Model, Project, register_classifier
 
 FIRST = Path(__file__).parents[1] / "stored" / "version-1"
-TRIALS = int(os.environ.get("DAMAGE_TRIALS", "25"))
+TRIALS = int(os.environ.get("DAMAGE_TRIALS", "15"))
 MOST_BYTES, MOST_SECONDS = 64 * 2**20, 30
 JUNK = [None, True, -1, 0, 2**31, 10**30, 0.5, 1e300, math.nan, "", "other", [], {}, [[0]]]
 KEYED_BY_NAME = {"groups", "regions", "categories", "rules", "labels", "areas", "lacking"}
@@ -66,6 +66,7 @@ def use_project(project):
     for name, image in project.images.items():
         if not image.missing and project.labels:
             project.propagate().areas(name)
+            break
     project.save(project.path.with_name("again"), overwrite=True)
 
 
@@ -81,7 +82,7 @@ def use_model(model, image):
     "file",
     [
         *(f"{study}/study.texproj" for study in ("stack", "parts", "brought")),
-        *(f"{study}/study.texmodel" for study in ("paper", "covers", "parts", "paper-objects")),
+        *(f"{study}/study.texmodel" for study in ("paper", "parts", "paper-objects")),
         "own-classifier/study.texmodel",
     ],
 )

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from statistics import mode
 
@@ -19,27 +18,24 @@ def admitted(state: State, images: Sequence[Image]) -> list[Image]:
     They follow the project's marked images, or any if none is marked. An empty project takes the
     kind that most of the new ones have.
     """
-    if state.images or not images:
-        fitted = joining(images, state.typical_images())
-    else:
-        fitted = joining([_most_usual(images), *images], ())[1:]
-    return [state.brought_input.adapt(each) for each in fitted] if state.brought_input else fitted
+    return _fitting(state, images)(images) if images else []
 
 
 def sifted(state: State, images: Sequence[Image]) -> list[Image | InputError]:
     """Like `admitted`, but with its refusal in the place of each image that cannot fit."""
-    with suppress(InputError):
-        return [*admitted(state, images)]
-    # Each is tried beside the image that sets an empty project's kind.
-    company = [] if state.images or state.brought_input else [_most_usual(images)]
 
-    def attempt(image: Image) -> Image | InputError:
+    def sift(some: Sequence[Image]) -> list[Image | InputError]:
+        # By halves, since each attempt describes the project anew and few images are refused.
         try:
-            return joining([*company, image], ())[-1] if company else admitted(state, [image])[0]
+            return [*fit(some)]
         except InputError as error:
-            return error
+            half = len(some) // 2
+            return [*sift(some[:half]), *sift(some[half:])] if half else [error]
 
-    return [attempt(image) for image in images]
+    if not images:
+        return []
+    fit = _fitting(state, images)
+    return sift(images)
 
 
 def readmitted(state: State, found: Image, old: Image) -> Image:
@@ -52,6 +48,21 @@ def readmitted(state: State, found: Image, old: Image) -> Image:
     fresh = replace(found, header=header, chosen=None, given=found.given - {"channels"})
     others = (image for image in state.typical_images() if image is not old)
     return joining([fresh], [old, *others])[0]
+
+
+def _fitting(state: State, images: Sequence[Image]) -> Callable[[Sequence[Image]], list[Image]]:
+    """Return the function that fits any of these images to the project."""
+    own, brought = state.typical_images(), state.brought_input
+    # With nothing else to follow, each is fitted beside the image that sets the project's kind.
+    company = [] if own or brought else [_most_usual(images)]
+
+    def fit(some: Sequence[Image]) -> list[Image]:
+        if brought and not own:
+            return [brought.adapt(image) for image in some]
+        fitted = joining([*company, *some], own)[len(company) :]
+        return [brought.adapt(image) for image in fitted] if brought else fitted
+
+    return fit
 
 
 def _most_usual(images: Sequence[Image]) -> Image:

@@ -6,8 +6,8 @@ false one costs nothing; `check_values` then sees what was loaded.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cache
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -114,6 +114,7 @@ class Record(BaseModel):
         return {**cls.fixed, **{name: getattr(value, own) for name, own in cls.pairs()}}
 
     @classmethod
+    @cache
     def pairs(cls) -> list[tuple[str, str]]:
         """Return each field that stands for an attribute, with that attribute."""
         names = (name for name in cls.model_fields if name not in cls.fixed)
@@ -134,10 +135,7 @@ class Record(BaseModel):
 
     def load(self, unpack: Unpack) -> Any:
         """Unpack the arrays, and return the value."""
-        fields = {}
-        for name, attribute in self.pairs():
-            with _inside(name):
-                fields[attribute] = _loaded(getattr(self, name), unpack)
+        fields = {own: _loaded(getattr(self, name), name, unpack) for name, own in self.pairs()}
         value = self.assemble(**fields)
         self.check_values(value)
         return value
@@ -181,8 +179,8 @@ class Array(Record):
         return self.shape[-1] if self.shape else 0
 
     def check(self) -> None:
-        allowed = not self.types or any(np.dtype(self.dtype) == each for each in self.types)
-        require(allowed, f"must hold {' or '.join(self.types)}")
+        if self.types and np.dtype(self.dtype) not in self.types:
+            raise FieldError(f"must hold {' or '.join(self.types)}")
 
     def expect_shape(self, shape: tuple[int | None, ...], *place: object) -> None:
         pairs = zip(self.shape, shape, strict=False)
@@ -231,25 +229,16 @@ def stored_fields(value: Any) -> dict[str, Any]:
     return RECORDS[type(value)].fields_of(value)
 
 
-def _loaded(field: Any, unpack: Unpack) -> Any:
-    if isinstance(field, Record):
-        return field.load(unpack)
-    if isinstance(field, frozenset):
-        return frozenset(_loaded(each, unpack) for each in field)
-    if not isinstance(field, dict | tuple):
+def _loaded(field: Any, name: object, unpack: Unpack) -> Any:
+    """Load the records in a field, and say in which field a refusal arose."""
+    if field is None or isinstance(field, str | int | float):
         return field
-    items = {}
-    for key, each in field.items() if isinstance(field, dict) else enumerate(field):
-        with _inside(key):
-            items[key] = _loaded(each, unpack)
-    return items if isinstance(field, dict) else tuple(items.values())
-
-
-@contextmanager
-def _inside(name: object) -> Iterator[None]:
-    """Say in which field a refusal arose."""
     try:
-        yield
+        if isinstance(field, dict):
+            return {key: _loaded(each, key, unpack) for key, each in field.items()}
+        if isinstance(field, tuple | frozenset):
+            return type(field)(_loaded(each, at, unpack) for at, each in enumerate(field))
+        return field.load(unpack)
     except FieldError as error:
         raise FieldError(error.problem, (name, *error.place)) from None
     except InputError as error:
