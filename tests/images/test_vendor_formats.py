@@ -1,5 +1,6 @@
 """The readers of the `formats` extra."""
 
+import struct
 import sys
 from types import SimpleNamespace
 
@@ -9,7 +10,8 @@ import psutil
 import pytest
 from image_writers import noise, planes
 
-from napari_texture_annotate import InputError
+from napari_texture_annotate import InputError, Project
+from napari_texture_annotate.exchange.reading import import_examples
 from napari_texture_annotate.images import find_images, open_image, open_images
 
 ALL = slice(None)
@@ -102,6 +104,25 @@ def test_czi_tiles_lie_as_zeiss_lays_them_and_gaps_are_outside(tmp_path, monkeyp
         values, valid = image.read(0, *window)
         np.testing.assert_array_equal(values, expected[:, *window])
         np.testing.assert_array_equal(valid, expected[0][window] > 0)
+
+
+def test_a_czi_pyramid_is_its_levels(tmp_path):
+    czi = pytest.importorskip("pylibCZIrw.czi")
+    whole, path = noise(40, 64, 1), tmp_path / "a.czi"
+    with czi.create_czi(str(path)) as file:
+        file.write(whole[:, :34].copy(), (6, 2))
+        file.write(whole[:, 34:].copy(), (40, 2))
+        file.write(whole[::2, ::2] + 1, (6, 2))
+    # The writer makes no pyramids, so the last tile is declared to cover twice its size.
+    content = path.read_bytes()
+    for axis, start, size in (b"X", 6, 32), (b"Y", 2, 20):
+        old, new = (struct.pack("<4sii", axis, start, size * times) for times in (1, 2))
+        content = content.replace(old, new)
+    path.write_bytes(content)
+    image = open_image(path)
+    assert image.sizes == ((40, 64), (20, 32))
+    np.testing.assert_array_equal(planes(image)[0, 0], whole[..., 0])
+    np.testing.assert_array_equal(image.overview(side=32).values[0], whole[::2, ::2, 0] + 1)
 
 
 def test_lif_series_and_tiles_are_positions(tmp_path):
@@ -205,3 +226,12 @@ def test_a_dicom_film_of_inverted_frames(tmp_path):
     image = open_image(tmp_path / "a.dcm")
     assert (image.axes, image.time_step, image.pixel_size) == ("TYX", 0.04, None)
     np.testing.assert_array_equal(planes(image)[:, 0], 4095 - VOLUME)
+
+
+def test_a_nifti_segmentation_imports_as_examples(tmp_path):
+    project, labels = Project(), np.zeros_like(VOLUME)
+    project.add_image(write.write_nifti(tmp_path / "a.nii", VOLUME))
+    labels[3, 4:9, 5:20] = 2
+    import_examples(project, write.write_nifti(tmp_path / "a_seg.nii.gz", labels))
+    [example] = project.examples
+    assert (example.plane, example.value, example.pixels.origin) == (3, 2, (4, 5))

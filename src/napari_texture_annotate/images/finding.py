@@ -30,12 +30,15 @@ def find_images(
     series or a set of OME-TIFF files. With `slices`, so is each folder of numbered images. Files
     in formats that cannot be read are named in a `SkippedWarning`.
     """
-    found: list[Path] = []
-    for path in map(Path, [paths] if isinstance(paths, str | PathLike) else paths):
-        if not path.exists():
-            raise InputError(f"There is no file or folder {path}.")
-        found += _inside(path, set(), slices) if path.is_dir() else [path]
-    return _each_image_once(found)
+    paths = [paths] if isinstance(paths, str | PathLike) else paths
+    return _each_image_once([file for path in paths for file in image_files(path, slices=slices)])
+
+
+def image_files(path: str | PathLike, *, slices: bool = False) -> list[Path]:
+    """List as `find_images` does, but with every file of a series or a set."""
+    if not (path := Path(path)).exists():
+        raise InputError(f"There is no file or folder {path}.")
+    return list(_inside(path, set(), slices)) if path.is_dir() else [path]
 
 
 def images_beside(files: Iterable[Path]) -> list[Path]:
@@ -63,9 +66,9 @@ def first_file(path: Path) -> Path:
 def _sets(file: Path) -> dict[Path, Path]:
     """By a file and the others that belong with it: the path by which its image is known."""
     kind = family(file)
-    if kind == "dicom":
-        return module(kind).images_in(file.parent)
-    return module("tiff_file").first_files(file) if kind == "tiff" else {}
+    if kind not in ("dicom", "tiff"):
+        return {}
+    return module("tiff_file" if kind == "tiff" else kind).first_files(file)
 
 
 def _each_image_once(paths: list[Path]) -> list[Path]:

@@ -20,9 +20,9 @@ from filelock import FileLock
 
 from ..atomic import remove_partials, writing
 from ..errors import ImageWarning, InputError
-from ..images import Image, find_images
+from ..images import Image
 from ..images.files import FileSource
-from ..images.finding import images_beside
+from ..images.finding import image_files, images_beside
 from ..images.links import Relinker, StoredImage, lost_files, restore, store
 from ..images.sources import ChannelSource
 from .admitting import readmitted
@@ -125,7 +125,7 @@ class ProjectFile:
 
     def relink(self, folder: str | PathLike) -> tuple[str, ...]:
         before = self.missing
-        self._find(Relinker(find_images(folder)))
+        self._find(Relinker(image_files(folder)))
         return tuple(sorted(set(before) - set(self.missing)))
 
     @classmethod

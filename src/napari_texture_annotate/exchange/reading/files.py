@@ -11,7 +11,7 @@ from natsort import natsorted
 
 from ...errors import InputError
 from ...images import Image, find_images
-from ...images.formats import SUFFIXES, is_zarr
+from ...images.formats import is_zarr, suffix_family
 from ...project.project import Project
 from ...project.state import State
 from .examples import Annotation, Imported, LabelRef, Skipped, add_annotations
@@ -56,7 +56,7 @@ def import_examples(
     tag = LabelRef.of(label) if label else None
     if path.is_dir() and not is_zarr(path):
         found = _folder(state, path, tag, plane)
-    elif path.is_dir() or path.suffix.lower() in SUFFIXES or is_geojson(path):
+    elif path.is_dir() or suffix_family(path) or is_geojson(path):
         found = file_annotations(state, path, _image_for(state, path, image), tag, plane)
     else:
         default = partial(_image_for, state, path, image)

@@ -93,12 +93,13 @@ class Reader:
         return values.astype(self.header.dtype, copy=False)
 
 
-def images_in(folder: Path) -> dict[Path, Path]:
-    """By DICOM file that holds pixels: its series' first file, or the folder if that is all."""
-    series = _series_in(folder)
-    files = [natsorted({frame.file for frame in frames}) for frames in series]
+def first_files(path: Path) -> dict[Path, Path]:
+    """By each slice in a file's folder: its series' first file, or the folder if that is all."""
+    if _is_alone(_frames(path, dcmread(path, stop_before_pixels=True))):
+        return {}
+    files = [natsorted({frame.file for frame in frames}) for frames in _series_in(path.parent)]
     if len(files) == 1 and len(files[0]) > 1:
-        return dict.fromkeys(files[0], folder)
+        return dict.fromkeys(files[0], path.parent)
     return {file: own[0] for own in files for file in own}
 
 
@@ -107,10 +108,15 @@ def _series_of(path: Path) -> list[_Frame]:
         if len(series := _series_in(path)) != 1:
             raise InputError(f"it holds {len(series)} DICOM series, so open one file of each")
         return series[0]
-    beside = (each for each in _series_in(path.parent) if any(f.file == path for f in each))
-    if frames := next(beside, None) or _frames(path, dcmread(path, stop_before_pixels=True)):
-        return frames
-    raise InputError("it is a DICOM file that holds no image")
+    if not (frames := _frames(path, dcmread(path, stop_before_pixels=True))):
+        raise InputError("it is a DICOM file that holds no image")
+    beside = () if _is_alone(frames) else _series_in(path.parent)
+    return next((series for series in beside if frames[0] in series), frames)
+
+
+def _is_alone(frames: list[_Frame]) -> bool:
+    """Tell a radiograph, a film or a whole volume from one slice of a series."""
+    return len(frames) != 1 or frames[0].depth is None
 
 
 @once_a_file
@@ -125,11 +131,10 @@ def _series_in(folder: Path) -> list[list[_Frame]]:
         except Exception:  # Its own reader says what is wrong, and its series has a gap.
             continue
         if frames:
-            # Scouts lie in other directions, and radiographs and films are each an image.
+            # Scouts lie in other directions.
             direction = np.round(np.array(header.get("ImageOrientationPatient", ()), float), 2)
-            alone = frames[0].depth is None or len(frames) > 1
             kind = [header.get(key) for key in ("SeriesInstanceUID", "Rows", "Columns")]
-            series[file if alone else (*kind, *direction)] += frames
+            series[file if _is_alone(frames) else (*kind, *direction)] += frames
     return list(series.values())
 
 
