@@ -58,17 +58,13 @@ contributions:
       display_name: Settings
       tabify: true
 
+  # A second reader for a file makes `viewer.open(path, plugin=None)` fail, so none that napari or
+  # other plugins read is claimed. The main dock takes those when they are dropped.
   readers:
     - command: napari-texture-annotate.read_project
       filename_patterns: ["*.texproj"]
     - command: napari-texture-annotate.read_images
-      accepts_directories: true
-      filename_patterns: [
-        "*.png", "*.jpg", "*.jpeg", "*.jpe", "*.jfif", "*.bmp", "*.gif", "*.webp",
-        "*.pgm", "*.ppm", "*.tif", "*.tiff", "*.svs", "*.btf", "*.tf2", "*.tf8", "*.ptif",
-        "*.lsm", "*.qptiff", "*.zarr", "*.mp4", "*.m4v", "*.mov", "*.avi", "*.mkv",
-        "*.webm", "*.mpg", "*.mpeg", "*.wmv", "*.wav", "*.flac",
-      ]
+      filename_patterns: ["*.wav", "*.flac", "*.m4v"]
 
   writers:
     - command: napari-texture-annotate.write_labels

@@ -12,7 +12,8 @@ Scenes, each in a process of its own and with an empty cache:
 
 `stroke_ms` runs from the mouse's release to the result layer holding the new labels around the
 stroke, and `whole_view_ms` to its holding them all over the view. A stall is a time in which the
-event loop does not turn. `redraw_ms` is what napari itself takes for one frame on this screen, and
+event loop does not turn, and the `cpu` beside it is the most that the Qt thread itself computed in
+one, which other programs on the machine do not change. `redraw_ms` is what napari itself takes for one frame on this screen, and
 so the least that the longest stall can be.
 """
 
@@ -67,17 +68,26 @@ def pause(seconds: float) -> None:
 
 
 class Stalls:
-    """Times the gaps between the ticks of a quick timer."""
+    """Times the gaps between the ticks of a quick timer: by the clock and by the thread's CPU."""
 
     def __enter__(self) -> Stalls:
-        self.ticks, self._timer = [time.perf_counter()], QtCore.QTimer()
-        self._timer.timeout.connect(lambda: self.ticks.append(time.perf_counter()))
+        self._ticks, self._timer = [], QtCore.QTimer()
+        self._timer.timeout.connect(self._tick)
+        self._tick()
         self._timer.start(2)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._timer.stop()
-        self.longest_ms = round(1000 * np.diff([*self.ticks, time.perf_counter()]).max())
+        self._tick()
+        self.longest_ms = (1000 * np.diff(self._ticks, axis=0).max(axis=0)).round()
+
+    def _tick(self) -> None:
+        self._ticks.append((time.perf_counter(), time.thread_time()))
+
+
+def clock_and_cpu(*stalls: np.ndarray) -> dict[str, int]:
+    return dict(zip(("clock", "cpu"), map(int, np.max(stalls, axis=0)), strict=True))
 
 
 def give_up(sentence: str) -> None:
@@ -122,7 +132,7 @@ def write_files(folder: Path) -> None:
         Image.fromarray(image[y : y + 256, x : x + 256]).save(folder / f"{number}.jpg")
 
 
-def ours(scene: str, folder: Path) -> dict[str, float]:
+def ours(scene: str, folder: Path) -> dict[str, object]:
     viewer = napari.Viewer()
     viewer.window.resize(1400, 850)
     if scene == "many":
@@ -148,11 +158,11 @@ def ours(scene: str, folder: Path) -> dict[str, float]:
     with Stalls() as indexing:
         run_loop(lambda: not session.jobs.active)
         pause(0.5)
-    figures["stall_index_ms"] = indexing.longest_ms
+    figures["stall_index_ms"] = clock_and_cpu(indexing.longest_ms)
     layer = workspace.results.labels.layer
     layer.events.set_data.connect(lambda: updates.append(time.perf_counter()))
 
-    def stroke(share: np.ndarray, value: int) -> tuple[float, float, int]:
+    def stroke(share: np.ndarray, value: int) -> tuple[float, float, np.ndarray]:
         session.choose(value)
         extent = SIDE * 16 if "slide" in scene else SIDE
         pixel = share * extent
@@ -165,22 +175,23 @@ def ours(scene: str, folder: Path) -> dict[str, float]:
             hand.release(pixel + extent / 200)
             run_loop(lambda: answers)
         pause(0.5)
-        return updates[0] - released, answers[0] - released, stalls.longest_ms
+        return min(updates + answers) - released, answers[0] - released, stalls.longest_ms
 
     if scene == "slide-close":
         camera = viewer.scene.camera
         camera.center, camera.zoom = (SIDE * 8, SIDE * 8), min(viewer.canvas.size) / (SIDE * 16)
         pause(0.5)
     first, *others = stroke_places(STROKES + 4)
-    _, wait, figures["stall_first_ms"] = stroke(*first)
+    _, wait, stall = stroke(*first)
+    figures["stall_first_ms"] = clock_and_cpu(stall)
     figures["first_labels_s"] = round(wait, 2)
-    waits, wholes, stalls = np.transpose([stroke(*each) for each in others][-STROKES:])
+    waits, wholes, stalls = zip(*[stroke(*each) for each in others][-STROKES:], strict=True)
     figures["stroke_ms"] = round(1000 * np.median(waits))
     figures["whole_view_ms"] = round(1000 * np.median(wholes))
-    figures["stall_stroke_ms"] = int(stalls.max())
+    figures["stall_stroke_ms"] = clock_and_cpu(*stalls)
     with Stalls() as behind:
         pause(5)
-    figures["stall_behind_ms"] = behind.longest_ms
+    figures["stall_behind_ms"] = clock_and_cpu(behind.longest_ms)
     session.jobs.cancel()
     session.jobs.wait()
     start = time.perf_counter()

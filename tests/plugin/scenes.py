@@ -61,7 +61,8 @@ class Hand:
 
     def _send(self, kind, pixel, buttons):
         camera = self.session.viewer.scene.camera
-        world = self.session.placement.flat.to_world(pixel)
+        placement = self.session.placement.flat if len(pixel) == 2 else self.session.placement
+        world = placement.to_world(pixel)[placement.displayed(self.session.viewer.dims)]
         y, x = (world - camera.center[-2:]) * camera.zoom
         place = QtCore.QPointF(self.canvas.width() / 2 + x, self.canvas.height() / 2 + y)
         moving = kind == QtCore.QEvent.Type.MouseMove
@@ -98,6 +99,19 @@ class Hand:
         combination = QtGui.QKeySequence(keys)[0]
         QtTest.QTest.keyClick(self.canvas, combination.key(), combination.keyboardModifiers())
         self.session.jobs.wait()
+
+    def drop(self, path):
+        """Drag a file or a folder onto the middle of the canvas."""
+        mime, middle = QtCore.QMimeData(), self.canvas.rect().center()
+        mime.setUrls([QtCore.QUrl.fromLocalFile(str(path))])
+        place = self.canvas.mapTo(self.window, middle)
+        how = (
+            *(QtCore.Qt.DropAction.CopyAction, mime),
+            *(QtCore.Qt.MouseButton.LeftButton, QtCore.Qt.KeyboardModifier.NoModifier),
+        )
+        for event in QtGui.QDragEnterEvent(place, *how), QtGui.QDropEvent(place.toPointF(), *how):
+            QtWidgets.QApplication.sendEvent(self.window.windowHandle(), event)
+        self.settle()
 
     def click(self, button):
         QtTest.QTest.mouseClick(button.native, QtCore.Qt.MouseButton.LeftButton)

@@ -73,7 +73,7 @@ def test_data_of_another_shape_is_refused(workspace, layer, messages):
     before = agree(workspace)
     layer.data = np.ones((5, 5), np.uint8)
     np.testing.assert_array_equal(agree(workspace), before)
-    assert messages == ["The examples layer needs shape (128, 192), not (5, 5)."]
+    assert messages == ["The Examples layer needs shape (128, 192), not (5, 5)."]
 
 
 def test_the_patch_tool_marks_whole_patches_even_ragged_ones(workspace, session):

@@ -52,8 +52,7 @@ def test_bad_files_are_reported_and_the_rest_added_once(workspace, session, fold
         folder / "two.tif", np.zeros((2, 9, 9), "u2"), imagej=True, metadata={"axes": "CYX"}
     )
     add_paths(workspace, folder)
-    assert "broken.png" in messages[0]
-    assert messages[0].endswith("1 more could not be added either.")
+    assert all(name in messages[0] for name in ("2 images", "broken.png", "two.tif"))
     add_paths(workspace, folder)
     assert len(session.project.images) == 3
 

@@ -44,6 +44,7 @@ class ProjectFile:
         self._restored: Leftover | None = None
         self._follow()
         session.opened.connect(self._on_opened)
+        session.saving.connect(self.save)
         session.jobs.start("leftovers", lambda _: leftovers(), self._on_leftovers, quiet=True)
 
     def ask(

@@ -1,4 +1,4 @@
-"""What napari calls when a project, a folder or an image file is dropped on it."""
+"""Reading projects and image files for napari, as its manifest and dropped files ask."""
 
 from __future__ import annotations
 
@@ -24,11 +24,7 @@ def project_reader(path: str | list[str]) -> Reader | None:
 
 
 def image_reader(path: str | list[str]) -> Reader | None:
-    from ..images.formats import is_zarr
-
-    if not isinstance(path, str) or not Path(path).exists():
-        return None
-    return _read_collection if Path(path).is_dir() and not is_zarr(Path(path)) else _read_image
+    return _read_image if isinstance(path, str) and Path(path).exists() else None
 
 
 def _workspace() -> Workspace:
@@ -48,22 +44,30 @@ def _read_project(path: str) -> LayerData:
     return NO_LAYERS
 
 
-def _read_collection(path: str) -> LayerData:
+def _read_image(path: str) -> LayerData:
+    if layers := layer_data(path):
+        return layers
     _workspace().loader.add_paths([path])
     return NO_LAYERS
 
 
-def _read_image(path: str) -> LayerData:
-    """Give an image with its channels and pixel size, or an exported label file as labels."""
+def layer_data(path: str) -> LayerData | None:
+    """Give an image with its channels and pixel size, or an exported label file as labels.
+
+    None for a folder, or a file with several positions, which go straight into the collection.
+    """
     from ..exchange.reading import open_label_file
     from ..images import open_images
+    from ..images.identity import is_zarr
     from .layers.display import own_transform, read_display
     from .layers.image_layers import READ_FROM
     from .layers.label_style import layer_style
 
+    if Path(path).is_dir() and not is_zarr(Path(path)):
+        return None
     (image, *other_positions), labels = open_images(path), None
     if other_positions:
-        return _read_collection(path)
+        return None
     with suppress(InputError):  # Such as for a JPEG, which cannot hold labels.
         labels = open_label_file(path)
     if labels and labels.legend:

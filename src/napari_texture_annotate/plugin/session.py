@@ -34,7 +34,9 @@ class Session:
     wanted = Signal(object, object, object)
     """`show` was called, with these arguments."""
     moved = Signal()
-    """`image`, `plane` or `placement` has changed."""
+    """`image`, `plane` or `placement` has changed, or the section that a side view shows."""
+    panned = Signal()
+    """The camera has moved or zoomed, or the canvas has another size."""
     answered = Signal()
     """`result` has changed."""
     chosen = Signal()
@@ -43,6 +45,8 @@ class Session:
     """`place` has changed."""
     listed = Signal()
     """`order` has changed."""
+    saving = Signal()
+    """The user asked for the project to be saved."""
     said = Signal(str, bool)
     """A sentence for the user, and whether it is about something that went wrong."""
 
@@ -68,14 +72,22 @@ class Session:
         """The image last asked for, which may still be being read."""
         self.jobs = Jobs()
         self.jobs.failed.connect(self.warn)
+        camera = viewer.scene.camera
+        for event in camera.events.center, camera.events.zoom, viewer.canvas.events.size:
+            event.connect(self._on_camera)
+
+    @property
+    def flat(self) -> Placement | None:
+        """Where a 2D layer lies over the plane in view. None in a stack's side or 3D view."""
+        if self.placement is None:
+            return None
+        facing = min(self.placement.displayed(self.viewer.dims)) >= self.placement.ndim - 2
+        return self.placement.flat if facing else None
 
     @property
     def label(self) -> Label | None:
         """The label being taught, if it exists yet."""
         return next((each for each in self.state.labels.values() if each.value == self.value), None)
-
-    def examples_on(self, image: str, plane: int) -> list[Example]:
-        return [each for each in self.state.examples if each.image == image and each.plane == plane]
 
     @contextmanager
     def edit(self) -> Iterator[Project]:
@@ -127,9 +139,10 @@ class Session:
     def pick_at(self, world: Sequence[float]) -> None:
         """Pick the pixel at a position in the viewer, if the image is there."""
         if self.image and self.placement:
-            y, x = self.placement.flat.to_pixel(world).round().astype(int).tolist()
+            *_, y, x = (self.flat or self.placement).to_pixel(world).round().astype(int).tolist()
+            plane = self.plane if self.flat else self.placement.plane_at(world)
             if 0 <= y < self.image.height and 0 <= x < self.image.width:
-                self.pick(Place(self.image.name, self.plane, y, x))
+                self.pick(Place(self.image.name, plane, y, x))
 
     def pick(self, place: Place, *, go: bool = False) -> None:
         """Make a pixel the one to explain, and with `go`, bring it into view."""
@@ -158,15 +171,18 @@ class Session:
         self.said.emit(sentence, True)
 
     def arrive(self, image: Image | None, plane: int, placement: Placement | None) -> None:
-        """Record what the viewer now shows. This is for the switcher; others call `show`."""
+        """Record what the viewer now shows. This is for `ImageSwitcher`; others call `show`."""
         self.settling.emit()
         self.image, self.plane, self.placement = image, plane, placement
         self.moved.emit()
 
     def answer(self, result: Result | None) -> None:
-        """Record a new result. This is for the search."""
+        """Record a new result. This is for `Propagation`."""
         self.result = result
         self.answered.emit()
+
+    def _on_camera(self) -> None:
+        self.panned.emit()
 
     def _announce(self) -> None:
         before, self.state = self.state, self.project.state

@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import ctypes
-import gc
-import sys
-
 from napari import Viewer
 from qtpy import QtCore, QtGui, QtWidgets
 
-from .pacing import Pacing
+from .layers.managed import SHAPES, rank_of
 from .session import Session
 
 
@@ -24,29 +20,24 @@ def attach(session: Session, viewer: Viewer) -> None:
     # The status bar shows the names of labels and images, and would take them for markup.
     for label in window.statusBar().findChildren(QtWidgets.QLabel):
         label.setTextFormat(QtCore.Qt.TextFormat.PlainText)
-    _pace(viewer, window)
-    _keep_out_triton()
+    _SaveKey(session, window)
 
 
-def _keep_out_triton() -> None:
-    """Importing timm imports torch's optional compiler, which crashes beside Mesa's own LLVM."""
-    if sys.platform == "linux" and hasattr(ctypes.CDLL(None), "LLVMContextCreate"):
-        sys.modules.setdefault("triton", None)  # type: ignore[arg-type]
+class _SaveKey(QtCore.QObject):
+    """Hands Ctrl+S to a layer that the user marks on, before napari's menu takes it."""
 
+    def __init__(self, session: Session, window: QtWidgets.QWidget) -> None:
+        super().__init__(window)
+        self._selection = session.viewer.layers.selection
+        window.installEventFilter(self)
 
-def _pace(viewer: Viewer, window: QtWidgets.QWidget) -> None:
-    pacing, application = Pacing(), QtWidgets.QApplication.instance()
-    assert isinstance(application, QtGui.QGuiApplication)
-
-    def on_state(state: QtCore.Qt.ApplicationState) -> None:
-        if state != QtCore.Qt.ApplicationState.ApplicationActive:
-            pacing.collect()
-
-    def end() -> None:
-        application.applicationStateChanged.disconnect(on_state)
-        pacing.end()
-
-    application.applicationStateChanged.connect(on_state)
-    # napari collects once a layer is removed, and counts on that to free the layer.
-    viewer.layers.events.removing.connect(lambda _: gc.unfreeze())
-    window.destroyed.connect(end)
+    def eventFilter(self, watched: QtCore.QObject | None, event: QtCore.QEvent | None) -> bool:  # noqa: N802
+        if (
+            isinstance(event, QtGui.QKeyEvent)
+            and event.type() == QtCore.QEvent.Type.ShortcutOverride
+            and event.matches(QtGui.QKeySequence.StandardKey.Save)
+            and (rank_of(self._selection.active) or 0) >= SHAPES
+        ):
+            event.accept()
+            return True
+        return False

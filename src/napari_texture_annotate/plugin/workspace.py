@@ -5,14 +5,14 @@ from __future__ import annotations
 import inspect
 from weakref import WeakValueDictionary
 
-from napari import Viewer
+from napari import Viewer, current_viewer
 from napari.components import ViewerModel
 
 from .jobs.areas import Areas
 from .jobs.propagation import Propagation
 from .jobs.query import ImageQuery
 from .layers.brush import Brush
-from .layers.components import Components
+from .layers.derived import DerivedLayers
 from .layers.finished import FinishedLabels
 from .layers.guides import Grid, Marker
 from .layers.image_loader import ImageLoader
@@ -36,6 +36,7 @@ class Workspace:
         self.session = session = Session(viewer)
         self.switcher = ImageSwitcher(session)
         self.loader = ImageLoader(session, self.switcher)
+        self.derived = DerivedLayers(session, self.switcher)
         self.axes = SoundAxes(session)  # Before all that follows the view, which it sets.
         self.image_query = ImageQuery(session)
         self.results = Results(session)
@@ -48,7 +49,6 @@ class Workspace:
         self.areas = Areas(session)
         self.project_file = ProjectFile(session)
         self.finishing = FinishedLabels(session)
-        self.components = Components(session)
         self.shade = RegionShade(session)
         # napari holds methods weakly but functions strongly, so this ties our life to the viewer's.
         viewer.events.title.connect(lambda _: self)
@@ -63,6 +63,12 @@ def workspace_for(viewer: ViewerModel) -> Workspace:
     if workspace is None:
         workspace = _workspaces[id(viewer)] = Workspace(viewer)
     return workspace
+
+
+def current_session() -> Session | None:
+    """Return the session of napari's current viewer, if the plugin is in use there."""
+    workspace = _workspaces.get(id(current_viewer()))
+    return workspace.session if workspace else None
 
 
 def session_for(viewer: ViewerModel) -> Session:

@@ -3,37 +3,36 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 from napari.layers import Labels
-from numpy.typing import NDArray
+from scipy import ndimage
 
 from ..errors import InputError
 from ..exchange import Raster, write_raster
 from ..images import Image, PlaneArray, open_image
 from ..project.annotating import MAX_LABEL_VALUE
 from ..project.state import Label
-from .layers.image_layers import Snapshot
-from .layers.user_layers import value_names
+from .layers.image_layers import Snapshot, spacing_of
+from .layers.placement import transformed
+from .layers.user_layers import labels_on_image, value_names
+from .workspace import current_session
 
 
 def write_labels(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
     """Write in the format that `path` ends in."""
     try:
-        return [str(each) for each in write_raster(path, _raster(Labels(data, **attributes)))]
+        return [str(each) for each in write_raster(path, _raster(Labels(data, **attributes), data))]
     except InputError as error:
         # napari would take a ValueError to mean that there is no writer, and say that instead.
         raise OSError(str(error)) from error
 
 
-def _raster(layer: Labels) -> Raster:
-    image = _image(layer)
-
-    def read(plane: int, rows: slice, columns: slice) -> NDArray:
-        return image.read(plane, rows, columns).values[0]
-
-    raster, names = Raster(PlaneArray(image, image.dtype, read), image), value_names(layer.features)
+def _raster(layer: Labels, data: Any) -> Raster:
+    image, values = _on_image_in_view(data) or _on_own_grid(layer)
+    raster, names = Raster(values, image), value_names(layer.features)
     present = set(names).union(*(np.unique(tile.values).tolist() for tile in raster.tiles()))
     if min(present) < 0:
         raise InputError(
@@ -49,18 +48,45 @@ def _raster(layer: Labels) -> Raster:
         )
         raster = replace(raster, legend=tuple(legend))
     elif max(present) < 2**32:
-        raster = Raster(PlaneArray(image, np.uint32, read), image)
+        raster = Raster(PlaneArray(image, np.uint32, lambda at, *box: values.plane(at, box)), image)
     else:
         raise InputError(f"Label files hold values below 2^32, not {max(present):,}.")
     return raster
 
 
-def _image(layer: Labels) -> Image:
+def _on_image_in_view(data: Any) -> tuple[Image, PlaneArray] | None:
+    """Carry a moved, turned or coarser layer into the image's pixels, if none of it is lost.
+
+    A file holds no transform, so other programs would lay it over the image from the origin.
+    """
+    session = current_session()
+    if not (session and session.image and session.placement):
+        return None
+    layer = next((n for n in session.viewer.layers if n.data is data and n.visible), None)
+    if not isinstance(layer, Labels):
+        return None
+    matrix = session.placement.from_layer(layer, session.viewer)
+    aligned = np.allclose(matrix[-3:], np.eye(len(matrix))[-3:])
+    finer = (np.linalg.norm(matrix[:-1, :-1], axis=0).round(6) < 1).any()
+    if aligned or finer or layer.multiscale or layer.ndim > session.placement.ndim:
+        return None
+    marked = np.asarray(layer.data) != 0
+    for box in ndimage.find_objects(marked.view(np.uint8)):
+        ends = [(0, 0)] * (len(matrix) - 1 - layer.ndim) + [(at.start, at.stop - 1) for at in box]
+        corners = transformed(matrix, list(product(*ends)))
+        reach = abs(matrix[:-1, :-1]).sum(axis=1) / 2  # The last patch of a row is cut short.
+        if (corners + reach < 0).any() or (
+            corners - reach >= np.subtract(session.placement.shape, 1)
+        ).any():
+            return None
+    return session.image, labels_on_image(layer, session)
+
+
+def _on_own_grid(layer: Labels) -> tuple[Image, PlaneArray]:
     seen = Snapshot.of(layer)  # type: ignore[arg-type]
     image = open_image(seen.levels[0], name=seen.name, axes=seen.axes, pixel_size=seen.pixel_size)
     if image.channels > 1:
         raise InputError(f"Layer {layer.name!r} has the axes {seen.axes}; the limit is TZYX.")
-    z = seen.axes.find("Z")
-    if z >= 0 and (spacing := abs(layer.scale[z]) * layer.units[z]).is_compatible_with("um"):
-        image = replace(image, header=replace(image.header, z_spacing=float(spacing.m_as("um"))))
-    return image
+    if "Z" in seen.axes and (spacing := spacing_of(layer)[seen.axes.index("Z")]):
+        image = replace(image, header=replace(image.header, z_spacing=spacing))
+    return image, PlaneArray(image, image.dtype, lambda *box: image.read(*box).values[0])

@@ -4,8 +4,7 @@ import numpy as np
 import ome_types
 import pytest
 import tifffile
-from napari.components import ViewerModel
-from napari.layers import Labels
+from napari.layers import Labels, Layer
 from plugin.scenes import Hand
 from scipy import ndimage
 from skimage.measure import regionprops_table
@@ -14,6 +13,7 @@ from yards import BRICK, save_yard, teach, truth, yard, yard_project
 from napari_texture_annotate.folders import APP
 from napari_texture_annotate.plugin.docks.opening import open_dock
 from napari_texture_annotate.plugin.layers.label_style import layer_style
+from napari_texture_annotate.plugin.readers import layer_data
 from napari_texture_annotate.project.state import Label
 
 LEGEND = [Label(BRICK, 7, "#123456"), Label("grass", 300, "#abcdef")]
@@ -24,7 +24,7 @@ def test_a_labels_layer_is_saved_and_dropped_back(tmp_path, ending):
     layer = Labels(truth().astype(int), scale=(100, 250), units="nm", **layer_style(LEGEND))
     [path] = layer.save(str(tmp_path / f"a{ending}"), plugin=APP)
 
-    [back] = ViewerModel().open(path, plugin=APP)
+    [back] = [Layer.create(*each) for each in layer_data(path)]
 
     np.testing.assert_array_equal(back.data, truth())
     assert list(back.features["name"][1:]) == [BRICK, "grass"]
@@ -43,11 +43,12 @@ def test_any_labels_layer_keeps_its_values_and_spacing(tmp_path):
         Labels(-values).save(str(tmp_path / "b.ome.tif"), plugin=APP)
 
 
-def test_a_dropped_file_is_one_image_with_its_channels(session, tmp_path):
+def test_a_dropped_file_is_one_image_with_its_channels(window, tmp_path):
+    session = window.session
     metadata = {"axes": "ZCYX", "PhysicalSizeX": 0.2, "PhysicalSizeY": 0.2}
     tifffile.imwrite(tmp_path / "a.ome.tif", np.array([[yard()] * 2] * 5), metadata=metadata)
-    layers = session.viewer.open(tmp_path / "a.ome.tif", plugin=APP)
-    session.jobs.wait()
+    Hand(window).drop(tmp_path / "a.ome.tif")
+    layers = window.switcher.layers["a.ome.tif"]
     [image] = session.state.images.values()
     assert (len(layers), image.channels, image.planes, image.pixel_size) == (2, 2, 5, (0.2, 0.2))
     assert image.path == tmp_path / "a.ome.tif"
@@ -75,10 +76,9 @@ def test_a_dropped_project_opens_and_another_plugin_measures_it(window, tmp_path
         counts = np.bincount(values.ravel())
         assert table["area"].tolist() == [counts[value] / 4 for value in np.unique(values) if value]
 
-    viewer.open(tmp_path / "more", plugin=APP)
-    session.jobs.wait()
+    Hand(window).drop(tmp_path / "more")
     assert list(session.state.images) == ["a.tif", "b.tif"]
-    assert regions not in viewer.layers
+    assert not regions.visible
 
 
 def test_a_stacks_lazy_result_layer_is_saved_and_measured_whole(workspace, tmp_path):

@@ -154,8 +154,13 @@ def test_the_table_shows_groups_and_scores_and_saves_them(study, session, tmp_pa
         project.finish("b.tif", truth())
     study.click(tab.views.buttons["group"])
     assert cells(tab, session)[3:5] == [["=ko", name, "50.0%", "3,072"] for name in (BRICK, GRASS)]
-    study.click(tab.save, tmp_path / "areas.csv")
-    assert set(pd.read_csv(tmp_path / "areas.csv")["group"]) == {"in", "'=ko"}
+    with session.edit() as project:
+        project.set_group("a.tif", "=ko")
+    shown = cells(tab, session)
+    study.click(tab.save, tmp_path / "groups.csv")
+    saved = pd.read_csv(tmp_path / "groups.csv")
+    assert saved["group"].tolist() == ["'=ko"] * 3
+    assert [f"{share:.1%}" for share in saved["share"]] == [row[2] for row in shown]
 
     (tmp_path / "truth").mkdir()
     tifffile.imwrite(tmp_path / "truth" / "b.tif", np.roll(truth(), 48, axis=1))
@@ -163,6 +168,20 @@ def test_the_table_shows_groups_and_scores_and_saves_them(study, session, tmp_pa
     assert cells(tab, session)[0][:2] == [BRICK, "0.333"]
     study.click(tab.views.buttons["confusion.csv"])
     assert cells(tab, session)[0] == [BRICK, "6,144", "6,144", "0"]
+
+
+def test_a_time_lapse_is_measured_frame_by_frame(study, session):
+    project, labels = Project(), np.zeros((2, 128, 192), int)
+    labels[0, :32], labels[1, :64] = 1, 1
+    project.add_image(np.stack([yard(), yard(5)]), "film", axes="TYX")
+    project.add_label("wound")
+    project.finish("film", labels)
+    session.open(project)
+    session.jobs.wait()
+    assert cells(study.dock.measure, session)[::2] == [
+        ["0", "wound", "25.0%", "6,144"],
+        ["1", "wound", "50.0%", "12,288"],
+    ]
 
 
 def test_a_second_export_asks_before_it_replaces_the_first(study, session, tmp_path):

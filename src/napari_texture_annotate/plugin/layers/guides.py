@@ -62,7 +62,7 @@ class Grid:
     def _draw(self) -> None:
         session = self._session
         image, state = session.image, session.state
-        if not (self.on and image and session.placement and image.name in state.images):
+        if not (self.on and image and session.flat and image.name in state.images):
             self._managed.clear()
             return
         size = patch_size(state.settings, state.images, image)
@@ -70,7 +70,7 @@ class Grid:
             np.append(np.arange(0, length, step), length)
             for length, step in zip(image.sizes[0], size, strict=True)
         )
-        transform = session.placement.flat.transform()
+        transform = session.flat.transform()
         self._managed.show(
             _lattice(ys, xs), transform, edge_color="black", edge_width=min(size) / 32
         )
@@ -102,10 +102,10 @@ class Marker:
     def _draw(self) -> None:
         session = self._session
         image, place, state = session.image, session.place, session.state
-        if not (image and session.placement):
+        if not (image and session.flat):
             self._managed.clear()
             return
-        transform = session.placement.flat.transform()
+        transform = session.flat.transform()
         if not (self._shown and place and place[:2] == (image.name, session.plane)):
             if self.layer is not None:
                 self._managed.show(np.zeros((0, 2, 2)), transform)

@@ -9,9 +9,12 @@ from typing import Any
 
 import numpy as np
 from napari.layers import Image as ImageLayer
+from napari.layers import Layer
 
 from ...errors import InputError
 from ...images import Image, open_image, stack_channels
+from .managed import RANK
+from .placement import Placement
 
 READ_FROM = "texture_annotate_image"
 """The key in a layer's `metadata` under which this plugin's reader leaves the whole `Image`."""
@@ -40,11 +43,23 @@ class Snapshot:
 
 def pixel_size_of(layer: ImageLayer) -> tuple[float, float] | None:
     """Return (y, x) in micrometres, if the layer's units are lengths."""
-    sizes = [abs(scale) * unit for scale, unit in zip(layer.scale, layer.units, strict=True)][-2:]
-    if not all(size.is_compatible_with("um") for size in sizes):
-        return None
-    y, x = (float(f"{size.m_as('um'):.12g}") for size in sizes)  # Less the conversion's error.
-    return y, x
+    y, x = spacing_of(layer)[-2:]
+    return (y, x) if y and x else None
+
+
+def spacing_of(layer: Layer) -> list[float | None]:
+    """Return the step along each axis in micrometres, under the layer's whole transform."""
+    steps = (
+        step * unit for step, unit in zip(Placement.of(layer).spacing, layer.units, strict=True)
+    )
+    # Twelve digits leave out the conversion's error.
+    return [float(f"{s.m_as('um'):.12g}") if s.is_compatible_with("um") else None for s in steps]
+
+
+def is_input(layer: Layer) -> bool:
+    """Tell an image that the user opened from one that a plugin or a menu made out of another."""
+    derived = RANK in layer.metadata or layer.source.widget or layer.source.parent
+    return isinstance(layer, ImageLayer) and not derived
 
 
 def _axes(layer: ImageLayer) -> str:

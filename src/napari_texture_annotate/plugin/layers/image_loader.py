@@ -19,12 +19,12 @@ from ...parallel import Progress, parallel_map
 from ...project.admitting import sifted
 from ...project.state import State
 from ..session import Session
-from .image_layers import READ_FROM, Snapshot, channel_groups, pixel_size_of, read_layers
+from .image_layers import READ_FROM, Snapshot, channel_groups, is_input, pixel_size_of, read_layers
 from .image_switcher import ImageSwitcher
-from .managed import RANK
 
 FIRST_FILES = 100
 """So many files of a folder are shown, and can be worked on, while the rest are being opened."""
+MOST_NAMED = 200
 
 Source = TypeVar("Source")
 Read = TypeVar("Read")
@@ -57,10 +57,13 @@ class ImageLoader:
             known = {image.path for image in state.images.values()}
             new = [path for path in found if path.resolve() not in known]
             first = _open_files(new[:FIRST_FILES], progress)
-            self._session.jobs.post(partial(self._add_and_show, first))
+            first = _fitting(first, state)
+            images = [each for each in first if isinstance(each, Image)]
+            self._session.jobs.post(partial(self._add_and_show, images))
             # Sifting them here also works out what each has, which the Qt thread then finds ready.
             rest = _open_files(new[FIRST_FILES:], progress)
-            return _fitting([*first, *rest], state)[len(first) :]
+            refused = [each for each in first if isinstance(each, InputError)]
+            return refused + _fitting([*images, *rest], state)[len(images) :]
 
         self._start(work, lambda rest: rest and self._add(rest))
 
@@ -77,7 +80,7 @@ class ImageLoader:
 
         self._session.jobs.start(f"open {next(self._batch)}", prepared, then, activity="Opening")
 
-    def _add_and_show(self, readings: list[Reading]) -> None:
+    def _add_and_show(self, readings: Sequence[Reading]) -> None:
         if added := [image for image in self._add(readings) if image]:
             self._session.show(added[0].name)
 
@@ -102,8 +105,7 @@ class ImageLoader:
                 for at, image in zip(places, images, strict=True):
                     added[at] = image
         if errors:
-            others = f" {len(errors) - 1} more could not be added either." * (len(errors) > 1)
-            self._session.warn(f"{errors[0]}{others}")
+            self._session.warn(_refusals(errors))
         return added
 
     def _look_soon(self) -> None:
@@ -114,7 +116,7 @@ class ImageLoader:
         if not self._layers:
             return  # The viewer may be closing, which is no reason to change the project.
         self._drop_closed()
-        new = [layer for layer in self._layers if layer not in self._seen and _is_input(layer)]
+        new = [layer for layer in self._layers if layer not in self._seen and is_input(layer)]
         self._seen.update(new)
         if new:
             self._adopt(channel_groups(new))
@@ -166,15 +168,14 @@ class ImageLoader:
             self._switcher.bind(name, group)
             for layer in group:
                 layer.events.data.connect(self._on_data)
-                layer.events.scale.connect(self._on_pixel_size)
-                layer.events.units.connect(self._on_pixel_size)
+                for event in layer.events.scale, layer.events.affine, layer.events.units:
+                    event.connect(self._on_pixel_size)
         # Go to the image that the user was looking at, which is the topmost visible one.
         visible = [name for name, group in taken.items() if any(each.visible for each in group)]
         session.show(visible[-1] if visible else next(iter(taken)))
 
     def _image_of(self, layer: ImageLayer) -> Image | None:
-        name = next((name for name, bound in self._switcher.layers.items() if layer in bound), "")
-        return self._session.state.images.get(name)
+        return self._session.state.images.get(self._switcher.image_of(layer) or "")
 
     def _on_pixel_size(self, event: Any) -> None:
         image, size = self._image_of(event.source), pixel_size_of(event.source)
@@ -217,12 +218,6 @@ class ImageLoader:
             self._look_soon()
 
 
-def _is_input(layer: Any) -> bool:
-    """Tell an image that the user opened from one that a plugin or a menu made out of another."""
-    derived = RANK in layer.metadata or layer.source.widget or layer.source.parent
-    return isinstance(layer, ImageLayer) and not derived
-
-
 def is_marked(state: State, name: str) -> bool:
     return (
         any(example.image == name for example in state.examples)
@@ -238,6 +233,13 @@ def _open_files(paths: Sequence[Path], progress: Progress) -> list[Reading]:
     """Give a reading for each file, or for each position of a file that holds several."""
     files = parallel_map(partial(_attempt, open_images), paths, progress, "Opening images")
     return [each for file in files for each in (file if isinstance(file, list) else [file])]
+
+
+def _refusals(errors: Sequence[InputError]) -> str:
+    """Give each cause on a line of its own, since each names its file."""
+    heading = [f"{len(errors):,} images could not be added."] * (len(errors) > 1)
+    rest = [f"And {len(errors) - MOST_NAMED:,} more."] * (len(errors) > MOST_NAMED)
+    return "\n".join([*heading, *map(str, errors[:MOST_NAMED]), *rest])
 
 
 def _attempt(read: Callable[[Source], Read], source: Source) -> Read | InputError:

@@ -14,11 +14,12 @@ from ...images import Image
 from ...project.state import State
 from ..session import Session
 from .display import MAX_SHOWN_CHANNELS, Display, own_transform, read_display
-from .managed import IMAGE, RANK, ManagedLayer
-from .placement import Placement
+from .display_settings import DisplaySettings
+from .managed import IMAGE, ManagedLayer, rank_of
+from .placement import TRANSFORM, Placement
 
 SHOW = "show"
-TRANSFORM_EVENTS = ("scale", "translate", "rotate", "shear", "affine", "units")
+PLAIN_LOOK = {"colormap": "gray", "blending": "translucent", "gamma": 1, "opacity": 1}
 PATCHES_ACROSS = 40
 """Going to a pixel zooms in until about this many patches span the view."""
 
@@ -40,11 +41,16 @@ class ImageSwitcher:
         ]
         self._anchor: ImageLayer | None = None
         """The layer whose transform places everything else."""
+        self._display = DisplaySettings()
         self._switching = False
         session.wanted.connect(self._on_wanted)
         session.edited.connect(self._on_edited)
         session.opened.connect(self._on_opened)
         self._viewer.dims.events.point.connect(self._on_slider)
+        self._viewer.dims.events.order.connect(self._on_transform)
+        self._viewer.dims.events.ndisplay.connect(self._on_transform)
+        self._viewer.dims.events.units.connect(self._follow_units_soon)
+        self._viewer.layers.events.inserted.connect(self._on_inserted)
         self._viewer.layers.events.removed.connect(self._on_removed)
 
     def bind(self, image: str, layers: Sequence[ImageLayer]) -> None:
@@ -52,6 +58,10 @@ class ImageSwitcher:
         self.layers[image] = list(layers)
         for layer in layers:
             layer.events.visible.connect(self._on_visible)
+
+    def image_of(self, layer: ImageLayer) -> str | None:
+        """Return the name of the image that one of the user's layers stands for."""
+        return next((name for name, bound in self.layers.items() if layer in bound), None)
 
     def _on_wanted(self, name: str, plane: int | None, point: Point | None) -> None:
         session = self._session
@@ -88,19 +98,17 @@ class ImageSwitcher:
         self._switching = True
         try:
             self._anchor_to(None)
+            self._display.remember()
             layers = self._show_channels(image, displays) or self._fitting_layers(image)
             for others in self.layers.values():
                 for layer in others:
                     if layer.visible and layer not in layers:
                         layer.visible = False
-            if not same or not any(layer.visible for layer in layers):
-                for layer in layers:
-                    if not layer.visible:
-                        layer.visible = True
+            self._display.apply(image, layers)
             self._lower(layers)
             self._anchor_to(layers[0])
             if not same or _extent(image) != _extent(session.image or image):
-                Placement.of(layers[0]).fit(self._viewer)
+                self._placement().fit(self._viewer)
         finally:
             self._switching = False
         self._arrive(image)
@@ -110,9 +118,7 @@ class ImageSwitcher:
         """Move an image that was opened over the plugin's results and examples under them."""
         stack = self._viewer.layers
         for layer in layers:
-            covered = [
-                at for at, each in enumerate(stack) if each.metadata.get(RANK, IMAGE) > IMAGE
-            ]
+            covered = [at for at, each in enumerate(stack) if (rank_of(each) or IMAGE) > IMAGE]
             if covered and covered[0] < stack.index(layer):
                 stack.move(stack.index(layer), covered[0])
 
@@ -121,63 +127,112 @@ class ImageSwitcher:
             managed.clear()
         layers = []
         for managed, (data, attributes) in zip(self._channels, displays, strict=False):
-            look = {"colormap": "gray", "blending": "translucent"} | attributes
+            look = PLAIN_LOOK | attributes
             layers.append(layer := managed.show(data, own_transform(image), **look))
             if image.dtype.kind == "f":
                 layer.contrast_limits_range = attributes["contrast_limits"]
         return layers
 
     def _anchor_to(self, layer: ImageLayer | None) -> None:
-        for name in TRANSFORM_EVENTS:
+        for name in TRANSFORM:
             if self._anchor is not None:
                 self._anchor.events[name].disconnect(self._on_transform)
             if layer is not None:
                 layer.events[name].connect(self._on_transform)
         self._anchor = layer
 
-    def _arrive(self, image: Image) -> None:
+    def _placement(self) -> Placement:
+        """Return where the image lies, in the units that napari gives the world.
+
+        The layers that lie over the image follow those, so they have no say in them.
+        """
         assert self._anchor is not None
-        placement = Placement.of(self._anchor)
-        self._session.arrive(image, placement.plane_at(self._viewer.dims.point), placement)
+        layers = self._viewer.layers
+        others = [layer for layer in layers if (rank_of(layer) or IMAGE) == IMAGE]
+        return Placement.of(self._anchor, layers.get_extent(others).units)
+
+    def _arrive(self, image: Image, plane: int | None = None) -> None:
+        placement, dims = self._placement(), self._viewer.dims
+        self._switching = True  # Placing the other layers may move the sliders.
+        try:
+            plane = placement.plane_at(dims.point) if plane is None else plane
+            self._session.arrive(image, plane, placement)
+            self._slide_to(plane)
+        finally:
+            self._switching = False
+
+    def _slide_to(self, plane: int) -> None:
+        placement, dims = self._session.placement, self._viewer.dims
+        assert placement
+        if plane != placement.plane_at(dims.point):
+            world = placement.to_world((*np.unravel_index(plane, placement.shape[:-2]), 0, 0))
+            dims.set_point(range(-placement.ndim, -2), world[:-2])
 
     def _go_to(self, plane: int | None, point: Point | None) -> None:
         session, camera = self._session, self._viewer.scene.camera
-        image, placement = session.image, session.placement
+        image, placement, dims = session.image, session.placement, self._viewer.dims
         assert image
         assert placement
-        index = np.unravel_index(session.plane if plane is None else plane, image.plane_shape)
-        world = placement.to_world([*map(int, index), *(point or (0, 0))])
-        if plane is not None and plane != session.plane:
-            self._viewer.dims.set_point(range(-len(world), -2), world[:-2])
+        if plane is not None:
+            self._slide_to(plane)
         if point is None:
             return
+        world = placement.to_world((*np.unravel_index(session.plane, image.plane_shape), *point))
+        if session.flat is None:
+            dims.set_point(range(-placement.ndim, 0), world)
         (rows, columns), _ = placement.in_view(self._viewer)
         patch = max(patch_size(session.state.settings, session.state.images, image))
         zoom = max(self._viewer.canvas.size) / (PATCHES_ACROSS * patch * placement.pixel_width)
         inside = rows.start <= point[0] < rows.stop and columns.start <= point[1] < columns.stop
-        if not inside or camera.zoom < zoom / 2:
-            camera.center, camera.zoom = tuple(world[-2:]), max(camera.zoom, zoom)
+        if not (session.flat and inside) or camera.zoom < zoom / 2:
+            camera.center = tuple(world[placement.displayed(dims)])
+            camera.zoom = max(camera.zoom, zoom)
+
+    @property
+    def _at_rest(self) -> bool:
+        """Whether an image is shown, and what happens in the viewer is the user's doing."""
+        shown = self._session.image is not None and self._anchor in self._viewer.layers
+        return shown and not self._switching
 
     def _on_slider(self) -> None:
         session = self._session
-        shown = self._anchor in self._viewer.layers and not self._switching
-        if shown and session.image and session.placement:
+        if self._at_rest and session.placement and not self._follow_units():
             plane = session.placement.plane_at(self._viewer.dims.point)
-            if plane != session.plane:
+            if plane != session.plane or session.flat is None:
                 session.arrive(session.image, plane, session.placement)
 
+    def _follow_units_soon(self) -> None:
+        self._session.jobs.soon(self._follow_units)
+
+    def _follow_units(self) -> bool:
+        """Stay on the same plane if the world's units have changed, and tell whether they have."""
+        session = self._session
+        if not (self._at_rest and session.image and session.placement):
+            return False
+        if (placement := self._placement()).units == session.placement.units:
+            return False
+        self._arrive(session.image, session.plane)
+        placement.fit(self._viewer)
+        return True
+
     def _on_transform(self) -> None:
-        if self._session.image:
+        if self._at_rest and self._session.image:
             self._arrive(self._session.image)
 
     def _on_visible(self, event: Any) -> None:
-        if event.source.visible and not self._switching:
-            for name, layers in self.layers.items():
-                if event.source in layers:
-                    self._session.show(name)
+        layer = event.source
+        if layer.visible and not self._switching and (name := self.image_of(layer)):
+            self._session.show(name)
+            if not layer.visible:  # It is of a channel that was hidden on the last image.
+                layer.visible = True
+
+    def _on_inserted(self, event: Any) -> None:
+        if rank_of(event.value) is None:
+            self._follow_units()
 
     def _on_removed(self, event: Any) -> None:
         self._session.settling.emit()
+        self._follow_units_soon()
         if event.value is self._anchor:
             # Not now: napari may be in the middle of removing more layers, or of closing.
             self._anchor_to(None)
@@ -195,6 +250,7 @@ class ImageSwitcher:
             self._leave()
 
     def _leave(self) -> None:
+        self._display.remember()
         self._anchor_to(None)
         self._session.arrive(None, 0, None)
         for managed in self._channels:
@@ -202,6 +258,7 @@ class ImageSwitcher:
 
     def _on_opened(self) -> None:
         self._leave()
+        self._display = DisplaySettings()
 
     def _on_edited(self, before: State) -> None:
         session = self._session

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from itertools import count
+from typing import TYPE_CHECKING
 
 from napari.utils.colormaps import CyclicLabelColormap
 
 from ...project.annotating import PALETTE
 from ...project.project import Project
-from ...project.state import Label, State
+from ...project.state import Example, Label, State
+
+if TYPE_CHECKING:
+    from ..session import Session
 
 NEGATIVE_SHADE = 0.35
 """A negative example has its label's colour, at this brightness."""
@@ -30,6 +34,11 @@ def ensure_label(project: Project, value: int) -> Label:
     if label.name not in project.labels:
         project.add_label(label.name, value, colour=label.colour)
     return label
+
+
+def signed_value(marking: Example | Session) -> int:
+    """Return what layers hold for an example, or the next one: minus the value for a negative."""
+    return -marking.value if marking.negative else marking.value
 
 
 def example_colour(label: Label, negative: bool) -> str:

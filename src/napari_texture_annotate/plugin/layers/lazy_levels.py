@@ -5,20 +5,25 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from napari.components import Dims
+from napari.components import ViewerModel
 from napari.layers import Layer
+from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike, NDArray
 
 from ...images import Image, PlaneArray
-from ...images.header import Index
+from ...images.header import Index, Shape
 from ...images.lazy import LazyArray
 from .display import display_order
+from .placement import Placement
 
 ICON_SIDE = 64
 """The coarsest level is no longer than this. napari reads it whole, for the layer's icon."""
+IN_MEMORY = 2**30
+"""Operations on a whole level give NumPy arrays up to this many elements, and past it dask's."""
+CHUNK = 2048
 
 Source = Callable[[], PlaneArray]
 
@@ -47,58 +52,131 @@ def compute(array: PlaneArray, image: Image, view: View) -> NDArray:
     return array.every(view.step)[box].transpose(order)
 
 
+class Level(LazyArray, NDArrayOperatorsMixin):
+    """A layer's `data`. It has an array's operators and methods, for napari and other plugins."""
+
+    def __init__(self, levels: LazyLevels, step: int) -> None:
+        super().__init__(levels.shape(step), levels.dtype, partial(levels.fetch, step))
+        self._levels, self._step = levels, step
+
+    def __getitem__(self, key: Any) -> Any:
+        # napari's slicing spells out every axis. No other index need take the screen's short cut.
+        parts = key if isinstance(key, tuple) else ()
+        sliced = len(parts) == self.ndim and all(isinstance(each, int | slice) for each in parts)
+        if sliced or self._levels.layer is None:
+            return super().__getitem__(key)
+        return self._levels.snapshot(self._step)[key]
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __deepcopy__(self, _: object) -> Any:
+        """Give a duplicate the labels as they are now, in the lazy form that napari can paint."""
+        return self._as_dask()
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if any(isinstance(each, Level) for each in options.get("out", ())):
+            return NotImplemented
+        operands = (each._whole() if isinstance(each, Level) else each for each in inputs)
+        return getattr(ufunc, method)(*operands, **options)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(f"A result layer's data has no attribute {name!r}.")
+        return getattr(self._as_dask() if name in ("nbytes", "itemsize") else self._whole(), name)
+
+    def _whole(self) -> Any:
+        return np.asarray(self) if self.size <= IN_MEMORY else self._as_dask()
+
+    def _as_dask(self) -> Any:
+        import dask.array
+
+        chunks, meta = (
+            (*[1] * (self.ndim - 2), CHUNK, CHUNK),
+            np.empty((0,) * self.ndim, self.dtype),
+        )
+        return dask.array.from_array(
+            self._levels.snapshot(self._step), chunks, name=False, meta=meta
+        )
+
+
 class LazyLevels:
     """The levels of a result layer, for a stack or a slide.
 
     napari slices a layer on the Qt thread. So the one box that it needs for the screen is answered
     at once from what is known, and `missed` is called to have it computed. Any other box, such as
-    another plugin asks for, is computed there and then. The last level of several is only an icon.
+    another plugin asks for, is computed there and then.
     """
 
     def __init__(
-        self, image: Image, dtype: DTypeLike, multiscale: bool, dims: Dims, missed: Callable
+        self,
+        image: Image,
+        dtype: DTypeLike,
+        multiscale: bool,
+        viewer: ViewerModel,
+        missed: Callable,
     ) -> None:
         self.image, self.dtype = image, np.dtype(dtype)
         self.layer: Layer | None = None
         """The layer that shows the levels. Until it is set, every box counts as the screen's."""
         self.source: Source | None = None
         self.wanted: View | None = None
-        self._dims, self._missed = dims, missed
+        self._viewer, self._missed = viewer, missed
         self._known: tuple[View, NDArray] | None = None
         steps = [1]
         while multiscale and max(image.sizes[0]) > ICON_SIDE * steps[-1]:
             steps.append(2 * steps[-1])
         self._steps = steps
-        self.levels = [
-            LazyArray(self._shape(step), dtype, partial(self._fetch, step)) for step in steps
-        ]
+        self.levels = [Level(self, step) for step in steps]
+
+    @property
+    def shown(self) -> bool:
+        """Whether the layer is in the viewer with these levels, which a menu may have replaced."""
+        layer = self.layer
+        if layer is None or layer not in self._viewer.layers:
+            return False
+        return (layer.data[0] if layer.multiscale else layer.data) is self.levels[0]
 
     def learn(self, view: View, values: NDArray) -> None:
         self._known = view, values
 
-    def _shape(self, step: int) -> tuple[int, ...]:
+    def shape(self, step: int) -> Shape:
         return *self.image.plane_shape, *(-(-length // step) for length in self.image.sizes[0])
 
-    def _fetch(self, step: int, box: Index) -> NDArray:
+    def snapshot(self, step: int) -> LazyArray:
+        """Return a level of the present result, which later ones leave alone."""
+        image, source, dtype = self.image, self.source, self.dtype
+
+        def fetch(box: Index) -> NDArray:
+            view = View(step, box)
+            if source is None:
+                return np.zeros([len(axis) for axis in view.pixels()], dtype)
+            return compute(source(), image, view).astype(dtype, copy=False)
+
+        return LazyArray(self.shape(step), dtype, fetch)
+
+    def fetch(self, step: int, box: Index) -> NDArray:
         view = View(step, box)
-        icon = 1 < step == self._steps[-1]
-        if self.layer is None or icon:
+        if self.layer is None or (1 < step == self._steps[-1] and self._in_slicing_thread()):
             return self.recall(view)
-        if self._on_screen(self.layer, view):
-            if not (self._known and self._known[0].holds(view)):
-                self.wanted = view
-                self._missed()
-            return self.recall(view)
-        return compute(self.source(), self.image, view) if self.source else self.recall(view)
+        if not self._on_screen(self.layer, view):
+            return self.snapshot(step)[box]
+        if not (self._known and self._known[0].holds(view)):
+            self.wanted = view
+            self._missed()
+        return self.recall(view)
+
+    def _in_slicing_thread(self) -> bool:
+        return threading.current_thread() is threading.main_thread()
 
     def _on_screen(self, layer: Layer, view: View) -> bool:
         """Tell whether this is the very box that napari would slice now."""
-        if threading.current_thread() is not threading.main_thread():
+        if not (self._in_slicing_thread() and layer.visible and self.shown):
             return False
-        dims = self._dims
-        displayed = {axis - dims.ndim + layer.ndim for axis in dims.displayed}
-        point = np.round(layer.world_to_data(dims.point))
-        corners = np.array([np.zeros(layer.ndim), np.subtract(self._shape(view.step), 1)])
+        dims = self._viewer.dims
+        placement = Placement.of(layer, dims.units)
+        displayed, point = placement.displayed(dims), placement.index_at(dims.point)
+        corners = np.array([np.zeros(layer.ndim), np.subtract(self.shape(view.step), 1)])
         if layer.multiscale:
             if view.step != self._steps[layer.data_level]:
                 return False

@@ -6,44 +6,54 @@ import numpy as np
 from napari.layers import Labels, Layer, Shapes
 
 from ...errors import InputError
-from ...images import Image
 from ...images.pixel_set import PixelSet
 from ...images.rasterising import MAX_ELEMENTS, rasterise
+from ...parallel import Progress
 from ...project.state import State
 from ..session import Session
 from .label_style import colormap
 from .managed import GUIDE, ManagedLayer
-from .user_layers import in_pixels
+from .user_layers import labels_on_image, vertices_on_image
 
 _SHOWN_SIDE = 2048
 
 
-def region_of(layer: Layer, session: Session, image: Image) -> PixelSet:
-    """Return what a Shapes layer encloses, or what a Labels layer marks, on any of its planes."""
-    size, step = (image.height, image.width), 1
+def limit_to_region(session: Session, layer: Layer) -> None:
+    """Limit the image in view to what a Shapes or Labels layer covers, on any of its planes."""
+    image, step = session.image, 1
+    assert image
     while image.height * image.width > 4 * MAX_ELEMENTS * step**2:
         step *= 2
-    ys, xs = (np.arange(0, length, step) for length in size)
-    mask = np.zeros((len(ys), len(xs)), bool)
+    ys, xs = (np.arange(0, length, step) for length in image.sizes[0])
+    shapes, labels, planes = [], None, [session.plane] if layer.ndim == 2 else range(image.planes)
     if isinstance(layer, Shapes):
-        for kind, vertices in zip(layer.shape_type, in_pixels(layer, session), strict=True):
-            if pixels := rasterise(kind, vertices[:, -2:], size):
+        shapes = list(zip(layer.shape_type, vertices_on_image(layer, session), strict=True))
+    elif isinstance(layer, Labels):
+        labels = labels_on_image(layer, session).every(step)
+    else:
+        session.warn("A region is a Shapes or a Labels layer.")
+        return
+
+    def work(progress: Progress) -> PixelSet | None:
+        mask = np.zeros((len(ys), len(xs)), bool)
+        for kind, vertices in shapes:
+            if pixels := rasterise(kind, vertices[:, -2:], image.sizes[0]):
                 part, inside = pixels.locate(ys, xs)
                 mask[part] |= inside
-    elif isinstance(layer, Labels):
-        data = layer.data[0] if layer.multiscale else layer.data
-        if data.shape[-2:] != size:
-            raise InputError(
-                f"Layer {layer.name!r} has shape {data.shape}, but image {image.name!r} has "
-                f"shape {image.shape}."
-            )
-        for index in np.ndindex(data.shape[:-2]):
-            mask |= np.asarray(data[*index, ::step, ::step]) != 0
-    else:
-        raise InputError("A region is a Shapes or a Labels layer.")
-    if region := PixelSet.crop(mask, step=step):
-        return region
-    raise InputError(f"Layer {layer.name!r} covers no pixel of image {image.name!r}.")
+        if labels is not None:
+            for done, plane in enumerate(planes):
+                progress("Reading the region", done, len(planes))
+                mask |= labels.plane(plane) != 0
+        return PixelSet.crop(mask, step=step)
+
+    def then(region: PixelSet | None) -> None:
+        with session.edit() as project:
+            if region is None:
+                raise InputError(f"Layer {layer.name!r} covers no pixel of image {image.name!r}.")
+            project.set_region(image.name, region.mask, origin=region.origin, step=region.step)
+            layer.visible = False
+
+    session.jobs.start("region", work, then, activity="Reading the region")
 
 
 class RegionShade:
@@ -66,12 +76,12 @@ class RegionShade:
             self._show()
 
     def _show(self) -> None:
-        image, placement = self._session.image, self._session.placement
+        image, flat = self._session.image, self._session.flat
         region = self._session.state.regions.get(image.name) if image else None
-        if not (image and placement and region):
+        if not (image and flat and region):
             self._managed.clear()
             return
         step = -(-max(image.height, image.width) // _SHOWN_SIDE)
         inside = region.sample(*(np.arange(0, n, step) + step // 2 for n in image.sizes[0]))
-        transform, colours = placement.flat.transform(step=step), colormap({1: "black"})
+        transform, colours = flat.transform(step=step), colormap({1: "black"})
         self._managed.show((~inside).view(np.uint8), transform, colormap=colours).editable = False

@@ -24,7 +24,7 @@ from .managed import RESULT, ManagedLayer
 if TYPE_CHECKING:
     from ...project.result import Result
 
-WHOLE_PLANE = 25_000_000
+WHOLE_RESULT = 25_000_000
 """Up to this many pixels, a plane's result is computed whole, and its layer is not multiscale."""
 MAX_TEXTURE = 16384
 
@@ -131,16 +131,13 @@ class ResultLayer(ABC):
             self._drawn = None
             self._managed.clear()
 
-    def _show(self, data: Any, transform: dict[str, Any], content: Content, **fixed: Any) -> Layer:
-        layer = self.layer
-        if layer is not None and _alike(layer.data, data):
-            # Assigning `data` would have napari rebuild its shaders.
-            self._managed.place(transform)
-            layer.data[...] = data
-            layer.refresh(extent=False)
+    def _show(self, data: Any, transform: dict[str, Any], content: Content) -> Layer:
+        """Show an array, a lazy level or a list of levels."""
+        if isinstance(data, np.ndarray):
+            layer = self._managed.write(data, transform)
         else:
-            layer = self._managed.show(data, transform, **fixed)
-            layer.editable = False
+            layer = self._managed.show(data, transform, multiscale=isinstance(data, list))
+        layer.editable = False
         self._restyle(layer, content)
         return layer
 
@@ -178,16 +175,16 @@ class PixelResultLayer(ResultLayer):
             return
         self._image, self._drawn, self._pyramid = image, None, None
         content = self._content()
-        large = image.height * image.width > WHOLE_PLANE or max(image.sizes[0]) > MAX_TEXTURE
+        large = image.height * image.width > WHOLE_RESULT or max(image.sizes[0]) > MAX_TEXTURE
         if not (large or image.plane_shape):
-            self._show(
-                np.zeros(image.sizes[0], content.dtype), transform, content, multiscale=False
-            )
+            self._show(np.zeros(image.sizes[0], content.dtype), transform, content)
             return
-        dims = self._session.viewer.dims
-        self._pyramid = pyramid = LazyLevels(image, content.dtype, large, dims, self.outdated.emit)
+        viewer = self._session.viewer
+        self._pyramid = pyramid = LazyLevels(
+            image, content.dtype, large, viewer, self.outdated.emit
+        )
         data = pyramid.levels if large else pyramid.levels[0]
-        pyramid.layer = self._show(data, transform, content, multiscale=large)
+        pyramid.layer = self._show(data, transform, content)
         pyramid.layer.refresh(extent=False)
 
     def _part(self, image: Image) -> tuple[LazyLevels, View | None] | None:
@@ -215,9 +212,9 @@ class PixelResultLayer(ResultLayer):
         assert image
         assert placement
         if self._pyramid is None:
-            self._show(values, placement.transform(), content, multiscale=False)
+            self._show(values, placement.transform(), content)
             return
-        if self._pyramid.dtype != content.dtype:
+        if self._pyramid.dtype != content.dtype or not self._pyramid.shown:
             self._prepare(image, blank=True)
         pyramid = self._pyramid
         assert pyramid.layer is not None
@@ -232,10 +229,13 @@ class PatchResultLayer(ResultLayer):
     """One value a patch, for the plane in view."""
 
     def _prepare(self, image: Image, *, blank: bool) -> None:
-        assert self._session.placement
-        content, self._drawn = self._content(), None
-        transform = self._session.placement.flat.transform(step=image.sizes[0])
-        self._show(np.zeros((1, 1), content.dtype), transform, content)
+        content, flat, self._drawn = self._content(), self._session.flat, None
+        if flat is None:
+            self._managed.clear()
+        else:
+            self._show(
+                np.zeros((1, 1), content.dtype), flat.transform(step=image.sizes[0]), content
+            )
 
     def _part(self, image: Image) -> int:
         return self._session.plane
@@ -248,11 +248,6 @@ class PatchResultLayer(ResultLayer):
         return compute
 
     def _apply(self, result: Result, content: Content, part: Any, values: Any) -> None:
-        assert self._session.placement
+        assert self._session.flat
         patches, size = values
-        self._show(patches, self._session.placement.flat.transform(step=size), content)
-
-
-def _alike(old: Any, new: Any) -> bool:
-    arrays = isinstance(old, np.ndarray) and isinstance(new, np.ndarray)
-    return arrays and (old.shape, old.dtype) == (new.shape, new.dtype)
+        self._show(patches, self._session.flat.transform(step=size), content)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from typing import Any, NamedTuple, get_args, get_type_hints
 
 import numpy as np
@@ -16,8 +16,8 @@ from ...project.project import Project
 from ...project.state import Example, Outline, State
 from ..session import Session
 from . import keys
-from .label_style import ensure_label, example_colour, label_of
-from .managed import INPUT, ManagedLayer
+from .label_style import ensure_label, example_colour, label_of, signed_value
+from .managed import SHAPES, ManagedLayer
 
 KINDS = get_args(get_type_hints(Outline)["kind"])
 FINISHED = ("added", "changed", "removed")
@@ -33,7 +33,7 @@ class Drawing(NamedTuple):
     @classmethod
     def of(cls, example: Example) -> Drawing:
         assert example.outline
-        return cls(example.outline, -example.value if example.negative else example.value)
+        return cls(example.outline, signed_value(example))
 
 
 class ShapeExamples:
@@ -45,7 +45,7 @@ class ShapeExamples:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._managed = ManagedLayer(
-            session.viewer, Shapes, INPUT, self._watch, name="Shapes", opacity=1
+            session.viewer, Shapes, SHAPES, self._watch, name="Shapes", opacity=1
         )
         self._where: tuple[Image, int] | None = None
         self._touched = self._drawing = False
@@ -61,16 +61,16 @@ class ShapeExamples:
     def restore(self) -> None:
         """Show the project's shapes, making the layer if there is none."""
         session = self._session
-        if not (session.image and session.placement):
+        if not (session.image and session.flat):
             return
         self._where = session.image, session.plane
-        transform = session.placement.flat.transform()
+        transform = session.flat.transform()
         if self.layer is None:
             self._managed.show(None, transform, ndim=2, features={"label": np.zeros(0, int)})
         layer = self.layer
         assert layer is not None
         self._managed.place(transform)
-        drawings = [Drawing.of(example) for example in self._examples()]
+        drawings = self._stored()
         colours = [self._colours(drawing.code) for drawing in drawings]
         layer.data = []
         if drawings:
@@ -87,6 +87,7 @@ class ShapeExamples:
 
     def _watch(self, layer: Shapes) -> None:
         layer.events.data.connect(self._on_data)
+        layer.events.set_data.connect(self._look_again)  # All that says a shape went to the front.
         keys.bind_common(layer, self._session)
         self.made.emit(layer)
 
@@ -94,71 +95,68 @@ class ShapeExamples:
         if self._where is None:
             return []
         image, plane = self._where
-        return [each for each in self._session.examples_on(image.name, plane) if each.outline]
+        return [
+            e for e in self._session.state.examples if (e.image, e.plane) == (image.name, plane)
+        ]
+
+    def _stored(self) -> list[Drawing]:
+        return [_rounded(Drawing.of(each)) for each in self._examples() if each.outline]
 
     def _drawn(self, layer: Shapes) -> list[Drawing]:
-        shapes = zip(layer.shape_type, layer.data, layer.features["label"], strict=False)
+        """Return the layer's shapes from the back to the front."""
+        shapes = zip(
+            layer.z_index, layer.shape_type, layer.data, layer.features["label"], strict=False
+        )
         return [
-            Drawing(Outline(kind, tuple(map(tuple, vertices.tolist()))), int(code))
-            for kind, vertices, code in shapes
+            _rounded(Drawing(Outline(kind, vertices), int(code)))
+            for _, kind, vertices, code in sorted(shapes, key=lambda shape: shape[0])
         ]
 
     def _on_data(self, event: Any) -> None:
         self._drawing = event.action not in FINISHED
+        self._look_again()
+
+    def _look_again(self) -> None:
         self._touched = True
         self._session.jobs.soon(self._collect)
 
     def _collect(self) -> None:
-        """Make an edit of all that differs between the layer's shapes and the project's."""
+        """Make the project's shapes those of the layer, in the same order."""
         layer = self.layer
         if layer is None or self._where is None or self._drawing or not self._touched:
             return
         self._touched = False
-        new, gone = self._difference(layer)
-        if new or gone:
+        if (drawn := self._drawn(layer)) != self._stored():
             with self._session.edit() as project:
-                project.remove_examples(gone)
-                for drawing in new:
-                    _teach(project, *self._where, drawing)
-            if any(self._difference(layer)):
+                _replace_shapes(project, *self._where, self._examples(), drawn)
+            if self._drawn(layer) != self._stored():
                 self.restore()
-
-    def _difference(self, layer: Shapes) -> tuple[list[Drawing], list[Example]]:
-        """Return the shapes that only the layer has, and the examples that only the project has."""
-        new, gone = Counter(map(_rounded, self._drawn(layer))), []
-        for example in self._examples():
-            drawing = _rounded(Drawing.of(example))
-            if new[drawing]:
-                new[drawing] -= 1
-            else:
-                gone.append(example)
-        return list(new.elements()), gone
 
     def _on_edited(self, before: State) -> None:
         layer, labels = self.layer, self._session.state.labels
         if layer is None:
-            stale = not set(self._examples()) <= set(before.examples)
+            stale = any(each.outline for each in set(self._examples()) - set(before.examples))
         elif self._drawing:
             stale = before.examples is not self._session.state.examples
         else:
             recoloured = any(label not in labels.values() for label in before.labels.values())
-            stale = recoloured or any(self._difference(layer))
+            stale = recoloured or self._drawn(layer) != self._stored()
         if stale:
             self.restore()
 
     def _on_moved(self) -> None:
         session = self._session
-        self._where = (session.image, session.plane) if session.image else None
+        self._where = (session.image, session.plane) if session.image and session.flat else None
         if self._where is None:
             self._managed.clear()
-        elif self.layer is not None or self._examples():
+        elif self.layer is not None or self._stored():
             self.restore()
 
     def _on_chosen(self) -> None:
         session, layer = self._session, self.layer
         if layer is None or self._drawing:
             return
-        code = -session.value if session.negative else session.value
+        code = signed_value(session)
         layer.selected_data = set()  # Or napari would restyle the selected shapes.
         layer.feature_defaults = {"label": [code]}
         layer.current_edge_color, layer.current_face_color = self._colours(code)
@@ -180,20 +178,34 @@ def _rounded(drawing: Drawing) -> Drawing:
     return Drawing(Outline(drawing.outline.kind, tuple(map(tuple, vertices))), drawing.code)
 
 
-def _teach(project: Project, image: Image, plane: int, drawing: Drawing) -> None:
+def _replace_shapes(
+    project: Project, image: Image, plane: int, old: list[Example], drawn: list[Drawing]
+) -> None:
+    """Give a plane's examples these shapes. One that was moved or edited keeps its depth."""
+    unmatched: dict[Drawing, list[Example]] = defaultdict(list)
+    for example in old:
+        if example.outline:
+            unmatched[_rounded(Drawing.of(example))].append(example)
+    shapes = [
+        unmatched[each].pop(0) if unmatched[each] else _example(project, image, plane, each)
+        for each in drawn
+    ]
+    gone = [example for examples in unmatched.values() for example in examples]
+    deleted, queue = set(gone[len(set(shapes) - set(old)) :]), iter(shapes)
+    new = [next(queue) if each.outline else each for each in old if each not in deleted]
+    new += queue
+    # Later examples lie on top, so all from the first difference on are added again.
+    start = next((at for at, each in enumerate(old) if [each] != new[at : at + 1]), len(old))
+    project.remove_examples(old[start:])
+    project.add_examples(new[start:])
+
+
+def _example(project: Project, image: Image, plane: int, drawing: Drawing) -> Example:
     outline, code = drawing
     if outline.kind not in KINDS:
         raise InputError(f"A {outline.kind} has no inside: draw a rectangle, ellipse or polygon.")
     pixels = rasterise(outline.kind, outline.vertices, image.sizes[0])
     if pixels is None:
         raise InputError(f"The shape holds no pixel of image {image.name!r}.")
-    project.add_example(
-        image.name,
-        ensure_label(project, abs(code)).name,
-        mask=pixels.mask,
-        origin=pixels.origin,
-        step=pixels.step,
-        plane=plane,
-        negative=code < 0,
-        outline=outline,
-    )
+    value = ensure_label(project, abs(code)).value
+    return Example(image.name, plane, value, code < 0, pixels, outline)

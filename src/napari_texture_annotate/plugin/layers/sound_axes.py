@@ -16,26 +16,7 @@ from .managed import GUIDE, ManagedLayer
 
 FIRST_SECONDS = 8
 """How much of a recording the view starts with."""
-TIME_STEPS = (
-    0.01,
-    0.02,
-    0.05,
-    0.1,
-    0.2,
-    0.5,
-    1,
-    2,
-    5,
-    10,
-    30,
-    60,
-    120,
-    300,
-    600,
-    1800,
-    3600,
-    10800,
-)
+TIME_STEPS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600)
 FREQUENCIES = {500: "500 Hz", 2000: "2 kHz", 5000: "5 kHz", 12000: "12 kHz"}
 # On screen, in pixels:
 TICK, TIME_GAP, FREQUENCY_GAP, MARGIN = 6, 70, 16, 74
@@ -71,9 +52,7 @@ class SoundAxes:
             blending="translucent_no_depth",
         )
         session.moved.connect(self._on_moved)
-        camera = session.viewer.scene.camera
-        for event in camera.events.center, camera.events.zoom, session.viewer.canvas.events.size:
-            event.connect(self._on_camera)
+        session.panned.connect(self._on_panned)
 
     @property
     def layer(self) -> Points | None:
@@ -89,7 +68,7 @@ class SoundAxes:
         else:
             self._managed.clear()
 
-    def _on_camera(self) -> None:
+    def _on_panned(self) -> None:
         if self.layer is not None:
             self._session.jobs.soon(self._follow, FOLLOW_DELAY)
 
@@ -129,7 +108,7 @@ class SoundAxes:
 
 def _times(columns: slice, y: float, density: float) -> list[Mark]:
     least = TIME_GAP * density / COLUMNS_PER_SECOND
-    step = next((each for each in TIME_STEPS if each >= least), least)
+    step = next((each for each in TIME_STEPS if each >= least), 3600 * math.ceil(least / 3600))
     apart = step * COLUMNS_PER_SECOND
     marks: list[Mark] = []
     for number in range(int(columns.start // apart), int(columns.stop // apart) + 1):

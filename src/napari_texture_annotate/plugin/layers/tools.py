@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -12,15 +12,13 @@ from psygnal import Signal
 
 from ..session import Session
 from .brush import Brush
-from .managed import INPUT, RANK
+from .managed import PAINTED, SHAPES, rank_of
 from .shapes import ShapeExamples
 
 Tool = Literal["brush", "patch", "shape", "erase", "why"]
 
 CLICK_SLACK = 4
 """How many screen pixels the mouse may move during a click."""
-NOT_FOR_LABELS = "texture_annotate_not_for_labels"
-"""The key in `metadata` of an input layer on which something other than labels is marked."""
 
 
 class Tools:
@@ -56,7 +54,7 @@ class Tools:
         if examples.layer is None:
             examples.restore()
         if (layer := examples.layer) is None:
-            self._session.say("Open an image first.")
+            self._session.say("Show a plane of an image first.")
         else:
             self._session.viewer.layers.selection.active = layer
             layer.visible = True
@@ -74,8 +72,7 @@ class Tools:
         if layer is not None and layer is active:
             marking = layer.mode in ("paint", "fill", "polygon")
         else:
-            about = active.metadata if active is not None else {}
-            marking = about.get(RANK) == INPUT and NOT_FOR_LABELS not in about
+            marking = rank_of(active) in (SHAPES, PAINTED)
         if self._session.image and not marking:
             self.take("patch" if self._brush.whole_patches else "brush")
 
@@ -85,7 +82,9 @@ class Tools:
             self._brush_size, layer.brush_size = layer.brush_size, 1 if whole else self._brush_size
 
     def _watch_brush(self, layer: Labels) -> None:
-        self._brush.whole_patches = False
+        layer.mode, self._session.viewer.layers.selection.active = "paint", layer
+        if self._brush.whole_patches:
+            layer.brush_size = 1
         layer.mouse_drag_callbacks.append(self._on_drag)
         self._watch(layer)
 
@@ -104,9 +103,14 @@ class Tools:
         self.changed.emit()
 
     def _on_drag(self, layer: Labels, event: Any) -> Iterator[None]:
-        start = np.array(event.pos)
-        yield
-        while event.type == "mouse_move":
-            yield
-        if self.current == "why" and np.abs(event.pos - start).max() <= CLICK_SLACK:
+        if (yield from is_click(event)) and self.current == "why":
             self._session.pick_at(event.position)
+
+
+def is_click(event: Any) -> Generator[None, None, bool]:
+    """Wait for the mouse's release, and tell whether it has stayed in place."""
+    start = np.array(event.pos)
+    yield
+    while event.type == "mouse_move":
+        yield
+    return np.abs(event.pos - start).max() <= CLICK_SLACK

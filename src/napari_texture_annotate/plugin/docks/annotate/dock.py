@@ -15,6 +15,7 @@ from ...workspace import workspace_for
 from ..opening import dock_names, open_dock
 from ..widgets.basic import Choice, Policy, WhenSeen, button, row, switch, toggle
 from ..widgets.status import Status
+from .drops import Drops
 from .images_panel import ImagesPanel
 from .labels_panel import LabelsPanel
 
@@ -85,6 +86,8 @@ class AnnotateDock(widgets.Container):
         self.native.setSizePolicy(Policy.Preferred, Policy.Expanding)
         self.native.setMinimumWidth(WIDTH)
         self.native.layout().setStretch(0, 1)
+        self.native.layout().setSpacing(3)
+        Drops(workspace, self.native)
         self._estimate = WhenSeen(self, session, self._advise)
         for signal in session.edited, session.chosen, session.answered, workspace.tools.changed:
             signal.connect(self._refresh)

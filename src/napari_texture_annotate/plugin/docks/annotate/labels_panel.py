@@ -15,14 +15,16 @@ from ...workspace import Workspace
 from ..widgets.basic import CURRENT, WhenSeen, button, row, swatch, tip, toggle
 
 COLUMNS = {
-    "Label": "Double-click a name to change it",
+    "Label": "Double-click a name to change it. The keys 1 to 9 and 0 choose a row",
     "Marks": "Its examples, and after a minus its negatives",
     "Here": "Its share of the plane in view",
     "All": "Its share of the collection; with ~ while that is still being measured",
     "Models": "The models whose covers explain its examples",
 }
 NAME, MARKS, HERE, ALL, MODELS = range(len(COLUMNS))
-ROW_HEIGHT = 22
+ROW_HEIGHT = 19
+ROWS = 10
+"""The table always has room for so many, so that nothing moves when a label is added."""
 
 
 class LabelsPanel(widgets.Container):
@@ -58,7 +60,10 @@ class LabelsPanel(widgets.Container):
         assert header is not None
         assert side is not None
         side.hide()
+        side.setMinimumSectionSize(ROW_HEIGHT)
         side.setDefaultSectionSize(ROW_HEIGHT)
+        header.setFixedHeight(ROW_HEIGHT + 2)
+        table.setFixedHeight((ROWS + 1) * ROW_HEIGHT + 4)
         header.setMinimumSectionSize(30)
         header.setStretchLastSection(True)
         header.setHighlightSections(False)
@@ -74,7 +79,10 @@ class LabelsPanel(widgets.Container):
         table.setEditTriggers(table.EditTrigger.DoubleClicked | table.EditTrigger.EditKeyPressed)
         table.setFocusPolicy(QtCore.Qt.FocusPolicy.TabFocus)
         table.setHorizontalScrollBarPolicy(QtCore.Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        table.setStyleSheet(f"QTableView::item:selected {{ background: {CURRENT}; color: white }}")
+        table.setStyleSheet(
+            f"QTableView::item:selected {{ background: {CURRENT}; color: white }}"
+            "QLineEdit { padding: 0; min-height: 0 }"
+        )
         table.currentCellChanged.connect(self._on_pick)
         table.cellClicked.connect(self._on_pick)
         table.itemChanged.connect(self._on_rename)
@@ -95,7 +103,6 @@ class LabelsPanel(widgets.Container):
             if rows != self._rows:
                 self._rows = rows
                 table.setRowCount(len(rows))
-                table.setFixedHeight((min(max(len(rows), 3), 7) + 1) * ROW_HEIGHT + 2)
                 for index, label in enumerate(rows):
                     self._fill_row(index, label)
                 self._refresh_figures()

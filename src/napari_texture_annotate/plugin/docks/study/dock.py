@@ -29,7 +29,7 @@ class StudyDock(widgets.Container):
         self.save_as = button("Save as…", project_file.save_as)
         self.relink = button("", self._relink, "Choose the folder that they have moved to")
         self.recover = button("Recover unsaved work…", project_file.offer_recovery)
-        self.prepare = PrepareTab(session)
+        self.prepare = PrepareTab(workspace)
         self.measure = MeasureTab(workspace)
         self.export = ExportTab(session, project_file)
         self.tabs = QtWidgets.QTabWidget()

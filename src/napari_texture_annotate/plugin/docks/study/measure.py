@@ -10,6 +10,7 @@ from .... import exchange
 from ....parallel import Progress
 from ... import dialogs
 from ...jobs.answering import with_result
+from ...layers.components import split_label
 from ...workspace import Workspace
 from ..widgets.basic import Choice, button, column, heading, hosting, row, text
 from .table import Table
@@ -29,6 +30,7 @@ VIEWS = {
     "scores.csv": ("Scores", "Each label's agreement with your own ground truth"),
     "confusion.csv": ("Confusion", "Pixels, by their true label and the one that they were given"),
 }
+AREA_FILES = {"here": "areas.csv", "image": "areas.csv", "group": "groups.csv"}
 
 
 class MeasureTab:
@@ -39,11 +41,11 @@ class MeasureTab:
         self._view = "here"
         self._truth: Path | None = None
         self._full: pd.DataFrame | None = None
-        """What "Save" writes: with every row, and areas plane by plane."""
+        """The table shown, with every row and column, which is what "Save" writes."""
         self.views = Choice(VIEWS, self._choose)
         self.table = Table()
         self.note = text()
-        self.save = button("Save as CSV…", self._save, "Areas are saved for each plane")
+        self.save = button("Save as CSV…", self._save, "Save the table shown, with all its rows")
         self.truth = button(
             "Ground truth…",
             self._choose_truth,
@@ -57,7 +59,7 @@ class MeasureTab:
         )
         self.split = button(
             "Split label",
-            workspace.components.split,
+            partial(split_label, session, workspace.derived),
             "Number the connected regions of the label being taught",
         )
         buttons = self.views.buttons
@@ -83,9 +85,9 @@ class MeasureTab:
         self._outdate()
         if session.image is None or not ready:
             self._show(None, None, "Mark some examples, and their areas appear here.")
-        elif not view.endswith(".csv"):
+        elif view in AREA_FILES:
             names = [session.image.name] if view == "here" else session.order
-            work = partial(_areas, names, () if view == "here" else (view,))
+            work = partial(_areas, names, view)
             with_result(session, JOB, work, lambda answer: self._show(*answer), "Measuring")
         elif self._truth is None:
             self._show(None, None, "Choose the ground truth to score against.")
@@ -130,7 +132,7 @@ class MeasureTab:
         self.note.value = note.strip()
 
     def _save(self) -> None:
-        table, name = self._full, self._view if self._view.endswith(".csv") else "areas.csv"
+        table, name = self._full, AREA_FILES.get(self._view, self._view)
         path = dialogs.file_to_save(
             "Save the table", self._project_file.suggest(".csv").with_name(name)
         )
@@ -144,12 +146,16 @@ class MeasureTab:
 
 
 def _areas(
-    names: list[str], by: tuple[str, ...], result: Result, progress: Progress
+    names: list[str], view: str, result: Result, progress: Progress
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    full = exchange.area_table(result, names, progress)
-    summed = exchange.totals(full, *by)
-    area = "pixels" if summed["area_um2"].isna().any() else "area_um2"
-    return summed[[*by, "label", "share", area]], full
+    """Return the columns to show, and the whole table. The frames of a time-lapse stay apart."""
+    planes = exchange.area_table(result, names, progress)
+    frames = ["t"] if planes["t"].any() else []
+    table = exchange.totals(
+        planes, *(["group"] if view == "group" else ["image", "group"]), *frames
+    )
+    area = "pixels" if table["area_um2"].isna().any() else "area_um2"
+    return table[[*([] if view == "here" else [view]), *frames, "label", "share", area]], table
 
 
 def _scores(truth: Path, result: Result, progress: Progress) -> Scores:

@@ -17,10 +17,10 @@ from ....parallel import Progress
 from ....project.project import Project
 from ... import dialogs
 from ...layers.image_loader import is_marked
-from ...layers.region import region_of
+from ...layers.region import limit_to_region
 from ...layers.user_layers import Importer, importer, user_layers
-from ...session import Session
 from ...wording import counted
+from ...workspace import Workspace
 from ..widgets.basic import Policy, button, heading, row, scrolling, text, tip
 
 if TYPE_CHECKING:
@@ -39,8 +39,8 @@ def _captioned(caption: str, field: widgets.Widget) -> widgets.Container:
 
 
 class PrepareTab:
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, workspace: Workspace) -> None:
+        self._session, self._derived = workspace.session, workspace.derived
         self.about = text()
         self.axes = self._field(
             self._set_axes, "As stored, such as ZYX or CYX. S is the colour of an RGB image"
@@ -162,15 +162,20 @@ class PrepareTab:
             project.set_group(image.name, group)
 
     def _layer_choices(self, _: object) -> list[tuple[str, Layer]]:
-        return [(layer.name, layer) for layer in user_layers(self._session)]
+        """List the layers of the image in view, and then those of the others."""
+        image, here, elsewhere = self._session.image, [], []
+        for layer in user_layers(self._session):
+            owner = self._derived.image_of(layer)
+            if owner is None or (image and owner == image.name):
+                here.append((layer.name, layer))
+            else:
+                elsewhere.append((f"{layer.name} (of {owner})", layer))
+        return here + elsewhere
 
     def _set_region(self) -> None:
         session, layer = self._session, self.layer.value
         if session.image and layer is not None:
-            with session.edit() as project:
-                region, name = region_of(layer, session, session.image), session.image.name
-                project.set_region(name, region.mask, origin=region.origin, step=region.step)
-                layer.visible = False
+            limit_to_region(session, layer)
 
     def _lift_region(self) -> None:
         if image := self._session.image:
@@ -180,7 +185,7 @@ class PrepareTab:
     def _import_layer(self) -> None:
         session, layer = self._session, self.layer.value
         if session.image and layer is not None:
-            self._import(importer(layer, session, session.image))
+            self._import(importer(layer, session))
 
     def _import_file(self) -> None:
         session = self._session

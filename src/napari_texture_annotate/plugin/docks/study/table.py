@@ -14,7 +14,7 @@ from ..widgets.basic import swatch, tip
 if TYPE_CHECKING:
     import pandas as pd
 
-_HEADERS = {"area_um2": "µm²", "iou": "IoU", "true_pixels": "pixels"}
+_HEADERS = {"t": "frame", "area_um2": "µm²", "iou": "IoU", "true_pixels": "pixels"}
 _Align, _Resize = QtCore.Qt.AlignmentFlag, QtWidgets.QHeaderView.ResizeMode
 
 
@@ -49,7 +49,7 @@ class Table(QtWidgets.QTableWidget):
                     item.setIcon(swatch(labels[value].colour))
                 self.setItem(at, place, item)
             # Names give way to the numbers, unless those are too many to fit anyway.
-            elastic = column.dtype.kind not in "iuf" and len(frame.columns) <= 4
+            elastic = column.dtype.kind not in "iuf" and len(frame.columns.difference(["t"])) <= 4
             if elastic:
                 header.setSectionResizeMode(place, _Resize.Stretch)
             else:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from magicgui import widgets
-from qtpy import QtWidgets
+from qtpy import QtCore, QtWidgets
 
+from ...dialogs import Question
 from ...jobs.runner import Job
 from ...session import Session
 from .basic import button, column, hosting, row, text, tip
@@ -12,29 +13,35 @@ from .basic import button, column, hosting, row, text, tip
 PATIENCE = 0.3
 """Work that ends sooner than this, in seconds, shows no progress bar."""
 WARNING_STYLE = "background: #7a2e1d; color: white; padding: 0 3px; border-radius: 2px"
-BAR_HEIGHT = 6
+TWO_LINES, BAR_HEIGHT = 38, 4
 
 
 class Status(widgets.Container):
-    """It always has room for two lines and the bar, so that no button moves under the mouse."""
+    """It is always two lines and the bar high, so that nothing moves under the mouse."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
         self._waiting = self._warning = False
         self._said = self._activity = self._advice = self._details = ""
         self.message = text()
-        self.message.min_height = 2 * self.message.native.fontMetrics().lineSpacing() + 8
+        self.message.native.setFixedHeight(TWO_LINES)
+        self.message.native.setAlignment(QtCore.Qt.AlignmentFlag.AlignTop)
+        self.more = button("More…", self._show_whole, "Read the whole message", width=60)
+        self.whole: Question | None = None
         self.bar = QtWidgets.QProgressBar()
         self.bar.setTextVisible(False)
         self.bar.setFixedHeight(BAR_HEIGHT)
         self.cancel = button("Cancel", self._cancel, width=60)
         track = hosting(self.bar)
         track.native.setFixedHeight(BAR_HEIGHT)
-        super().__init__(labels=False, widgets=[column(row(self.message, self.cancel), track)])
+        super().__init__(
+            labels=False, widgets=[column(row(self.message, self.more, self.cancel), track)]
+        )
         self.margins = (0, 0, 0, 0)
         self._refresh()
         session.said.connect(self._say)
-        session.settling.connect(self._forget)
+        session.settling.connect(self._forget_news)
+        session.edited.connect(self._forget)
         session.jobs.changed.connect(self._on_jobs)
 
     def advise(self, sentence: str, details: str = "") -> None:
@@ -45,6 +52,11 @@ class Status(widgets.Container):
     def _say(self, sentence: str, warning: bool) -> None:
         self._said, self._warning = sentence, warning
         self._refresh()
+
+    def _forget_news(self) -> None:
+        """A warning stays until the next edit, or going to an image would hide it unread."""
+        if not self._warning:
+            self._forget()
 
     def _forget(self) -> None:
         if self._said:
@@ -58,6 +70,14 @@ class Status(widgets.Container):
             self.message.native.setStyleSheet(style)
         for part in self.bar, self.cancel.native:
             part.setVisible(bool(self._activity))
+        label = self.message.native
+        cut_off = label.heightForWidth(label.width()) > TWO_LINES
+        self.more.native.setVisible(bool(self._said) and cut_off)
+
+    def _show_whole(self) -> None:
+        first, _, rest = self._said.partition("\n")
+        self.whole = Question(first, {}, no="Close")
+        self.whole.setDetailedText(rest)
 
     def _loud_jobs(self) -> list[Job]:
         return [job for job in self._session.jobs.active if not job.quiet]

@@ -84,8 +84,8 @@ class DetectionLayers:
 
     def pick_at(self, world: Any) -> None:
         """Pick the smallest detection at a position in the world, or none."""
-        if self.answer and self._session.placement:
-            point = self._session.placement.flat.to_pixel(world)
+        if self.answer and self._session.flat:
+            point = self._session.flat.to_pixel(world)
             under = (each for each in self.answer.detections if holds(each.pixels, point))
             self.picked = min(under, key=lambda each: each.pixels.area, default=None)
             self._draw_boxes(self.answer)
@@ -118,7 +118,7 @@ class DetectionLayers:
     def _start(self) -> None:
         session = self._session
         state, image, plane = session.state, session.image, session.plane
-        if image and image.name in state.images and ObjectFinder(state).kinds:
+        if image and session.flat and image.name in state.images and ObjectFinder(state).kinds:
             session.jobs.start(
                 "objects",
                 lambda progress: search(state, image.name, plane, progress),
@@ -133,16 +133,17 @@ class DetectionLayers:
         self.changed.emit()
 
     def _show(self, answer: Answer) -> None:
-        if not (placement := self._session.placement):
+        if not (flat := self._session.flat):
             return
         self.answer, self.picked = answer, None
         # Each element is the first pixel of its square, but is drawn over all of it.
-        transform = placement.flat.transform(step=answer.step)
+        transform = flat.transform(step=answer.step)
         legend = objects.part_legend(ObjectFinder(answer.state))
-        self.parts.show(answer.parts, transform, multiscale=False, **layer_style(legend))
+        parts = self.parts.show(answer.parts, transform, multiscale=False, **layer_style(legend))
         features = answer.table.rename(columns={"object": "index"})
         fresh = self.objects.layer is None
         layer = self.objects.show(answer.objects, transform, multiscale=False, features=features)
+        layer.editable = parts.editable = False
         if fresh and answer.objects.size <= 1024**2:  # Contours are slow on more.
             layer.contour = 1 + max(answer.objects.shape) // 400
         elif fresh:
@@ -151,7 +152,7 @@ class DetectionLayers:
         self.changed.emit()
 
     def _draw_boxes(self, answer: Answer) -> None:
-        assert self._session.placement
+        assert self._session.flat
         shown = answer.detections[:MAX_BOXES]
         kinds = ["picked" if d is self.picked else "taught" if d.taught else "found" for d in shown]
         rejected = [
@@ -160,7 +161,7 @@ class DetectionLayers:
             if each.rejected and (each.image, each.plane) == (answer.image, answer.plane)
         ]
         bounds = [each.pixels.bounds for each in shown] + [each.pixels.bounds for each in rejected]
-        layer = self.boxes.show([], self._session.placement.flat.transform(), **self._box_layout())
+        layer = self.boxes.show([], self._session.flat.transform(), **self._box_layout())
         if bounds:
             kinds += ["rejected"] * len(rejected)
             width = max(answer.objects.shape) * answer.step / 500

@@ -3,67 +3,67 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from napari.layers import Labels
 from numpy.typing import NDArray
-from psygnal import Signal
 
 from ....exchange.objects import area_legend
 from ....images.pixel_set import PixelSet
 from ....objects.lessons import PlaneTag
+from ....project.state import Label, State
 from ...session import Session
 from .. import keys
-from ..brush import WHOLE_PLANE, Crop
-from ..label_style import layer_style
-from ..managed import INPUT, ManagedLayer
+from ..crop import WHOLE_PLANE, Crop, enclosing
+from ..editable import EditableLabels, Stroke
+from ..managed import DRAFT
 from .selection import ObjectSelection
 
+Step = list[tuple[str | None, PixelSet]]
+"""What one use of a tool gave to each perceptual area, or with None took from them all."""
 
-class Draft:
+
+@dataclass
+class _Steps:
+    done: list[Step] = field(default_factory=list)
+    undone: list[Step] = field(default_factory=list)
+
+
+class Draft(EditableLabels):
     """The layer holds each perceptual area's number. Drafts of other planes and classes wait."""
 
-    laid = Signal()
-    """`crop` or `layer` is another one."""
-
-    def __init__(
-        self, session: Session, chosen: ObjectSelection, on_drag: Callable[..., Any]
-    ) -> None:
-        """`on_drag` is given the mouse events on the layer."""
-        self._session, self._chosen, self._on_drag = session, chosen, on_drag
-        self._managed = ManagedLayer(
-            session.viewer, Labels, INPUT, self._watch, name="New object", opacity=0.6
-        )
-        self.crop: Crop | None = None
-        self._mark: PlaneTag | None = None
-        self._areas: tuple[str, ...] = ()
-        self._waiting: dict[PlaneTag, dict[str, PixelSet]] = {}
-        session.moved.connect(self._follow)
-        session.edited.connect(self._follow)
-        session.opened.connect(self._forget)
-        chosen.changed.connect(self._follow)
-
-    @property
-    def layer(self) -> Labels | None:
-        return self._managed.layer
+    def __init__(self, session: Session, chosen: ObjectSelection) -> None:
+        super().__init__(session, "New object", opacity=0.6, rank=DRAFT)
+        self._chosen, self._in_use = chosen, False
+        self._drafts: dict[PlaneTag, _Steps] = defaultdict(_Steps)
+        self._kind, self._areas = "", tuple[str, ...]()
+        """What the layer's numbers stand for, which follows `chosen` once strokes are stored."""
+        self.made.connect(self._bind_keys)
+        session.edited.connect(self._on_edited)
+        session.opened.connect(self._on_opened)
+        session.viewer.layers.events.removed.connect(self._on_removed)
+        chosen.changed.connect(self._follow_choice)
 
     def take(self, mode: str) -> None:
-        """Select the layer in a mode. On a large plane, an empty one first moves to the view."""
-        if self.layer is None or not self.layer.data.any():
-            self._lay()
+        """Select the layer in a mode."""
+        self._in_use = True
+        self._follow_choice()
         if (layer := self.layer) is None:
-            self._session.say("Open an image and add an object class first.")
+            self._session.say("Show a plane of an image, and add an object class first.")
             return
         self._session.viewer.layers.selection.active = layer
         layer.visible, layer.mode = True, mode
 
     def element_at(self, world: Any) -> tuple[int, int] | None:
         """Return the row and column of the layer at a position in the world, if it is there."""
-        if not (self.crop and self.layer and self._session.placement):
+        if not (self.crop and self.layer and self._session.flat):
             return None
-        pixel = self._session.placement.flat.to_pixel(world).round().astype(int)
+        pixel = self._session.flat.to_pixel(world).round().astype(int)
         row, column = ((pixel - self.crop.origin) // self.crop.step).tolist()
         height, width = self.layer.data.shape
         return (row, column) if 0 <= row < height and 0 <= column < width else None
@@ -73,116 +73,6 @@ class Draft:
         if (layer := self.layer) is not None and mask.shape == layer.data.shape:
             number = layer.selected_label
             layer.data_setitem(mask.nonzero(), 0 if (layer.data[mask] == number).all() else number)
-
-    def add(self) -> None:
-        """Make the draft an example."""
-        layer, crop, mark = self.layer, self.crop, self._mark
-        if layer is None or crop is None or mark is None or not layer.data.any():
-            self._session.say("Mark the parts of one object first.")
-            return
-        masks = {area: layer.data == number for number, area in enumerate(self._areas, 1)}
-        place: dict[str, Any] = {"plane": mark.plane, "origin": crop.origin, "step": crop.step}
-        with self._session.edit() as project:
-            project.add_object(mark.image, mark.kind, masks, **place)
-            self.clear()
-            self._chosen.choose_area(self._areas[0])
-
-    def clear(self) -> None:
-        if (layer := self.layer) is not None:
-            self._show(np.zeros_like(layer.data))
-
-    def _follow(self) -> None:
-        if self.layer is None:
-            return
-        definition = self._chosen.definition
-        image = self.crop and self.crop.image
-        now = self._chosen.mark, definition and definition.areas, self._session.image
-        if now != (self._mark, self._areas, image):
-            self._lay()
-        elif self.crop and self._session.placement:
-            crop = self.crop
-            self._managed.place(self._session.placement.flat.transform(crop.origin, crop.step))
-        self._style()
-
-    def _forget(self) -> None:
-        self._waiting.clear()
-        self._managed.clear()
-        self.crop = self._mark = None
-
-    def _lay(self) -> None:
-        session, definition = self._session, self._chosen.definition
-        if self._mark and self.crop and (layer := self.layer) is not None:
-            place = self.crop.origin, self.crop.step
-            cut = {a: PixelSet.crop(layer.data == n, *place) for n, a in enumerate(self._areas, 1)}
-            self._waiting[self._mark] = {area: pixels for area, pixels in cut.items() if pixels}
-        self._mark = mark = self._chosen.mark
-        if not (definition and mark and session.image and session.placement):
-            self.crop = self._mark = None
-            self._managed.clear()
-        else:
-            self._areas, waiting = definition.areas, self._waiting.pop(mark, {})
-            self.crop = crop = self._fitting_crop(list(waiting.values()))
-            data = np.zeros([len(axis) for axis in crop.centres], np.uint8)
-            for number, area in enumerate(self._areas, 1):
-                if area in waiting:
-                    data[waiting[area].sample(*crop.centres)] = number
-            self._show(data)
-            self._style()
-        self.laid.emit()
-
-    def _fitting_crop(self, waiting: list[PixelSet]) -> Crop:
-        session = self._session
-        assert session.image
-        assert session.placement
-        windows = [(slice(0, session.image.height), slice(0, session.image.width))]
-        if max(session.image.sizes[0]) > WHOLE_PLANE:
-            windows = [each.bounds for each in waiting]
-            windows.append(session.placement.in_view(session.viewer)[0])
-        rows, columns = (
-            slice(min(part.start for part in parts), max(part.stop for part in parts))
-            for parts in zip(*windows, strict=True)
-        )
-        step = math.ceil(max(axis.stop - axis.start for axis in (rows, columns)) / WHOLE_PLANE)
-        return Crop(session.image, session.plane, (rows, columns), step)
-
-    def _show(self, data: NDArray) -> None:
-        assert self.crop
-        assert self._session.placement
-        transform = self._session.placement.flat.transform(self.crop.origin, self.crop.step)
-        layer = self._managed.show(data, transform, multiscale=False)
-        # This drops the layer's own undo steps, which no longer fit its data.
-        mode, layer.editable = layer.mode, False
-        layer.editable, layer.mode = True, mode
-
-    def _style(self) -> None:
-        if (layer := self.layer) is not None and (area := self._chosen.area):
-            with layer.events.selected_label.blocker(self._on_selected_label):
-                for key, value in layer_style(
-                    area_legend(self._session.state, self._chosen.kind)
-                ).items():
-                    setattr(layer, key, value)
-                layer.selected_label = self._areas.index(area) + 1
-
-    def _watch(self, layer: Labels) -> None:
-        layer.mouse_drag_callbacks.append(self._on_drag)
-        layer.events.selected_label.connect(self._on_selected_label)
-        keys.bind(layer, "A", self.add)
-        keys.bind(layer, "PageUp", lambda: self._session.turn(-1))
-        keys.bind(layer, "PageDown", lambda: self._session.turn(1))
-        keys.bind(layer, "Control-Z", lambda: self._travel(layer.undo, self._session.undo))
-        keys.bind(layer, "Control-Shift-Z", lambda: self._travel(layer.redo, self._session.redo))
-
-    def _travel(self, in_layer: Callable[[], None], in_project: Callable[[], None]) -> None:
-        """Undo or redo a stroke of the draft or, where there is none, an edit of the project."""
-        assert self.layer is not None
-        before = self.layer.data.copy()
-        in_layer()
-        if np.array_equal(before, self.layer.data):
-            in_project()
-
-    def _on_selected_label(self, event: Any) -> None:
-        if 1 <= (number := event.source.selected_label) <= len(self._areas):
-            self._chosen.choose_area(self._areas[number - 1])
 
     def sweep(self, regions: NDArray, event: Any) -> Iterator[None]:
         """Follow a drag, marking each region on its way or, if the first is marked, unmarking."""
@@ -200,3 +90,125 @@ class Draft:
                 layer.data_setitem(passed.nonzero(), number)
                 last = now
                 yield
+
+    def add(self) -> None:
+        """Make the draft an example, with whatever of it lies out of view."""
+        self._collect()
+        crop = self.crop and self._around_draft(self.crop)
+        values = np.zeros(crop.shape if crop else 0, np.uint16)
+        if crop:
+            self._draw(crop, values)
+        if crop is None or not values.any():
+            self._session.say("Mark the parts of one object first.")
+            return
+        masks = {area: values[0] == number for number, area in enumerate(self._areas, 1)}
+        place: dict[str, Any] = {"plane": crop.planes[0], "origin": crop.origin, "step": crop.step}
+        with self._session.edit() as project:
+            project.add_object(crop.image.name, self._kind, masks, **place)
+            self.clear()
+            self._chosen.choose_area(self._areas[0])
+
+    def clear(self) -> None:
+        self._collect()
+        if self.crop:
+            self._drafts.pop(self._mark(self.crop), None)
+            self._redraw()
+
+    def _is_wanted(self, crop: Crop) -> bool:
+        return self._in_use and crop.flat and self._kind in self._session.state.objects.classes
+
+    def _legend(self) -> list[Label]:
+        return list(area_legend(self._session.state, self._kind))
+
+    def _selected(self) -> int:
+        return self._areas.index(self._chosen.area) + 1 if self._chosen.area in self._areas else 1
+
+    def _select(self, value: int) -> None:
+        if 1 <= value <= len(self._areas):
+            self._chosen.choose_area(self._areas[value - 1])
+
+    def _store(self, crop: Crop, strokes: list[Stroke]) -> None:
+        areas, steps = dict(enumerate((None, *self._areas))), self._drafts[self._mark(crop)]
+        steps.done.append(
+            [(areas[each.value], each.pixels) for each in strokes if each.value in areas]
+        )
+        steps.undone.clear()
+        self._redraw(enclosing([each.pixels.bounds for each in strokes]))
+
+    def _draw(self, crop: Crop, values: NDArray) -> None:
+        for step in self._drafts[self._mark(crop)].done:
+            for area, pixels in step:
+                part, mask = pixels.locate(*crop.centres)
+                values[0][part][mask] = self._areas.index(area) + 1 if area in self._areas else 0
+
+    def _mark(self, crop: Crop) -> PlaneTag:
+        return PlaneTag(crop.image.name, crop.planes[0], self._kind)
+
+    def _around_draft(self, crop: Crop) -> Crop | None:
+        """Return the crop that holds the whole draft, as finely as it was painted if that fits."""
+        steps = self._drafts[self._mark(crop)].done
+        if not (painted := [pixels for step in steps for area, pixels in step if area]):
+            return None
+        window = enclosing([pixels.bounds for pixels in painted])
+        fitting = math.ceil(max(axis.stop - axis.start for axis in window) / WHOLE_PLANE)
+        return replace(crop, window=window, step=max(min(p.step for p in painted), fitting))
+
+    def _follow_choice(self) -> None:
+        self._collect()
+        definition, before = self._chosen.definition, (self._kind, self._areas)
+        self._kind, self._areas = self._chosen.kind, definition.areas if definition else ()
+        if self.layer is None or before != (self._kind, self._areas):
+            self.restore()
+        else:
+            self._restyle()
+
+    def _on_edited(self, before: State) -> None:
+        """Keep the drafts of classes and areas that were renamed."""
+        old, new = before.objects.classes, self._session.state.objects.classes
+        if old is not new:
+            kinds = _renamed(list(old), list(new))
+            drafts, self._drafts = self._drafts, defaultdict(_Steps)
+            for mark, steps in drafts.items():
+                kind = kinds.get(mark.kind, mark.kind)
+                if mark.kind in old and kind in new:
+                    areas = _renamed(old[mark.kind].areas, new[kind].areas)
+                    for step in steps.done + steps.undone:
+                        step[:] = [
+                            (area and areas.get(area, area), pixels) for area, pixels in step
+                        ]
+                self._drafts[PlaneTag(mark.image, mark.plane, kind)] = steps
+            self._follow_choice()
+            self._redraw()
+
+    def _on_opened(self) -> None:
+        self._drafts.clear()
+        self._in_use = False
+
+    def _on_removed(self, event: Any) -> None:
+        self._in_use &= not self._managed.holds(event.value)
+
+    def _bind_keys(self, layer: Labels) -> None:
+        keys.bind(layer, "A", self.add)
+        keys.bind(layer, "Control-Z", partial(self._travel, back=True))
+        keys.bind(layer, "Control-Shift-Z", partial(self._travel, back=False))
+        keys.bind_digits(layer, lambda index: self._select(index + 1))
+
+    def _travel(self, *, back: bool) -> None:
+        """Undo or redo a step of the draft or, where there is none, an edit of the project."""
+        self._collect()
+        steps = self._drafts[self._mark(self.crop)] if self.crop else _Steps()
+        source, destination = (steps.done, steps.undone) if back else (steps.undone, steps.done)
+        if source:
+            destination.append(source.pop())
+            self._redraw()
+        elif back:
+            self._session.undo()
+        else:
+            self._session.redo()
+
+
+def _renamed(old: Sequence[str], new: Sequence[str]) -> dict[str, str]:
+    """Pair each name that is gone with the new one that stands in its place."""
+    return {
+        was: now for was, now in zip(old, new, strict=False) if was not in new and now not in old
+    }

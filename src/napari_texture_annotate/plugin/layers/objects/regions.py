@@ -13,7 +13,7 @@ from ....objects.apprentice import RegionSettings
 from ....parallel import Progress
 from ....project.finding import ObjectFinder
 from ...session import Session
-from ..brush import Crop
+from ..crop import Crop
 from ..label_style import colormap
 from ..managed import GUIDE, ManagedLayer
 from .draft import Draft
@@ -32,7 +32,7 @@ class RegionPreview:
         self.regions: NDArray | None = None
         """Each element's region, on the draft's crop."""
         self._shown: tuple[Crop, RegionSettings] | None = None
-        for signal in session.edited, session.moved, chosen.changed, draft.laid:
+        for signal in session.edited, session.moved, chosen.changed, draft.restored:
             signal.connect(self._outdate)
 
     @property
@@ -65,7 +65,7 @@ class RegionPreview:
             if crop is None or (crop, settings) == shown:
                 return settings, None
             ys, xs = crop.centres
-            return settings, region_map(settings, crop.image, crop.plane, ys, xs, progress)
+            return settings, region_map(settings, crop.image, crop.planes[0], ys, xs, progress)
 
         then = partial(self._show, crop)
         self._session.jobs.start("regions", work, then, activity="Cutting regions", quiet=not crop)
@@ -80,5 +80,5 @@ class RegionPreview:
         lines = np.zeros(regions.shape, np.uint8)
         lines[1:] |= regions[1:] != regions[:-1]
         lines[:, 1:] |= regions[:, 1:] != regions[:, :-1]
-        transform = placement.flat.transform(crop.origin, crop.step)
+        transform = crop.transform(placement)
         self._managed.show(lines, transform, multiscale=False, colormap=colormap({1: "#808080"}))

@@ -14,7 +14,7 @@ from psygnal import Signal
 from ....objects.pixels import holds
 from ....parallel import Progress
 from ...session import Session
-from ..tools import CLICK_SLACK, NOT_FOR_LABELS
+from ..tools import is_click
 from .detections import DetectionLayers
 from .draft import Draft
 from .regions import RegionPreview
@@ -32,11 +32,12 @@ class ObjectTools:
     def __init__(self, session: Session) -> None:
         self.session = session
         self.chosen = ObjectSelection(session)
-        self.draft = Draft(session, self.chosen, self._on_drag)
+        self.draft = Draft(session, self.chosen)
         self.preview = RegionPreview(session, self.chosen, self.draft)
         self.found = DetectionLayers(session, self._on_drag)
         self._click_tool: Tool = "inspect"
-        self.draft.laid.connect(self._watch_draft)
+        self.draft.made.connect(self._watch_draft)
+        self.draft.restored.connect(self._on_change)
         session.viewer.layers.selection.events.active.connect(self._on_change)
         # A signal holds a function strongly, so a closed dock's draft lives on with the session.
         session.opened.connect(lambda: self)
@@ -78,17 +79,14 @@ class ObjectTools:
                 project.reject(picked)
 
     def _on_drag(self, layer: Layer, event: Any) -> Iterator[None]:
-        tool, start = self.tool, np.array(event.pos)
+        tool = self.tool
         if layer.mode != "pan_zoom" or event.button != 1:
             return
         if tool == "regions":
             if self.preview.regions is not None:
                 yield from self.draft.sweep(self.preview.regions, event)
             return
-        yield
-        while event.type == "mouse_move":
-            yield
-        if np.abs(event.pos - start).max() > CLICK_SLACK:
+        if not (yield from is_click(event)):
             return
         if tool != "texture":
             self.found.pick_at(event.position)
@@ -106,7 +104,7 @@ class ObjectTools:
             from skimage.segmentation import flood
 
             rows, columns = (slice(axis.start, axis.stop, crop.step) for axis in crop.window)
-            labels = result.labels(crop.image.name).plane(crop.plane, (rows, columns))
+            labels = result.labels(crop.image.name).plane(crop.planes[0], (rows, columns))
             return flood(labels, element, connectivity=1) if labels[element] else None
 
         def then(piece: NDArray | None) -> None:
@@ -117,11 +115,9 @@ class ObjectTools:
 
         self.session.jobs.start("texture piece", work, then, activity="Taking the label")
 
-    def _watch_draft(self) -> None:
-        if (layer := self.draft.layer) is not None:
-            layer.events.mode.connect(self._on_change)
-            layer.metadata[NOT_FOR_LABELS] = True
-        self._on_change()
+    def _watch_draft(self, layer: Layer) -> None:
+        layer.events.mode.connect(self._on_change)
+        layer.mouse_drag_callbacks.append(self._on_drag)
 
     def _on_change(self) -> None:
         if (layer := self.draft.layer) is not None and layer.mode == "pan_zoom":
