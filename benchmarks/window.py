@@ -13,13 +13,15 @@ Scenes, each in a process of its own and with an empty cache:
 `stroke_ms` runs from the mouse's release to the result layer holding the new labels around the
 stroke, and `whole_view_ms` to its holding them all over the view. A stall is a time in which the
 event loop does not turn, and the `cpu` beside it is the most that the Qt thread itself computed in
-one, which other programs on the machine do not change. `redraw_ms` is what napari itself takes for one frame on this screen, and
-so the least that the longest stall can be.
+one, which other programs on the machine do not change. `collections_ms` lists the CPU time of each
+garbage collection over 10 ms, which stops every thread. `redraw_ms` is what napari itself takes for
+one frame on this screen, and so the least that the longest stall can be.
 """
 
 from __future__ import annotations
 
 import argparse
+import gc
 import json
 import os
 import resource
@@ -90,6 +92,21 @@ def clock_and_cpu(*stalls: np.ndarray) -> dict[str, int]:
     return dict(zip(("clock", "cpu"), map(int, np.max(stalls, axis=0)), strict=True))
 
 
+def long_collections() -> list[int]:
+    """Return a list that gains the milliseconds of each long garbage collection from now on."""
+    long, started = [], 0.0
+
+    def time_it(phase: str, _: dict) -> None:
+        nonlocal started
+        if phase == "start":
+            started = time.thread_time()
+        elif (spent := time.thread_time() - started) > 0.01:
+            long.append(round(1000 * spent))
+
+    gc.callbacks.append(time_it)
+    return long
+
+
 def give_up(sentence: str) -> None:
     print(sentence, file=sys.stderr, flush=True)
     os._exit(1)  # An exception would not get out of the event loop.
@@ -149,7 +166,7 @@ def ours(scene: str, folder: Path) -> dict[str, object]:
     session, hand, updates, answers = workspace.session, Hand(workspace), [], []
     session.jobs.failed.connect(give_up)
     session.answered.connect(lambda: answers.append(time.perf_counter()))
-    start = time.perf_counter()
+    start, collections = time.perf_counter(), long_collections()
     if scene == "many":
         workspace.loader.add_paths([folder])
     run_loop(lambda: workspace.brush.layer)
@@ -158,6 +175,7 @@ def ours(scene: str, folder: Path) -> dict[str, object]:
     with Stalls() as indexing:
         run_loop(lambda: not session.jobs.active)
         pause(0.5)
+    figures["collections_ms"], indexed = {"indexing": collections[:]}, len(collections)
     figures["stall_index_ms"] = clock_and_cpu(indexing.longest_ms)
     layer = workspace.results.labels.layer
     layer.events.set_data.connect(lambda: updates.append(time.perf_counter()))
@@ -192,6 +210,7 @@ def ours(scene: str, folder: Path) -> dict[str, object]:
     with Stalls() as behind:
         pause(5)
     figures["stall_behind_ms"] = clock_and_cpu(behind.longest_ms)
+    figures["collections_ms"]["strokes"] = collections[indexed:]
     session.jobs.cancel()
     session.jobs.wait()
     start = time.perf_counter()
