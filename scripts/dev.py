@@ -46,7 +46,7 @@ LOWEST_TOOLS = ["hypothesis", "lxml", "napari-ome-zarr", "pylibCZIrw", "pytest",
 LOWEST_TESTS = [
     "tests/images",
     "tests/cli",
-    "tests/exchange/test_batch.py::test_a_cluster_that_loses_a_worker_writes_the_same_files",
+    "tests/exchange/test_batch.py::test_a_cluster_indexes_into_the_cache",
     "tests/exchange/test_batch.py::test_objects_are_exported_and_applied_without_texture_labels",
     "tests/exchange/test_report.py",
     "tests/exchange/test_writers.py",
