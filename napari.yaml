@@ -64,7 +64,10 @@ contributions:
     - command: napari-texture-annotate.read_project
       filename_patterns: ["*.texproj"]
     - command: napari-texture-annotate.read_images
-      filename_patterns: ["*.wav", "*.flac", "*.m4v"]
+      filename_patterns: [
+        "*.wav", "*.flac", "*.m4v", "*.companion.ome", "*.czi", "*.lif", "*.nd2",
+        "*.mrc", "*.mrcs", "*.map", "*.rec", "*.st", "*.ima",
+      ]
 
   writers:
     - command: napari-texture-annotate.write_labels

@@ -4,6 +4,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import tifffile
+from image_writers import noise, write_slices
 from npe2 import PluginManager
 from PIL import Image
 from plugin.scenes import LEFT, add_image, dab, halves, teach_halves
@@ -12,6 +13,7 @@ from napari_texture_annotate import Project
 from napari_texture_annotate.images import open_image
 from napari_texture_annotate.plugin.layers.display import read_display
 from napari_texture_annotate.plugin.layers.image_loader import FIRST_FILES
+from napari_texture_annotate.plugin.readers import layer_data
 
 
 def add_paths(workspace, *paths):
@@ -222,3 +224,27 @@ def test_each_position_of_a_file_becomes_an_image(workspace, messages, tmp_path)
     workspace.loader.add_paths([tmp_path])
     workspace.session.jobs.wait()
     assert (len(workspace.session.order), messages) == (3, [])
+
+
+@pytest.mark.parametrize(
+    ("answer", "planes"), [("Read as one volume", [4]), ("Keep separate images", [1] * 4)]
+)
+def test_numbered_slices_are_offered_as_one_volume(workspace, tmp_path, answer, planes):
+    add_paths(workspace, write_slices(tmp_path / "stack", noise(4, 40, 50)))
+    workspace.loader.question.answers[answer].click()
+    workspace.session.jobs.wait()
+    assert [image.planes for image in workspace.session.state.images.values()] == planes
+    assert workspace.session.image.planes == planes[0]
+
+
+def test_a_dropped_file_gets_the_projects_corrected_pixel_size(workspace, tmp_path):
+    for name in "ab":
+        metadata = {"PhysicalSizeX": 6.45, "PhysicalSizeY": 6.45}
+        tifffile.imwrite(tmp_path / f"{name}.ome.tif", halves(), metadata=metadata)
+    with workspace.session.edit() as project:
+        project.add_image(tmp_path / "a.ome.tif", pixel_size=0.645)
+    [(data, about, _)] = layer_data(str(tmp_path / "b.ome.tif"))
+    workspace.session.viewer.add_image(data, **about)
+    workspace.session.jobs.wait()
+    assert workspace.session.image.name == "b.ome.tif"
+    assert workspace.session.image.pixel_size == (0.645, 0.645)

@@ -101,12 +101,17 @@ def read_layers(snapshots: Sequence[Snapshot]) -> Image:
     """Make one image of the layers. It is linked to their file, if that holds the same."""
     first = snapshots[0]
     if first.image:
-        return open_image(first.image, pixel_size=first.pixel_size)
+        return _with_size(first.image, first.pixel_size)
     parts = [open_image(each.levels, name=each.name, axes=each.axes) for each in snapshots]
     image = parts[0] if len(parts) == 1 else stack_channels(parts, first.name)
     if first.path and (stored := _file_behind(image, first.path)):
         image = stored
-    return open_image(image, pixel_size=first.pixel_size)
+    return _with_size(image, first.pixel_size)
+
+
+def _with_size(image: Image, size: tuple[float, float] | None) -> Image:
+    """A layer that only repeats its file's pixel size leaves the project to correct it."""
+    return image if size == image.pixel_size else open_image(image, pixel_size=size)
 
 
 def _file_behind(image: Image, path: Path) -> Image | None:

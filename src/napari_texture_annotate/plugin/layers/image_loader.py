@@ -14,10 +14,13 @@ from weakref import WeakSet
 from napari.layers import Image as ImageLayer
 
 from ...errors import InputError
-from ...images import Image, find_images, open_image, open_images
+from ...images import Image, find_images, open_image, open_images, suggests_slices
+from ...images.formats.slices import numbered_slices
+from ...images.identity import located
 from ...parallel import Progress, parallel_map
 from ...project.admitting import sifted
 from ...project.state import State
+from ..dialogs import Question
 from ..session import Session
 from .image_layers import READ_FROM, Snapshot, channel_groups, is_input, pixel_size_of, read_layers
 from .image_switcher import ImageSwitcher
@@ -38,6 +41,7 @@ class ImageLoader:
         self._session, self._switcher, self._layers = session, switcher, session.viewer.layers
         self._seen: WeakSet[ImageLayer] = WeakSet()
         self._batch = count()
+        self.question: Question | None = None
         self._layers.events.inserted.connect(self._look_soon)
         self._layers.events.removed.connect(self._look_soon)
         session.opened.connect(self._on_opened)
@@ -47,6 +51,7 @@ class ImageLoader:
         """Add image files, and those in folders. A bad one is reported, and the rest are added."""
         self._drop_closed()
         paths, state = list(paths), self._session.state
+        stacks: list[Path] = []
 
         def work(progress: Progress) -> list[Reading]:
             from ...exchange.receipts import without_outputs  # Slow to import.
@@ -63,9 +68,39 @@ class ImageLoader:
             # Sifting them here also works out what each has, which the Qt thread then finds ready.
             rest = _open_files(new[FIRST_FILES:], progress)
             refused = [each for each in first if isinstance(each, InputError)]
+            stacks.extend(filter(suggests_slices, filter(Path.is_dir, map(Path, paths))))
             return refused + _fitting([*images, *rest], state)[len(images) :]
 
-        self._start(work, lambda rest: rest and self._add(rest))
+        def finish(rest: list[Reading]) -> None:
+            if rest:
+                self._add(rest)
+            if stacks:
+                self._offer_volumes(stacks)
+
+        self._start(work, finish)
+
+    def _offer_volumes(self, folders: list[Path]) -> None:
+        self.question = Question(
+            f"The images in {', '.join(folder.name for folder in folders)} are numbered like "
+            "slices. Are they one volume?",
+            {"Read as one volume": partial(self.add_volumes, folders)},
+            no="Keep separate images",
+        )
+
+    def add_volumes(self, folders: Sequence[Path]) -> None:
+        """Add each folder of numbered slices as one image, in place of its slices."""
+
+        def work(progress: Progress) -> tuple[list[Image], set[Path]]:
+            volumes = [open_image(folder, slices=True) for folder in folders]
+            return volumes, {located(file) for each in folders for file in numbered_slices(each)}
+
+        def swap(found: tuple[list[Image], set[Path]]) -> None:
+            (volumes, files), images = found, self._session.state.images
+            slices = [name for name, image in images.items() if image.path in files]
+            if added := self._add(volumes, slices)[0]:
+                self._session.show(added.name)
+
+        self._start(work, swap)
 
     def join(self, layers: Sequence[ImageLayer]) -> None:
         """Make these layers one image, as its channels, in place of what they were before."""

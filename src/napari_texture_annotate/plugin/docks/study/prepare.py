@@ -45,7 +45,7 @@ class PrepareTab:
         self.axes = self._field(
             self._set_axes, "As stored, such as ZYX or CYX. S is the colour of an RGB image"
         )
-        self.pixel_size = self._field(self._set_pixel_size, "In micrometres: one number, or Y, X")
+        self.pixel_size = self._field(self._set_pixel_size, "In micrometres: one; Y, X; or Z, Y, X")
         self.pixel_size.native.setPlaceholderText("unknown")
         self.group = self._field(self._set_group, "Such as treated. By default, the folder's name")
         self.for_all = widgets.CheckBox(text="Set these for all listed images")
