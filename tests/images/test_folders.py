@@ -77,6 +77,13 @@ def test_names_that_suggest_slices(tmp_path, name, count, suggested):
     assert suggests_slices(tmp_path) == suggested
 
 
+def test_stacks_and_sets_are_never_taken_for_slices(tmp_path):
+    first, *_ = write.write_ome_set(tmp_path / "set", noise(40, 8, 8), companion=True)
+    stacks = write.write_slices(tmp_path / "stacks", noise(3, 5, 20, 30))
+    assert not any(map(suggests_slices, [first.parent, stacks]))
+    assert find_images(tmp_path, slices=True) == [first, *find_images(stacks)]
+
+
 def test_a_plates_fields_are_grouped_by_well(tmp_path):
     wells = {"A/1": [STACK, STACK + 1], "B/12": [STACK + 2]}
     plate = write.write_plate(tmp_path / "plate.zarr", wells)

@@ -13,7 +13,7 @@ from natsort import natsorted, ns
 
 from ..errors import InputError
 from .formats import FOREIGN_SUFFIXES, family, is_dicom, module, suffix_family
-from .formats.slices import numbered_slices
+from .formats.slices import is_volume, numbered_slices
 from .identity import is_zarr, series_files
 
 
@@ -103,7 +103,8 @@ def _inside(folder: Path, visited: set[Path], slices: bool) -> Iterator[Path]:
     files = [path for path, is_folder in paths if not is_folder]
     _name_foreign(folder, [file.name for file in files if file.suffix.lower() in FOREIGN_SUFFIXES])
     images = set(filter(_is_image, files))
-    if slices and len(plain := [f for f in images if suffix_family(f) in ("picture", "tiff")]) > 1:
+    plain = [file for file in files if slices and suffix_family(file) in ("picture", "tiff")]
+    if len(plain) > 1 and not is_volume(plain[0]):
         yield folder
         # If they are no run of slices, opening the folder says why.
         with suppress(InputError):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from os import PathLike
@@ -64,7 +65,7 @@ def numbered_slices(folder: Path) -> list[Path]:
 
 
 def suggests_slices(folder: str | PathLike) -> bool:
-    """Tell from their names alone whether a folder's images may be the slices of one volume."""
+    """Tell whether a folder's images are flat, and named like the slices of one volume."""
     try:
         files = numbered_slices(Path(folder))
     except (InputError, OSError):
@@ -74,7 +75,15 @@ def suggests_slices(folder: str | PathLike) -> bool:
     first, last = (_NUMBER.finditer(file.name) for file in (files[0], files[-1]))
     counter = next(a for a, b in zip(first, last, strict=True) if int(a[0]) != int(b[0]))
     said = _SAYS_SLICE.search(files[0].name[: counter.start()])
-    return len(files) >= (_FEW if said else _MANY)
+    return len(files) >= (_FEW if said else _MANY) and not is_volume(files[0])
+
+
+def is_volume(file: Path) -> bool:
+    """Tell whether a file is a stack by itself, or says that it is part of one."""
+    with suppress(InputError):
+        header = _header(file, False)
+        return "Z" in header.axes or header.companions > 0 or header.positions > 1
+    return False
 
 
 @once_a_file

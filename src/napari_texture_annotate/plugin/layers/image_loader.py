@@ -45,6 +45,7 @@ class ImageLoader:
         self._layers.events.inserted.connect(self._look_soon)
         self._layers.events.removed.connect(self._look_soon)
         session.opened.connect(self._on_opened)
+        session.opened.connect(self._withdraw_offer)
         self._look_soon()
 
     def add_paths(self, paths: Iterable[str | PathLike]) -> None:
@@ -80,12 +81,17 @@ class ImageLoader:
         self._start(work, finish)
 
     def _offer_volumes(self, folders: list[Path]) -> None:
+        self._withdraw_offer()
         self.question = Question(
             f"The images in {', '.join(folder.name for folder in folders)} are numbered like "
             "slices. Are they one volume?",
             {"Read as one volume": partial(self.add_volumes, folders)},
             no="Keep separate images",
         )
+
+    def _withdraw_offer(self) -> None:
+        if self.question:
+            self.question.close()
 
     def add_volumes(self, folders: Sequence[Path]) -> None:
         """Add each folder of numbered slices as one image, in place of its slices."""
