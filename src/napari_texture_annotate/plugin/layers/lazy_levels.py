@@ -81,9 +81,12 @@ class Level(LazyArray, NDArrayOperatorsMixin):
         return getattr(ufunc, method)(*operands, **options)
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not hasattr(np.ndarray, name):
-            raise AttributeError(f"A result layer's data has no attribute {name!r}.")
-        return getattr(self._as_dask() if name in ("nbytes", "itemsize") else self._whole(), name)
+        # Nothing is computed just because somebody asks whether an attribute is there.
+        if not name.startswith("_") and callable(getattr(np.ndarray, name, None)):
+            return lambda *args, **options: getattr(self._whole(), name)(*args, **options)
+        if name in ("T", "nbytes", "itemsize"):
+            return getattr(self._as_dask(), name)
+        raise AttributeError(f"A result layer's data has no attribute {name!r}.")
 
     def _whole(self) -> Any:
         return np.asarray(self) if self.size <= IN_MEMORY else self._as_dask()
@@ -157,27 +160,28 @@ class LazyLevels:
 
     def fetch(self, step: int, box: Index) -> NDArray:
         view = View(step, box)
-        if self.layer is None or (1 < step == self._steps[-1] and self._in_slicing_thread()):
+        if self.layer is None:
             return self.recall(view)
         if not self._on_screen(self.layer, view):
             return self.snapshot(step)[box]
-        if not (self._known and self._known[0].holds(view)):
+        if not (self._is_icon(view) or (self._known and self._known[0].holds(view))):
             self.wanted = view
             self._missed()
         return self.recall(view)
 
-    def _in_slicing_thread(self) -> bool:
-        return threading.current_thread() is threading.main_thread()
+    def _is_icon(self, view: View) -> bool:
+        return 1 < view.step == self._steps[-1]
 
     def _on_screen(self, layer: Layer, view: View) -> bool:
         """Tell whether this is the very box that napari would slice now."""
-        if not (self._in_slicing_thread() and layer.visible and self.shown):
+        on_qt_thread = threading.current_thread() is threading.main_thread()
+        if not (on_qt_thread and layer.visible and self.shown):
             return False
         dims = self._viewer.dims
         placement = Placement.of(layer, dims.units)
         displayed, point = placement.displayed(dims), placement.index_at(dims.point)
         corners = np.array([np.zeros(layer.ndim), np.subtract(self.shape(view.step), 1)])
-        if layer.multiscale:
+        if layer.multiscale and not self._is_icon(view):
             if view.step != self._steps[layer.data_level]:
                 return False
             corners = np.minimum(layer.corner_pixels, corners[1])

@@ -222,7 +222,8 @@ class PixelResultLayer(ResultLayer):
         if values is not None:
             pyramid.learn(part[1], values)
         self._restyle(pyramid.layer, content)
-        pyramid.layer.refresh(extent=False)
+        # A slide's icon is blank, and a new one would only have the layer list painted again.
+        pyramid.layer.refresh(extent=False, thumbnail=not pyramid.layer.multiscale)
 
 
 class PatchResultLayer(ResultLayer):
