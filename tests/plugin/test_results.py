@@ -226,6 +226,8 @@ def test_a_giant_is_painted_at_any_zoom(workspace, session, giant):
     result = workspace.results.labels.layer
     assert result.multiscale
     assert result.data[0][40000, [5000, 60000]].tolist() == [1, 2]
+    assert result.data[-1][39, [5, 58]].tolist() == [1, 2]
+    assert (result.data[0] == 1)[40000, 5000].compute(), "too large for NumPy, so dask's"
 
     dab(workspace, layer.world_to_data((20000, 50000)), 0)
     assert [example.value for example in session.project.examples] == [1]

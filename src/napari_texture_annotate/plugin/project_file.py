@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from napari.utils.notifications import show_warning
 from psygnal import Signal
@@ -18,8 +19,12 @@ from ..project.project import Project
 from ..project.saving import SUFFIX, ConflictError
 from ..project.state import State
 from . import dialogs
+from .jobs.answering import with_result
 from .session import Session
 from .wording import counted
+
+if TYPE_CHECKING:
+    from ..project.result import Result
 
 PROJECT_FILES = f"Projects (*{SUFFIX})"
 
@@ -54,10 +59,20 @@ class ProjectFile:
             self.question.close()
         self.question = dialogs.Question(sentence, actions, no)
 
-    def suggest(self, suffix: str) -> Path:
-        """Return where a file dialog should start."""
-        project = self._session.project
-        return (project.path or Path("study")).with_suffix(suffix)
+    def save_beside(
+        self, what: str, name: str, write: Callable[[Path, Result, Progress], object]
+    ) -> None:
+        """Ask where to save something made of the result, and write it behind the window.
+
+        The dialog starts beside the project, at `name`. A bare suffix takes the project's stem.
+        """
+        session, own = self._session, self._path()
+        suggestion = own.with_suffix(name) if name.startswith(".") else own.with_name(name)
+        if path := dialogs.file_to_save(f"Save the {what}", suggestion):
+            work, saved = partial(write, path), f"Saved {path.name}."
+            with_result(
+                session, f"write {path}", work, lambda _: session.say(saved), f"Saving the {what}"
+            )
 
     def save(self, then: Callable[[], object] = _nothing) -> None:
         if path := self._session.project.path:
@@ -66,7 +81,7 @@ class ProjectFile:
             self.save_as(then)
 
     def save_as(self, then: Callable[[], object] = _nothing) -> None:
-        if path := dialogs.file_to_save("Save the project", self.suggest(SUFFIX)):
+        if path := dialogs.file_to_save("Save the project", self._path().with_suffix(SUFFIX)):
             self.save_to(path, then)
 
     def save_to(
@@ -137,6 +152,9 @@ class ProjectFile:
             },
             no="Later",
         )
+
+    def _path(self) -> Path:
+        return self._session.project.path or Path("study")
 
     def _on_leftovers(self, found: list[Leftover]) -> None:
         self.leftovers = found

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from magicgui import widgets
@@ -13,8 +14,6 @@ from qtpy import QtWidgets
 from .... import exchange
 from ....parallel import Progress
 from ....search.scanner import quoted
-from ... import dialogs
-from ...jobs.answering import with_result
 from ...wording import counted
 from ...workspace import Workspace
 from ..widgets.basic import Policy, WhenSeen, button, column, hosting, row, text
@@ -134,18 +133,12 @@ class CategoriesPanel:
             entry.members.text = f"List {counts[name]:,}"
 
     def _save(self) -> None:
-        session, names = self._session, self._session.order
-        suggestion = self._workspace.project_file.suggest(".csv").with_name("categories.csv")
-        if path := dialogs.file_to_save("Save the categories", suggestion):
-            with_result(
-                session,
-                "categories",
-                lambda result, progress: exchange.write_csv(
-                    path, exchange.category_rows(result, names, progress)
-                ),
-                lambda _: session.say(f"Saved {path.name}."),
-                "Sorting images",
-            )
+        names = self._session.order
+
+        def write(path: Path, result: Result, progress: Progress) -> None:
+            exchange.write_csv(path, exchange.category_rows(result, names, progress))
+
+        self._workspace.project_file.save_beside("categories", "categories.csv", write)
 
 
 class _Entry(widgets.Container):

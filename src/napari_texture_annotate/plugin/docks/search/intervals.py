@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .... import exchange
 from ....parallel import Progress
-from ... import dialogs
-from ...jobs.answering import with_result
 from ...workspace import Workspace
 from ..widgets.basic import button, column, heading, row
 
@@ -40,24 +37,14 @@ class IntervalsPanel:
             rows = [row for name in names for row in exchange.interval_rows(result, name, progress)]
             exchange.write_csv(path, rows)
 
-        self._save("intervals.csv", write)
+        self._project_file.save_beside("intervals", "intervals.csv", write)
 
     def _save_track(self) -> None:
         if image := self._session.image:
-            self._save(
+            self._project_file.save_beside(
+                "intervals",
                 f"{(image.path or Path('sound')).stem}.labels.txt",
                 lambda path, result, progress: exchange.write_audacity(
                     path, exchange.intervals(result, image.name, progress)
                 ),
-            )
-
-    def _save(self, name: str, write: Callable[[Path, Result, Progress], None]) -> None:
-        session, suggestion = self._session, self._project_file.suggest(".csv").with_name(name)
-        if path := dialogs.file_to_save("Save the intervals", suggestion):
-            with_result(
-                session,
-                f"write {path}",
-                lambda result, progress: write(path, result, progress),
-                lambda _: session.say(f"Saved {path.name}."),
-                "Finding intervals",
             )

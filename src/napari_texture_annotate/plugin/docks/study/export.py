@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from magicgui import widgets
 
 from .... import exchange
 from ....parallel import Progress
 from ... import dialogs
-from ...jobs.answering import with_result
 from ...project_file import ProjectFile
 from ...session import Session
 from ..widgets.basic import button, heading, row, scrolling, tip
@@ -112,22 +111,13 @@ class ExportTab:
 
     def _apply(self) -> None:
         result = self._current()
-        self._apply_model(lambda progress: result(progress).model, **self._overrides())
-
-    def _overrides(self) -> dict[str, Any]:
-        """Return the axes and channels that the user chose, to read new images in the same way."""
-        image = next(iter(self._session.state.images.values()))
-        axes = image.header.axes
-        return {
-            "axes": None if axes == image.source.header.axes else axes.replace(".", ""),
-            "channels": None if image.rgb else image.chosen,
-        }
+        self._apply_model(lambda progress: result(progress).model)
 
     def _apply_saved(self) -> None:
         if path := dialogs.file_to_open("The model to apply", MODEL_FILES):
             self._apply_model(lambda _: path)
 
-    def _apply_model(self, model: Callable[[Progress], Model | Path], **reading: Any) -> None:
+    def _apply_model(self, model: Callable[[Progress], Model | Path]) -> None:
         outputs = self._outputs()
         inputs = outputs and dialogs.folder("The images to label")
         if outputs and inputs and (folder := dialogs.folder("Where to write their labels")):
@@ -140,7 +130,6 @@ class ExportTab:
                     outputs,
                     overwrite=overwrite,
                     progress=progress,
-                    **reading,
                 )
 
             self._write(folder, write)
@@ -174,16 +163,9 @@ class ExportTab:
         def write(path: Path, result: Result, progress: Progress) -> None:
             exchange.write_report(path, result, names, progress)
 
-        self._save("report", ".html", write)
+        self._project_file.save_beside("report", ".html", write)
 
     def _save_model(self) -> None:
-        self._save("model", MODEL_SUFFIX, lambda path, result, _: result.save_model(path))
-
-    def _save(
-        self, what: str, suffix: str, write: Callable[[Path, Result, Progress], None]
-    ) -> None:
-        session = self._session
-        if path := dialogs.file_to_save(f"Save the {what}", self._project_file.suggest(suffix)):
-            saved = f"Saved {path.name}."
-            work = partial(write, path)
-            with_result(session, what, work, lambda _: session.say(saved), f"Saving the {what}")
+        self._project_file.save_beside(
+            "model", MODEL_SUFFIX, lambda path, result, _: result.save_model(path)
+        )

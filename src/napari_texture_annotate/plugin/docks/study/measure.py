@@ -132,16 +132,10 @@ class MeasureTab:
         self.note.value = note.strip()
 
     def _save(self) -> None:
-        table, name = self._full, AREA_FILES.get(self._view, self._view)
-        path = dialogs.file_to_save(
-            "Save the table", self._project_file.suggest(".csv").with_name(name)
-        )
-        if path and table is not None:
-            self._session.jobs.start(
-                "csv",
-                lambda _: exchange.write_csv(path, table),
-                lambda _: self._session.say(f"Saved {path.name}."),
-                activity="Saving the table",
+        if (table := self._full) is not None:
+            name = AREA_FILES.get(self._view, self._view)
+            self._project_file.save_beside(
+                "table", name, lambda path, *_: exchange.write_csv(path, table)
             )
 
 
