@@ -128,9 +128,10 @@ def test_the_examples_layer_cannot_be_moved_off_the_image(workspace, session):
     assert np.argwhere(volume(session)[0]).mean(axis=0).tolist() == list(LEFT)
 
 
-def test_an_affine_counts_in_the_pixel_size(workspace, session):
-    add_image(workspace, scale=(0.5, 0.5), affine=np.diag([2, 4, 1]), units="um")
-    assert session.image.pixel_size == (1, 2)
+def test_a_layer_s_whole_transform_gives_the_spacing(workspace, session):
+    place = {"scale": (3, 0.5, 0.5), "affine": np.diag([1, 2, 4, 1]), "units": "um"}
+    add_image(workspace, halves(shape=STACK), **place)
+    assert (session.image.z_spacing, *session.image.pixel_size) == (3, 1, 2)
 
 
 @pytest.mark.usefixtures("no_search")

@@ -15,7 +15,7 @@ from ..exchange import Raster, write_raster
 from ..images import Image, PlaneArray, open_image
 from ..project.annotating import MAX_LABEL_VALUE
 from ..project.state import Label
-from .layers.image_layers import Snapshot, spacing_of
+from .layers.image_layers import Snapshot
 from .layers.placement import transformed
 from .layers.user_layers import labels_on_image, value_names
 from .workspace import current_session
@@ -87,6 +87,4 @@ def _on_own_grid(layer: Labels) -> tuple[Image, PlaneArray]:
     image = open_image(seen.levels[0], name=seen.name, axes=seen.axes, pixel_size=seen.pixel_size)
     if image.channels > 1:
         raise InputError(f"Layer {layer.name!r} has the axes {seen.axes}; the limit is TZYX.")
-    if "Z" in seen.axes and (spacing := spacing_of(layer)[seen.axes.index("Z")]):
-        image = replace(image, header=replace(image.header, z_spacing=spacing))
     return image, PlaneArray(image, image.dtype, lambda *box: image.read(*box).values[0])

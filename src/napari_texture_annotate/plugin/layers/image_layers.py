@@ -29,7 +29,7 @@ class Snapshot:
     name: str
     levels: list[Any]
     axes: str
-    pixel_size: tuple[float, float] | None
+    pixel_size: tuple[float, ...] | None
     path: Path | None
     image: Image | None
 
@@ -41,19 +41,20 @@ class Snapshot:
         return cls(layer.name, levels, _axes(layer), pixel_size_of(layer), path, image)
 
 
-def pixel_size_of(layer: ImageLayer) -> tuple[float, float] | None:
-    """Return (y, x) in micrometres, if the layer's units are lengths."""
-    y, x = spacing_of(layer)[-2:]
-    return (y, x) if y and x else None
+def pixel_size_of(layer: ImageLayer) -> tuple[float, ...] | None:
+    """Return (y, x) or (z, y, x) in micrometres, under the layer's whole transform.
 
-
-def spacing_of(layer: Layer) -> list[float | None]:
-    """Return the step along each axis in micrometres, under the layer's whole transform."""
-    steps = (
-        step * unit for step, unit in zip(Placement.of(layer).spacing, layer.units, strict=True)
+    None if its units are no lengths.
+    """
+    sizes = {}
+    for axis, step, unit in zip(
+        _axes(layer), Placement.of(layer).spacing, layer.units, strict=False
+    ):
+        if unit.is_compatible_with("um"):
+            sizes[axis] = float(f"{(step * unit).m_as('um'):.12g}")  # Less the conversion's error.
+    return (
+        tuple(sizes[axis] for axis in "ZYX" if axis in sizes) if {"Y", "X"} <= set(sizes) else None
     )
-    # Twelve digits leave out the conversion's error.
-    return [float(f"{s.m_as('um'):.12g}") if s.is_compatible_with("um") else None for s in steps]
 
 
 def is_input(layer: Layer) -> bool:
@@ -101,17 +102,21 @@ def read_layers(snapshots: Sequence[Snapshot]) -> Image:
     """Make one image of the layers. It is linked to their file, if that holds the same."""
     first = snapshots[0]
     if first.image:
-        return _with_size(first.image, first.pixel_size)
+        return with_size(first.image, first.pixel_size)
     parts = [open_image(each.levels, name=each.name, axes=each.axes) for each in snapshots]
     image = parts[0] if len(parts) == 1 else stack_channels(parts, first.name)
     if first.path and (stored := _file_behind(image, first.path)):
         image = stored
-    return _with_size(image, first.pixel_size)
+    return with_size(image, first.pixel_size)
 
 
-def _with_size(image: Image, size: tuple[float, float] | None) -> Image:
+def with_size(image: Image, size: tuple[float, ...] | None) -> Image:
     """A layer that only repeats its file's pixel size leaves the project to correct it."""
-    return image if size == image.pixel_size else open_image(image, pixel_size=size)
+    if size is None:
+        return image
+    size = size if "Z" in image.axes else size[-2:]
+    known = image.z_spacing, *(image.pixel_size or ())
+    return image if size == known[-len(size) :] else open_image(image, pixel_size=size)
 
 
 def _file_behind(image: Image, path: Path) -> Image | None:

@@ -22,7 +22,15 @@ from ...project.admitting import sifted
 from ...project.state import State
 from ..dialogs import Question
 from ..session import Session
-from .image_layers import READ_FROM, Snapshot, channel_groups, is_input, pixel_size_of, read_layers
+from .image_layers import (
+    READ_FROM,
+    Snapshot,
+    channel_groups,
+    is_input,
+    pixel_size_of,
+    read_layers,
+    with_size,
+)
 from .image_switcher import ImageSwitcher
 
 FIRST_FILES = 100
@@ -219,10 +227,10 @@ class ImageLoader:
         return self._session.state.images.get(self._switcher.image_of(layer) or "")
 
     def _on_pixel_size(self, event: Any) -> None:
-        image, size = self._image_of(event.source), pixel_size_of(event.source)
-        if image and size and size != image.pixel_size:
+        image = self._image_of(event.source)
+        if image and (sized := with_size(image, pixel_size_of(event.source))) is not image:
             with self._session.edit() as project:
-                project.replace_images([open_image(image, pixel_size=size)])
+                project.replace_images([sized])
 
     def _on_data(self, event: Any) -> None:
         """Follow new pixels. In another shape they are another image, and the old one stays."""
