@@ -100,6 +100,12 @@ class Session:
             self.warn(str(error))
         self._announce()
 
+    def refresh(self) -> None:
+        """Take up the image files that were replaced on disk, before anything is published."""
+        self.settling.emit()
+        self.project.refresh()
+        self._announce()
+
     def undo(self) -> None:
         self.settling.emit()
         self.project.undo()

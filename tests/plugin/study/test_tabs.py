@@ -196,6 +196,16 @@ def test_a_second_export_asks_before_it_replaces_the_first(study, session, tmp_p
     assert not tifffile.imread(labels).any()
 
 
+@pytest.mark.filterwarnings("ignore:1 image")
+def test_a_file_replaced_on_disk_is_exported_with_its_new_labels(study, session, tmp_path):
+    study.click(study.dock.export.export, tmp_path / "old")
+    path = session.state.images["b.tif"].path
+    tifffile.imwrite(path, tifffile.imread(path)[:, ::-1])
+    study.click(study.dock.export.export, tmp_path / "new")
+    old, new = (tifffile.imread(tmp_path / each / "b.labels.ome.tif") for each in ("old", "new"))
+    assert (new == old[:, ::-1]).mean() > 0.8 > (new == old).mean()
+
+
 def test_a_model_is_saved_applied_and_brings_its_label(study, workspace, tmp_path):
     tab, session, model = study.dock.export, workspace.session, tmp_path / "m"
     new = save_yard(tmp_path / "new" / "c.tif", 40)

@@ -89,7 +89,7 @@ class ExportTab:
 
     def _current(self) -> Callable[[Progress], Result]:
         session = self._session
-        session.settling.emit()
+        session.refresh()
         return partial(session.project.propagate, state=session.state)
 
     def _export(self) -> None:
