@@ -11,6 +11,7 @@ from plugin.scenes import LEFT, add_image, dab, halves, teach_halves
 
 from napari_texture_annotate import Project
 from napari_texture_annotate.images import open_image
+from napari_texture_annotate.plugin.layers import image_loader
 from napari_texture_annotate.plugin.layers.display import read_display
 from napari_texture_annotate.plugin.layers.image_loader import FIRST_FILES
 from napari_texture_annotate.plugin.readers import layer_data
@@ -59,13 +60,16 @@ def test_bad_files_are_reported_and_the_rest_added_once(workspace, session, fold
     assert len(session.project.images) == 3
 
 
-def test_the_first_files_of_a_large_folder_are_listed_before_the_rest(workspace, session, tmp_path):
+def test_the_first_files_of_a_large_folder_are_listed_before_the_rest(
+    workspace, session, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(image_loader, "BATCH", 3)
     for number in range(FIRST_FILES + 5):
         Image.fromarray(halves(number, (8, 8))).save(tmp_path / f"{number}.png")
     counts = []
     session.listed.connect(lambda: counts.append(len(session.order)))
     add_paths(workspace, tmp_path)
-    assert counts == [FIRST_FILES, FIRST_FILES + 5]
+    assert counts == [FIRST_FILES, FIRST_FILES + 3, FIRST_FILES + 5]
     assert session.order == [f"{number}.png" for number in range(FIRST_FILES + 5)]
     assert session.image.name == "0.png"
 

@@ -131,7 +131,7 @@ def test_shares_fill_in_for_the_whole_collection(workspace, session):
     teach_halves(workspace)
     labels = np.concatenate([np.ravel(clean_run(session).labels(name)) for name in "ab"])
     counts = {value: count for value, count in enumerate(np.bincount(labels)) if count}
-    assert +workspace.areas.totals == counts
+    assert (+workspace.areas.totals, workspace.areas.complete) == (counts, True)
 
 
 @pytest.mark.parametrize(

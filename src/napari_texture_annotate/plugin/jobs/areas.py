@@ -36,8 +36,8 @@ class Areas:
         self.by_plane: dict[Plane, dict[int, int]] = {}
         """Pixels by label value, 0 for unlabelled, on the planes measured so far."""
         self.totals: Counter[int] = Counter()
-        self.planes = 0
-        """How many there are in all."""
+        self.complete = True
+        """Whether those are all."""
         self._rest: Iterator[Plane] = iter(())
         self._batch: list[Plane] = []
         self._propagating = False
@@ -51,7 +51,7 @@ class Areas:
         self._session.jobs.cancel(AREAS)
         self.by_plane, self.totals, self._batch = {}, Counter(), []
         self._rest = ((image.name, plane) for image in images for plane in range(image.planes))
-        self.planes = sum(image.planes for image in images)
+        self.complete = result is None
         self.changed.emit()
         self._resume_soon()
 
@@ -86,6 +86,9 @@ class Areas:
                 activity="Measuring",
                 quiet=True,
             )
+        elif not self.complete:
+            self.complete = True
+            self.changed.emit()
 
     def _record(self, areas: dict[Plane, dict[int, int]]) -> None:
         self.by_plane |= areas

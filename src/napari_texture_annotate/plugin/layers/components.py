@@ -14,6 +14,7 @@ from ..session import Session
 from ..wording import counted
 from .derived import DerivedLayers
 from .display import display_order
+from .managed import RESULT, place_for
 
 if TYPE_CHECKING:
     from ...project.result import Result
@@ -35,6 +36,7 @@ def split_label(session: Session, derived: DerivedLayers) -> None:
         layer = Labels(answer[0], name=f"Regions of {label.name}", **placement.transform())
         active = layers.selection.active
         layers.append(layer)
+        layers.move(len(layers) - 1, place_for(layers, RESULT))
         layers.selection.active = active
         derived.assign(layer, image.name)
         session.say(f"{label.name} has {counted(answer[1], 'connected region')} in {image.name}.")

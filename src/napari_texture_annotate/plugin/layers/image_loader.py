@@ -35,6 +35,8 @@ from .image_switcher import ImageSwitcher
 
 FIRST_FILES = 100
 """So many files of a folder are shown, and can be worked on, while the rest are being opened."""
+BATCH = 250
+"""So many of the rest join the collection at a time, which keeps the window responsive."""
 MOST_NAMED = 200
 
 Source = TypeVar("Source")
@@ -74,13 +76,17 @@ class ImageLoader:
             first = _fitting(first, state)
             images = [each for each in first if isinstance(each, Image)]
             self._session.jobs.post(partial(self._add_and_show, images))
-            # Sifting them here also works out what each has, which the Qt thread then finds ready.
             rest = _open_files(new[FIRST_FILES:], progress)
             refused = [each for each in first if isinstance(each, InputError)]
             stacks.extend(filter(suggests_slices, filter(Path.is_dir, map(Path, paths))))
-            return refused + _fitting([*images, *rest], state)[len(images) :]
+            rest = refused + _fitting([*images, *rest], state)[len(images) :]
+            return sorted(rest, key=lambda each: isinstance(each, InputError))
 
         def finish(rest: list[Reading]) -> None:
+            if len(rest) > BATCH and isinstance(rest[BATCH], Image):
+                self._add(rest[:BATCH])
+                self._start(lambda _: rest[BATCH:], finish)
+                return
             if rest:
                 self._add(rest)
             if stacks:

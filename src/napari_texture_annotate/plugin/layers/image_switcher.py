@@ -15,7 +15,7 @@ from ...project.state import State
 from ..session import Session
 from .display import MAX_SHOWN_CHANNELS, Display, own_transform, read_display
 from .display_settings import DisplaySettings
-from .managed import IMAGE, ManagedLayer, rank_of
+from .managed import IMAGE, ManagedLayer, place_for, rank_of
 from .placement import TRANSFORM, Placement
 
 SHOW = "show"
@@ -118,9 +118,8 @@ class ImageSwitcher:
         """Move an image that was opened over the plugin's results and examples under them."""
         stack = self._viewer.layers
         for layer in layers:
-            covered = [at for at, each in enumerate(stack) if (rank_of(each) or IMAGE) > IMAGE]
-            if covered and covered[0] < stack.index(layer):
-                stack.move(stack.index(layer), covered[0])
+            if (place := place_for(stack, IMAGE)) < stack.index(layer):
+                stack.move(stack.index(layer), place)
 
     def _show_channels(self, image: Image, displays: list[Display]) -> list[ImageLayer]:
         for managed in self._channels[len(displays) :]:

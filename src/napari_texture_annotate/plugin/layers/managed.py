@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-from napari.components import ViewerModel
+from napari.components import LayerList, ViewerModel
 from napari.layers import Layer
 from numpy.typing import NDArray
 
@@ -29,6 +29,12 @@ def rank_of(layer: Layer | None) -> int | None:
     """Return the rank of a managed layer. A duplicate has its metadata, but is the user's."""
     rank, identity = (None, None) if layer is None else layer.metadata.get(RANK, (None, None))
     return rank if identity == id(layer) else None
+
+
+def place_for(layers: LayerList, rank: int) -> int:
+    """Return the index under all managed layers of a higher rank."""
+    above = (at for at, layer in enumerate(layers) if (rank_of(layer) or IMAGE) > rank)
+    return next(above, len(layers))
 
 
 class ManagedLayer(Generic[Kind]):
@@ -124,11 +130,8 @@ class ManagedLayer(Generic[Kind]):
         handed_on = {key: getattr(old, key) for key in HANDED_ON if hasattr(old, key)}
         self.clear()
         self._layer, layer.metadata[RANK] = layer, (self._rank, id(layer))
-        above = (at for at, other in enumerate(layers) if (rank_of(other) or 0) > self._rank)
-        place = next(above, None)
         layers.append(layer)  # Inserting lower down makes Qt warn about napari's layer list.
-        if place is not None:
-            layers.move(len(layers) - 1, place)
+        layers.move(len(layers) - 1, place_for(layers, self._rank))
         if active is not None and old is None:
             layers.selection.active = active
         for key in TRANSFORM if self._rank > IMAGE else ():

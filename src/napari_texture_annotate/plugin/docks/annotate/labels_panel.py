@@ -125,7 +125,7 @@ class LabelsPanel(widgets.Container):
         session, areas, table = self._session, self._workspace.areas, self.table.native
         marks = Counter((each.value, each.negative) for each in session.state.examples)
         here = areas.by_plane.get((session.image.name, session.plane)) if session.image else None
-        rough = "~" if len(areas.by_plane) < areas.planes else ""
+        rough = "" if areas.complete else "~"
         with QtCore.QSignalBlocker(table):
             for index, label in enumerate(self._rows):
                 against = marks[label.value, True]
