@@ -24,7 +24,7 @@ from napari_texture_annotate.plugin import dialogs
 from napari_texture_annotate.plugin.layers.components import split_label
 from napari_texture_annotate.plugin.layers.user_layers import user_layers
 
-INTERPRETER = sys.getswitchinterval(), gc.get_threshold(), list(gc.callbacks)
+INTERPRETER = sys.getswitchinterval(), gc.get_threshold(), gc.get_freeze_count()
 
 
 @pytest.fixture
@@ -179,7 +179,7 @@ def test_with_a_dock_open_the_interpreter_is_as_it_was(window):
     del cycle
     gc.collect()
     assert watched() is None
-    assert (sys.getswitchinterval(), gc.get_threshold(), gc.callbacks) == INTERPRETER
+    assert (sys.getswitchinterval(), gc.get_threshold(), gc.get_freeze_count()) == INTERPRETER
     assert sys.modules.get("triton", "absent") is not None
 
 
