@@ -21,8 +21,8 @@ from PIL import Image
 from skimage import data
 
 from napari_texture_annotate import Project
-from napari_texture_annotate.classify.warm_up import warm_up
 from napari_texture_annotate.folders import HOME_VARIABLE
+from napari_texture_annotate.project.warm_up import warm_up
 
 DAB = np.hypot(*np.ogrid[-8:9, -8:9]) <= 8
 rng = np.random.default_rng(0)

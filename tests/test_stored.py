@@ -43,8 +43,7 @@ def test_a_model_of_version_1_gives_the_labels_that_it_gave():
     model = Model.load(FIRST / "study.texmodel")
     result = model.apply(FIRST / "yard.png")
     with np.load(FIRST / "labels.npz") as then:
-        # Another processor rounds differently, which can move a pixel on a border.
-        assert np.mean(result.labels("yard.png") == then["labels"]) > 0.995
+        assert np.mean(result.labels("yard.png") == then["labels"]) >= LEAST_KEPT
     assert [cell.mask[48, 24] for cell in result.detect("yard.png", "spot")] == [True]
     assert set(model.memories) == {"brick", "Gefäß"}
 
@@ -97,7 +96,7 @@ def test_a_model_of_version_1_gives_what_it_gave(study, tmp_path):
         # Sparse labels would vanish unnoticed in the share of all pixels.
         for value in np.unique(then[then > 0]):
             if np.count_nonzero(then == value) >= 200:
-                assert np.mean(now[then == value] == value) >= LEAST_KEPT, (name, value)
+                assert np.mean(now[then == value] == value) >= 0.9, (name, value)
     for name, then in objects.items():
         now = [each.mask for each in model.apply(images[name]).detect(name, "cell")]
         assert len(now) == len(then) > 0

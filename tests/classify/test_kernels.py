@@ -4,17 +4,26 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import ndimage
+from scipy import ndimage, optimize, special
 from scipy.spatial.distance import cdist
 from skimage.transform import downscale_local_mean
 from sklearn.kernel_ridge import KernelRidge
 
-from napari_texture_annotate.classify import distances
-from napari_texture_annotate.classify import upsampling as edges
-from napari_texture_annotate.classify.vote import Fitting
-from napari_texture_annotate.features import smoothing
-from napari_texture_annotate.features.colour_codes import CODEBOOK, ColourCodes, Guide
+from napari_texture_annotate.classify import distances, edges
+from napari_texture_annotate.classify.kernel_cache import KernelCache
+from napari_texture_annotate.classify.pixel_model import PixelModel, PixelTask
+from napari_texture_annotate.classify.pixel_scores import ScoreField
+from napari_texture_annotate.classify.vote import Regression
+from napari_texture_annotate.classify.weighting import (
+    AREA_TO_LOWER,
+    AREA_TO_RAISE,
+    prior_weights,
+    stage_weights,
+)
+from napari_texture_annotate.features import pixel_features, smoothing
+from napari_texture_annotate.features.grid import Grid
 from napari_texture_annotate.features.models import measures
+from napari_texture_annotate.features.pixel_features import PixelFeatures
 
 seeds = st.integers(0, 2**32 - 1)
 sides = st.integers(1, 4).map(lambda cells: 8 * cells)
@@ -86,48 +95,168 @@ def test_binary_patterns(seed, height, width, side):
 def test_likeness_and_nearest(seed, dimensions, count):
     many, points = noise(seed, dimensions, count), noise(seed + 1, 5, dimensions)
     gaps, found = cdist(points, many.T), np.ones((5, count), np.float32)
-    distances.likeness(many, points, 0.25, found)
-    expected = 1 + 0.25 * (1 + distances.SHARPNESS * gaps / 8) ** -8
+    ends, weights = np.array([dimensions // 2, dimensions]), np.float32([0.25, 0.5])
+    distances.likeness(many, points, ends, weights, found)
+    expected = 1 + sum(
+        weight * (1 + distances.SHARPNESS * cdist(points[:, part], many[part].T) / 8) ** -8
+        for weight, part in zip(weights, (slice(ends[0]), slice(ends[0], None)), strict=True)
+    )
     np.testing.assert_allclose(found, expected, atol=1e-5)
     nearest = gaps[distances.nearest(many, points), np.arange(count)]
     np.testing.assert_allclose(nearest, gaps.min(axis=0), atol=1e-6)
 
 
-@pytest.mark.parametrize("channels", [1, 2, 3, 7])
-def test_codes_stand_for_the_pixels_principal_components(channels):
-    pixels = ndimage.gaussian_filter(noise(0, channels, 64, 64), (0, 4, 4))
-    guide = Guide.fit(pixels.reshape(channels, -1))
-    detail = ColourCodes.take(pixels, (slice(0, 64), slice(0, 64)), guide)
-    components = np.einsum("ac,cyx->ayx", guide.axes, pixels - guide.centre[:, None, None])
-    decoded = CODEBOOK[:, detail.codes]
-    errors = np.abs(decoded - components[guide.sources].clip(-3, 3)).mean(axis=(1, 2))
-    assert (errors < [0.07, 0.2, 0.4]).all()
-    means = downscale_local_mean(decoded[:, ::2, 1::2], (1, 4, 4))
-    np.testing.assert_allclose(detail.looks[:3], means, atol=1e-5)
-    np.testing.assert_allclose(
-        guide.components(guide.channels(decoded[:, 0].T))[:, :1], decoded[:1, 0].T, atol=1e-3
-    )
+def test_the_kernel_cache_sums_rows_and_computes_each_once():
+    table, asked, cache = noise(0, 50, 1300), [], KernelCache(1300)
+
+    def likeness(points):
+        asked.extend(points[:, 0].tolist())
+        return table[points[:, 0]]
+
+    for wanted in np.arange(10), np.arange(50)[::-1], np.arange(5, 12):
+        rows, floors = cache.rows(wanted[:, None], wanted, likeness), noise(1, len(wanted))
+        coefficients = noise(2, len(wanted), 3)
+        expected = coefficients.T @ (table[wanted] - floors[:, None]).clip(0)
+        np.testing.assert_allclose(rows.weighted_sums(coefficients, floors), expected, atol=1e-3)
+        np.testing.assert_allclose(rows.nearest(), table[wanted].max(axis=0), atol=1e-4)
+    assert sorted(asked) == list(range(50))
 
 
-@given(seeds, st.integers(2, 6))
-def test_pixel_scores_mix_four_cells_and_pruning_changes_no_winner(seed, layers):
-    scores, looks = 3 * noise(seed, 5, 6, layers), noise(seed + 1, 5, 6, 4)
-    by_code = 0.3 * noise(seed + 2, CODEBOOK.shape[1], layers)
-    codes = (noise(seed + 3, 24, 32) * CODEBOOK.shape[1]).astype(np.uint16)
-    field, ys, xs = edges.Field(scores, looks, by_code, codes, (0, 0)), np.arange(24), np.arange(32)
+def described(channels, height=64, width=96):
+    pixels = noise(channels, channels, height, width)
+    core = (slice(0, height), slice(0, width))
+    return pixels, PixelFeatures.compute(pixels, core, pixels.reshape(channels, -1))
+
+
+def layers_of(features, level):
+    return (features.levels[level].astype(np.uint32) << 16).view(np.float32)
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 9])
+def test_pixel_features_are_values_and_derivatives_of_the_smoothed_planes(channels):
+    pixels, features = described(channels)
+    planes = np.tensordot(pixel_features.components(channels), pixels, 1)
+    smooth = ndimage.correlate(planes, np.outer([1, 2, 1], [1, 2, 1])[None] / 16, mode="nearest")
+    np.testing.assert_allclose(features.values(0)[:, 1:-1, 1:-1], smooth, atol=3e-3)
+
+    at = {(y, x): shifted(smooth[0], y, x) for y in (-1, 0, 1) for x in (-1, 0, 1)}
+    at = {offset: plane / features.spread[0] for offset, plane in at.items()}
+    gradient = np.array([at[0, 1] - at[0, -1], at[1, 0] - at[-1, 0]]) / 2
+    xy = (at[1, 1] + at[-1, -1] - at[1, -1] - at[-1, 1]) / 4
+    xx, yy = at[0, 1] + at[0, -1] - 2 * at[0, 0], at[1, 0] + at[-1, 0] - 2 * at[0, 0]
+    hessian, length = np.array([[xx, xy], [xy, yy]]), np.hypot(*gradient)
+    low, high = np.linalg.eigvalsh(hessian.T).T
+    along = np.einsum("iyx,ijyx,jyx->yx", gradient, hessian, gradient) / length**2
+    found = layers_of(features, 0)[len(planes) :, 1:-1, 1:-1]
+    found[3:] *= np.abs(found[3:])
+    expected = [length, high, low, (xx + yy) / 2, along - (xx + yy) / 2]
+    np.testing.assert_allclose(found, expected, rtol=0.01, atol=2e-3)
+
+
+def test_pixel_features_are_interpolated_between_each_levels_samples():
+    features, (ys, xs) = described(3)[1], np.indices((64, 96)).reshape(2, -1)[:, ::7]
+    expected = [
+        ndimage.map_coordinates(layer, (np.array([ys, xs]) + 0.5) / 2**level + 0.5, order=1)
+        for level in range(pixel_features.LEVELS)
+        for layer in layers_of(features, level)
+    ]
+    found = features.at(ys, xs)
+    assert found.shape[1] == len(pixel_features.feature_levels(3))
+    np.testing.assert_allclose(found[:, : len(expected)].T, expected, atol=1e-5)
+
+
+def doubled(layers):
+    """Enlarge bilinearly, keeping a ring of one."""
+    return ndimage.zoom(layers, (1, 2, 2), order=1, grid_mode=True, mode="nearest")[:, 1:-1, 1:-1]
+
+
+@given(seeds, st.integers(1, 5), st.sampled_from([3, 8]), st.sampled_from([96, 544]))
+def test_pixel_scores_are_the_network_on_enlarged_features_plus_the_cells(
+    seed, labels, units, width
+):
+    features, count = described(3, 32, width)[1], len(pixel_features.feature_levels(3))
+    shapes = (count, units), (units,), (units, labels), (labels,)
+    model = PixelModel(*(noise(seed + n, *shape) - 0.5 for n, shape in enumerate(shapes)))
+    cells, looks = (noise(seed + n, n, 6, width // 8 + 2) for n in (labels + 1, 4))
+    colours, cells = noise(seed, 3, 18, width // 2 + 2), 4 * cells - 2
+
     down, across = (
-        np.maximum(1 - np.abs((pixels[:, None] + 4.5) / 8 - np.arange(cells)), 0)
-        for pixels, cells in ((ys, 5), (xs, 6))
+        np.maximum(1 - np.abs((np.arange(places)[:, None] + 1.5) / 4 - np.arange(n)), 0)
+        for places, n in zip(colours.shape[1:], cells.shape[1:], strict=True)
     )
-    spread = looks[..., 3] + edges.SOFTNESS
-    gaps = np.square(CODEBOOK.T[codes][:, :, None, None] - looks[..., :3]).sum(axis=-1)
+    spread = looks[3] + edges.SOFTNESS
+    gaps = np.square(colours[..., None, None] - looks[:3, None, None]).sum(axis=0)
     weights = np.einsum("yr,xc->yxrc", down, across) * spread / (spread + gaps) ** 2
-    weights /= weights.sum(axis=(2, 3), keepdims=True)
-    expected = np.einsum("yxrc,rcl->yxl", weights, scores) + by_code[codes]
+    expected = doubled(np.einsum("yxrc,lrc->lyx", weights, cells) / weights.sum(axis=(2, 3)))
+    inputs = []
+    views = [(level, layers_of(features, level)) for level in range(pixel_features.LEVELS)]
+    for level, layers in views + [(n, features.values(n)) for n in pixel_features.ABSOLUTE_LEVELS]:
+        for _ in range(level):
+            layers = doubled(layers)
+        inputs.extend(layers)
+    expected[:-1] += model.scores(np.reshape(inputs, (count, -1)).T).T.reshape(labels, 34, -1)
+    expected = expected[:, 1:-1, 1:-1]
+
+    field = ScoreField.of((slice(0, 32), slice(0, width)), cells, looks, colours, model, features)
+    ys, xs = np.arange(32), np.arange(width)
     np.testing.assert_allclose(field.values(ys, xs), expected, atol=1e-4)
-    winners = field.decider(np.arange(layers, dtype=np.uint8))(ys, xs)
-    won = np.take_along_axis(expected, winners[..., None].astype(int), axis=2)[..., 0]
-    np.testing.assert_allclose(won, expected.max(axis=2), atol=1e-4)
+    np.testing.assert_array_equal(
+        field.values(ys[5::3], xs[70:]), field.values(ys, xs)[:, 5::3, 70:]
+    )
+    answers = np.concatenate([np.maximum(-expected[-1:], 0), expected[:-1]])
+    winners = field.winners(ys, xs, np.arange(labels + 1, dtype=np.uint8))
+    won = np.take_along_axis(answers, winners[None].astype(int), axis=0)[0]
+    np.testing.assert_allclose(won, answers.max(axis=0), atol=1e-4)
+
+
+def test_the_pixel_model_learns_what_no_straight_border_can_and_heeds_negatives():
+    features = noise(0, 4000, len(pixel_features.feature_levels(1))) - 0.5
+    truth = 1 + (features[:, 0] * features[:, 1] > 0)
+    truth[features[:, 2] > 0.3] = 0
+    # Where there is no label, each example only rules one of the two out.
+    allowed = np.where(truth[:, None], np.eye(3)[truth], 1 - np.eye(3)[1 + np.arange(4000) % 2])
+    model = PixelTask.prepare(
+        features, allowed > 0, np.full(4000, 500, np.float32), features, 1
+    ).train()
+    assert np.mean(np.insert(model.scores(features), 0, 0, axis=1).argmax(axis=1) == truth) > 0.9
+
+
+@pytest.mark.parametrize("useful", [0, 1])
+def test_stage_weights_minimise_the_cross_entropy_under_their_prior(useful):
+    random, prior = np.random.default_rng(0), prior_weights(2)
+    truth, scores = random.integers(2, size=400), 3 + 0.4 * random.normal(size=(2, 400, 2))
+    scores[useful] += 0.5 * np.eye(2)[truth]
+
+    def loss(factors):
+        total = np.insert(np.tensordot(factors * prior, scores, 1), 0, 0, axis=1)
+        wrongness = -special.log_softmax(total, axis=1)[np.arange(400), truth + 1].mean()
+        stiffness = np.where(factors > 1, AREA_TO_RAISE, AREA_TO_LOWER) / 120_000
+        return wrongness + stiffness @ np.square(factors - 1) / 2
+
+    best = optimize.minimize(loss, [1, 1], bounds=[(0.1, 3)] * 2).x
+    found = stage_weights(scores, np.eye(3, dtype=bool)[truth + 1], 120_000) / prior
+    np.testing.assert_allclose(found, best, atol=0.02)
+    assert found[useful] > found[1 - useful]
+
+
+@given(st.lists(st.tuples(st.integers(1, 30), st.integers(1, 4)), min_size=2, max_size=3))
+def test_a_grid_of_two_or_three_dimensions_gives_each_pixel_one_tile_and_one_cell(axes):
+    shape, cell = zip(*axes, strict=True)
+    grid = Grid(shape, (1.0,) * len(shape), cell, tuple(3 * side for side in cell))
+    seen = np.zeros(shape, int)
+    for position in grid.tile_positions(grid.whole):
+        core = grid.core(position)
+        seen[core] += 1
+        own = grid.elements(core, cell, grid.centres(core, cell))
+        firsts = seen[core][tuple(slice(None, None, side) for side in cell)]
+        np.testing.assert_array_equal(own, np.arange(firsts.size))
+    assert (seen == 1).all()
+    cells = np.ravel_multi_index(
+        [at // n for at, n in zip(np.indices(shape), cell, strict=True)], grid.count(cell)
+    )
+    np.testing.assert_array_equal(
+        grid.elements(grid.whole, cell, tuple(np.indices(shape))), cells.ravel()
+    )
 
 
 def test_the_vote_is_kernel_ridge_and_leaving_out_is_refitting():
@@ -135,7 +264,7 @@ def test_the_vote_is_kernel_ridge_and_leaving_out_is_refitting():
     kernel = np.exp(-cdist(points, points))
     targets = np.eye(3)[marks % 3]
     targets[:3] = [-1, np.nan, np.nan]
-    fitting = Fitting(kernel + 0.05 * np.eye(30), targets)
+    fitting = Regression(kernel + 0.05 * np.eye(30), targets)
 
     def refitted(label, rows):
         rows = rows & ~np.isnan(targets[:, label])

@@ -15,14 +15,14 @@ def result():
 @pytest.mark.parametrize("point", [(0, 0), (77, 158), (159, 321), (100, 400)])
 def test_terms_sum_to_the_score(result, point):
     reason = result.why("b", point)
-    assert set(reason.terms) == {*result.models, "covers", "unlike every example"}
+    assert set(reason.terms) == {*result.models, "your corrections"}
     assert sum(reason.terms.values()) == pytest.approx(reason.score, abs=1e-3)
     assert reason.label == (None, *NAMES)[result.labels("b")[point]]
 
 
 def test_why_tells_examples_from_the_rest_and_finds_the_nearest(result):
     assert result.why("a", (30, 40)).kind == "example"
-    assert result.why("b", (80, 80)).kind in ("covered", "voted")
+    assert result.why("b", (80, 80)).kind == "voted"
     nearest = result.why("a", (80, 110)).nearest
     assert [label for label, _ in nearest] == ["brick"] * 3
     place = nearest[0][1]

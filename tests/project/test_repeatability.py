@@ -12,10 +12,8 @@ from skimage import data
 from textures import NAMES, SIDE, dab, labels_of, strip, taught
 
 from napari_texture_annotate import InputError, Model, Project, parallel
-from napari_texture_annotate.classify import sampling
-from napari_texture_annotate.classify import training_points as basis
-from napari_texture_annotate.features import cache, grid, windows
-from napari_texture_annotate.features import store as index
+from napari_texture_annotate.classify import vote
+from napari_texture_annotate.features import cache, grid, store
 from napari_texture_annotate.project import engine
 
 dabs = st.lists(
@@ -108,8 +106,7 @@ def test_a_saved_model_gives_the_projects_labels_outside_the_examples(tmp_path, 
 def test_tiles_leave_no_seams_and_windows_are_parts_of_the_whole(monkeypatch, patch_size):
     model, large = taught(patch_size=patch_size).propagate().model, np.tile(strip(100)[0], (4, 2))
     whole = np.asarray(model.labels(large))
-    for module in grid, windows:
-        monkeypatch.setattr(module, "TILE", 256)
+    monkeypatch.setattr(grid, "TILE", 256)
     assert np.mean(model.labels(large) != whole) < 1e-5
     whole = np.asarray(model.labels(large))
     for window in np.s_[250:260, 500:], np.s_[3::7, 255:770:2], np.s_[511, 512]:
@@ -124,11 +121,10 @@ def test_the_inside_of_a_crop_keeps_its_labels():
 
 
 def test_past_the_bounds_the_order_still_does_not_matter(monkeypatch):
-    monkeypatch.setattr(sampling, "MAX_PATCHES_WITH_VOTE", 40)
-    monkeypatch.setattr(basis, "MAX_POINTS", 10)
+    monkeypatch.setattr(vote, "MAX_POINTS", 10)
     project = taught()
     before, examples = labels_of(project, "b"), project.examples
-    assert np.count_nonzero(project.propagate().model.labeller.vote.vouches >= 0) == 10
+    assert len(project.propagate().model.classifier.contests[0].vote.voters.points) == 10
     assert np.mean(before == strip()[1]) > 0.7
     project.clear_examples()
     project.add_examples(examples[::-1])
@@ -136,10 +132,10 @@ def test_past_the_bounds_the_order_still_does_not_matter(monkeypatch):
 
 
 def test_the_disk_cache_saves_work_and_its_damage_costs_only_time(private_home, monkeypatch):
-    monkeypatch.setattr(engine, "SHELF_PIXELS", 0)
+    monkeypatch.setattr(engine, "DISK_PIXELS", 0)
     expected, folder = labels_of(taught()), private_home / "cache" / "features"
     with monkeypatch.context() as broken:
-        broken.delattr(index, "_describe")
+        broken.delattr(store, "_describe")
         np.testing.assert_array_equal(labels_of(taught()), expected)
     for number, path in enumerate(sorted(folder.iterdir())):
         content = path.read_bytes()

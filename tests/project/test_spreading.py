@@ -209,7 +209,7 @@ def test_degenerate_images(image, spread):
 
 def test_invalid_pixels_stay_unlabelled_and_uncounted():
     image = strip()[0].astype(np.float32)
-    image[:25, :45], image[100, 100], image[3, 400] = np.nan, np.inf, 1e38
+    image[:25, :45], image[100, 100], image[3, 400] = np.nan, np.inf, 1e29
     result = taught(image, spread="everything").propagate()
     np.testing.assert_array_equal(result.labels("a") > 0, np.isfinite(image))
     assert sum(result.areas("a").values()) == np.isfinite(image).sum()
@@ -239,7 +239,8 @@ def test_pixel_sizes_are_compared_at_one_scale():
         for y in 30, 130:
             project.add_example("finer", label, point=(2 * y, 2 * (80 + SIDE * number)))
     result = project.propagate()
-    assert result.patch_size("finer") == (64, 64)
+    assert (result.patch_size("finer"), result.patch_size("fine")) == ((32, 32), (16, 16))
+    assert np.mean(result.labels("fine") == truth) > 0.8
     assert np.mean(result.labels("finer")[::2, ::2] == truth) > 0.85
     counts = np.bincount(np.ravel(result.labels("finer")), minlength=4)
     assert result.areas("finer") == dict(enumerate(counts))

@@ -16,47 +16,61 @@ from napari_texture_annotate.project.storage import archive, encoding
 @dataclass(frozen=True, eq=False)
 class Tree:
     names: Mapping[str, frozenset[str]]
-    planes: Mapping[tuple[str, int], NDArray]
-    weights: Mapping[int, float]
+    planes: Mapping[str, NDArray]
+    weights: Mapping[str, float]
     children: tuple["Tree", ...] = ()
 
 
-SMALL = Tree({"name": frozenset("a")}, {("a", 0): np.arange(5000)}, {1: 0.5})
+SMALL = Tree({"name": frozenset("a")}, {"a": np.arange(5000)}, {"b": 0.5})
 texts = st.text(max_size=6).filter(lambda text: not text.startswith("$"))
+
+
+def write(path, kind, value):
+    archive.write_encoded(path, kind, encoding.Encoder().encode(value), durable=False)
+
+
+def read(path, kind):
+    with archive.checking(path, kind), archive.Arrays([path]) as stored:
+        tree = archive.unwrapped(archive.read_document(stored.archive(path)), kind)[1]
+        planes = tree["planes"].items()
+        return tree | {
+            "planes": {
+                k: stored(a["$array"], tuple(a["shape"]), np.dtype(a["dtype"])) for k, a in planes
+            }
+        }
 
 
 @given(
     st.dictionaries(texts, st.frozensets(texts, max_size=3), max_size=3),
     st.dictionaries(
-        st.tuples(texts, st.integers()),
+        texts,
         arrays.arrays(
             st.sampled_from(["?", ">u2", "f4"]), arrays.array_shapes(min_dims=0, min_side=0)
         ),
         max_size=3,
     ),
-    st.dictionaries(st.integers(), st.floats(allow_nan=False), max_size=3),
+    st.dictionaries(texts, st.floats(allow_nan=False), max_size=3),
 )
 def test_values_come_back_as_they_were(tmp_path_factory, names, planes, weights):
     path = tmp_path_factory.mktemp("archive") / "no suffix"
-    archive.write(
-        path, "tree", replace(SMALL, children=(Tree(names, planes, weights),)), durable=False
-    )
-    (back,) = archive.read(path, "tree", Tree).children
-    assert (back.names, back.weights, list(back.planes)) == (names, weights, list(planes))
+    write(path, "tree", Tree(names, planes, weights))
+    back = read(path, "tree")
+    assert {key: set(each) for key, each in back["names"].items()} == names
+    assert (back["weights"], list(back["planes"])) == (weights, list(planes))
     for key, array in planes.items():
-        np.testing.assert_array_equal(back.planes[key], array, strict=True)
+        np.testing.assert_array_equal(back["planes"][key], array, strict=True)
     assert os.listdir(path.parent) == [path.name]  # noqa: PTH208
 
 
 def test_a_newer_version_and_another_kind_are_refused_by_name(tmp_path, monkeypatch):
-    archive.write(tmp_path / "old", "tree", SMALL)
+    write(tmp_path / "old", "tree", SMALL)
     with monkeypatch.context() as patch:
         patch.setattr(archive, "VERSION", 7)
-        archive.write(tmp_path / "new", "tree", {"unknown": 1})
+        write(tmp_path / "new", "tree", {"unknown": 1})
     with pytest.raises(InputError, match="newer format version 7"):
-        archive.read(tmp_path / "new", "tree", Tree)
+        read(tmp_path / "new", "tree")
     with pytest.raises(InputError, match="as a model: it is a saved tree"):
-        archive.read(tmp_path / "old", "model", Tree)
+        read(tmp_path / "old", "model")
     assert [archive.kind_of(tmp_path / name) for name in ("new", "gone")] == ["tree", None]
 
 
@@ -64,26 +78,26 @@ def test_a_newer_version_and_another_kind_are_refused_by_name(tmp_path, monkeypa
     "damage", [lambda b: b[:-40], lambda b: b[:9000] + b"?" + b[9001:], lambda b: b""]
 )
 def test_damage_is_noticed(tmp_path, damage):
-    archive.write(path := tmp_path / "a", "tree", SMALL)
+    write(path := tmp_path / "a", "tree", SMALL)
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(InputError, match="damaged"):
-        archive.read(path, "tree", Tree)
+        read(path, "tree")
 
 
 def test_pickles_are_not_written(tmp_path):
     with pytest.raises(TypeError):
-        archive.write(tmp_path / "a", "tree", np.array([{}]))
+        write(tmp_path / "a", "tree", np.array([{}]))
 
 
 def test_a_full_disk_leaves_the_earlier_file(tmp_path, monkeypatch):
     def full(*args, **options):
         raise OSError(28, "No space left on device")
 
-    archive.write(path := tmp_path / "a", "tree", SMALL)
+    write(path := tmp_path / "a", "tree", SMALL)
     before = path.read_bytes()
     monkeypatch.setattr(np.lib.format, "write_array", full)
     with pytest.raises(InputError, match="No space left"):
-        archive.write(path, "tree", replace(SMALL, weights={}))
+        write(path, "tree", replace(SMALL, weights={}))
     assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], before)
 
 

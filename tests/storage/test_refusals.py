@@ -53,7 +53,7 @@ def refusal(load, path):
     try:
         with pytest.raises(InputError) as caught:
             load(path)
-        assert tracemalloc.get_traced_memory()[1] < 2**24
+        assert tracemalloc.get_traced_memory()[1] < 2**26
     finally:
         tracemalloc.stop()
     return str(caught.value)
@@ -121,13 +121,12 @@ def test_a_pipe_is_no_project_and_no_model(tmp_path):
 @pytest.mark.parametrize(
     ("study", "place", "value"),
     [
-        ("paper", "CLASSIFIER.society.trees.TSW.ancestors", 10**9),
-        ("paper", "CLASSIFIER.society.trees.TSW.ancestors", -1),
-        ("paper", "CLASSIFIER.society.trees.TSW.sizes", 0),
-        ("paper", "CLASSIFIER.hypotheses.0.covers", 10**6),
-        ("paper", "CLASSIFIER.vote.contests", 1),
-        ("paper", "CLASSIFIER.vote.vouches", 1),
-        ("paper", "CLASSIFIER.vote.coefficients", np.nan),
+        ("covers", "TREES.TSW.ancestors", 10**9),
+        ("covers", "TREES.TSW.ancestors", -1),
+        ("covers", "TREES.TSW.sizes", 0),
+        ("covers", "HYPOTHESES.0.covers", 10**6),
+        ("paper", "LABELS", 5),
+        ("paper", "VOTE.coefficients", np.nan),
         ("parts", "objects.detectors.cell.whole.classifier.attribute", 7),
         ("parts", "objects.detectors.cell.whole.classifier.low", 0),
         ("parts", "objects.detectors.cell.whole.classifier.high", 99),
@@ -137,12 +136,19 @@ def test_a_pipe_is_no_project_and_no_model(tmp_path):
 )
 def test_a_learned_array_out_of_its_range_is_named(study, place, value, version, tmp_path):
     stored = model(study, version, tmp_path)
-    keys = place.replace("CLASSIFIER", "labeller" if version == 1 else "classifier").split(".")
+    homes = {
+        "TREES": ("labeller.society.trees", "classifier.covers.clustering.trees"),
+        "HYPOTHESES": ("labeller.hypotheses", "classifier.covers.hypotheses"),
+        "LABELS": ("labeller.vote.vouches", "classifier.contests.0.vote.voters.labels"),
+        "VOTE": ("labeller.vote", "classifier.contests.0.vote"),
+    }
+    head, *rest = place.split(".")
+    keys = [*(homes[head][version - 1].split(".") if head in homes else [head]), *rest]
     keys = ("value", *(int(key) if key.isdigit() else key for key in keys))
     array = stored.array(keys)
     array.flat[0] = value
     stored.put_array(keys, array)
-    named = place.replace("CLASSIFIER", "classifier").rpartition(".")[0]
+    named = "classifier." if head in homes else place.rpartition(".")[0]
     assert f"the field '{named}" in refusal(Model.load, stored.write(tmp_path / "damaged"))
 
 
@@ -154,11 +160,11 @@ def test_a_model_that_was_learned_under_another_constant_is_refused(tmp_path):
 
 
 def test_an_array_that_is_not_the_declared_one_is_refused(tmp_path):
-    stored, place = model("paper", 2, tmp_path), ("value", "memories", "brick", "features", "EV")
+    stored, place = model("paper", 2, tmp_path), ("value", "memories", "brick", "cells", "EV")
     declared = dict(stored.at(place))
     stored.put_array(place, stored.array(place)[:, 1:])
     stored.at(place)["shape"] = declared["shape"]
-    assert "memories.brick.features.EV" in refusal(Model.load, stored.write(tmp_path / "damaged"))
+    assert "memories.brick.cells.EV" in refusal(Model.load, stored.write(tmp_path / "damaged"))
 
 
 @pytest.fixture

@@ -14,7 +14,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..features.compiled import Floats, kernel
+from ..features.arrays import Floats
+from ..features.compiled import kernel
 from .trees import LEVELS, Tree
 
 OWN_LEAF = -1

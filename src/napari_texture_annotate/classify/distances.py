@@ -10,7 +10,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from ..features.compiled import Floats, kernel
+from ..features.arrays import Floats
+from ..features.compiled import kernel
 
 CHUNK = 512
 """Vectors compared at a time, so that they stay in the processor's cache."""
@@ -35,23 +36,27 @@ def _squared_distances(many: Floats, start: int, point: Floats, out: Floats) -> 
 
 
 @kernel
-def likeness(many: Floats, points: Floats, weight: float, out: Floats) -> None:
-    """Add one model's kernel, times `weight`, to `out`, which is (points, many).
+def likeness(many: Floats, points: Floats, ends: NDArray, weights: Floats, out: Floats) -> None:
+    """Add the weighted kernels of some models to `out`, which is (points, many).
 
-    The kernel is (1 + s d / 8) ^ -8: close to exp(-s d), positive definite like it, and cheaper.
+    The models' dimensions lie side by side, and stop at their `ends`. Each kernel is
+    (1 + s d / 8) ^ -8: close to exp(-s d), positive definite like it, and cheaper.
     """
     count, squares = many.shape[1], np.empty(CHUNK, np.float32)
-    one, slope, scale = np.float32(1), np.float32(SHARPNESS / 8), np.float32(weight)
+    one, slope = np.float32(1), np.float32(SHARPNESS / 8)
     for start in range(0, count, CHUNK):
-        part = squares[: min(CHUNK, count - start)]
-        for row in range(len(points)):
-            _squared_distances(many, start, points[row], part)
-            target = out[row, start:]
-            for i in range(len(part)):
-                value = one + slope * np.sqrt(part[i])
-                value *= value
-                value *= value
-                target[i] += scale / (value * value)
+        part, first = squares[: min(CHUNK, count - start)], 0
+        for model in range(len(ends)):
+            last, weight = ends[model], weights[model]
+            for row in range(len(points)):
+                _squared_distances(many[first:last], start, points[row, first:last], part)
+                target = out[row, start:]
+                for i in range(len(part)):
+                    value = one + slope * np.sqrt(part[i])
+                    value *= value
+                    value *= value
+                    target[i] += weight / (value * value)
+            first = last
 
 
 @kernel

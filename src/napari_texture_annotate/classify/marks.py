@@ -1,6 +1,7 @@
-"""What the example pixels of one label and sign say in one tile.
+"""Sampling the example pixels of one label and sign in one tile.
 
-Only the set of pixels counts, not how it was cut into strokes.
+A *mark* is one connected patch of paint. Only the set of pixels counts, not how it was cut into
+strokes. A small mark is taken whole, and a large one by the square root of its area.
 """
 
 from __future__ import annotations
@@ -13,40 +14,127 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from ..features.arrays import Floats, Vectors
 from ..features.cache import Memo
-from ..features.colour_codes import CODEBOOK
 from ..features.compiled import kernel
-from ..features.grid import CELL, TILE, Plane, Tile
-from ..features.hashing import content_hash, scramble
-from ..features.models.base import PIXEL
-from ..features.store import FeatureStore
+from ..features.grid import Plane, Tile
+from ..features.hashing import scramble, shuffled
+from ..features.store import FeatureStore, Recipe
 from ..images.pixel_set import PixelSet
-from .society import Society
-from .training_points import Basis
 
-MAX_POINTS_OF_MARK = 48
-PIXELS_PER_POINT = 7
-"""A mark gives one point for every so many pixels of its width: two for a small dab."""
+PIXELS_PER_WIDTH, CELLS_PER_WIDTH, VOTES_PER_WIDTH = 8, 1, 1 / 7
+"""What a mark gives, by the square root of its area. So a small dab gives two votes."""
+RIM_FACTOR, RIM_RATE = 4, 0.5
+"""Borders are learned from a mark's rim, so that is sampled more densely, up to this rate."""
+MAX_VOTES_OF_MARK = 48
+PIXELS_PER_CELL = 4
+"""The bound on a tile's sampled pixels, for each of its bound on cells."""
 MAX_TILES_OF_EXAMPLE = 8
 SETS_PER_BLOCK = 32
+BLOCK = 128
+"""Examples within one square of this side are too alike to test each other."""
 
 
 @dataclass(frozen=True, eq=False)
-class Marked:
-    """Places are rows of (0, y, x), with room for the number of the plane."""
+class MarkSample:
+    """Pixels of some marks, and the cells that the first of them lie in.
 
-    basis: Basis
-    colours: NDArray
-    """How many of the pixels have each code."""
-    identities: NDArray
-    leaves: NDArray
-    places: NDArray
-    counts: NDArray
-    """These four are of the patches that hold any of the pixels."""
+    Attributes
+    ----------
+    pixels
+        (pixels, features) for the pixel model.
+    areas
+        For each pixel: how many marked pixels it stands for.
+    anchors
+        (pixels, axes): where it lies or, if its mark is small, where that does.
+    cell_of
+        For each pixel: its cell among those below, or -1.
+    cells
+        The texture models' features.
+    places
+        (cells, axes): a marked pixel in each.
+    marks, ranks
+        For each cell: a number for its mark, and its place among that mark's, the fullest first.
+    voting
+        Whether the cell is one of the few that its mark gives to the vote.
+    """
+
+    pixels: Floats
+    areas: Floats
+    anchors: NDArray[np.int64]
+    cell_of: NDArray[np.int64]
+    cells: Vectors
+    places: NDArray[np.int64]
+    marks: NDArray[np.int64]
+    ranks: NDArray[np.int64]
+    voting: NDArray[np.bool_]
+
+
+def sample_marks(
+    store: FeatureStore, recipe: Recipe, tile: Tile, sets: Sequence[PixelSet], most: int
+) -> MarkSample:
+    """Sample the union of some pixel sets: at `most` cells, among which the marks take turns."""
+    mask = rasterise(store, tile, sets)
+    filled = count_pixels(mask, tile, tile.cell)
+    marks = ndimage.label(filled, np.ones((3,) * filled.ndim))[0]
+    filled, marks = filled.ravel(), marks.ravel()
+    areas = np.bincount(marks, filled)
+    widths = np.sqrt(np.maximum(areas, 1))
+
+    rates = np.minimum(PIXELS_PER_WIDTH / widths, 1)[marks] * (filled > 0)
+    on_rim = filled < math.prod(tile.cell)
+    rates[on_rim] = np.maximum(rates, np.minimum(RIM_FACTOR * rates, RIM_RATE))[on_rim]
+    places = _draw_pixels(mask, rates.reshape(tile.shape(tile.cell)), *tile.cell) + tile.corner
+    cells = tile.elements(tile.cell, *places.T)
+    order = np.argsort(scramble(places @ (1 << 20 * np.arange(places.shape[1]))))
+    order = order[_taking_turns(marks[cells[order]], PIXELS_PER_CELL * most)]
+    places, cells, owners = places[order], cells[order], marks[cells[order]]
+
+    firsts = np.sort(np.unique(cells, return_index=True)[1])
+    firsts = firsts[ranks_in(owners[firsts]) < CELLS_PER_WIDTH * widths[owners[firsts]] + 1]
+    firsts = firsts[_taking_turns(owners[firsts], most)]
+    firsts = firsts[np.lexsort((-filled[cells[firsts]], owners[firsts]))]
+    ranks, numbers = ranks_in(owners[firsts]), np.full(len(filled), -1)
+    numbers[cells[firsts]] = np.arange(len(firsts))
+    votes = np.clip((VOTES_PER_WIDTH * widths).round(), 1, MAX_VOTES_OF_MARK)
+
+    heads = np.zeros(len(areas), int)
+    heads[owners[::-1]] = np.arange(len(owners))[::-1]
+    small = areas[owners] < BLOCK**2
+    pixels = store.pixel_features_at(tile, recipe, places)
+    vectors = store.vectors_at(tile, recipe, places[firsts])
+    return MarkSample(
+        pixels=pixels,
+        areas=(areas[owners] / np.bincount(owners, 1 / rates[cells])[owners] / rates[cells]).astype(
+            "f4"
+        ),
+        anchors=np.where(small[:, None], places[heads[owners]], places),
+        cell_of=numbers[cells],
+        cells=vectors,
+        places=places[firsts],
+        marks=owners[firsts].astype(np.int64),
+        ranks=ranks,
+        voting=ranks < votes[owners[firsts]],
+    )
+
+
+def ranks_in(groups: NDArray) -> NDArray[np.int64]:
+    """Count for each element how many earlier ones are in its group."""
+    order = np.argsort(groups, kind="stable")
+    ranks = np.empty(len(groups), np.int64)
+    ranks[order] = np.arange(len(groups)) - groups[order].searchsorted(groups[order])
+    return ranks
+
+
+def _taking_turns(groups: NDArray, most: int) -> NDArray[np.intp]:
+    """Choose at `most` elements, in order: every group's first before any group's second."""
+    if len(groups) <= most:
+        return np.arange(len(groups))
+    return np.sort(np.argsort(ranks_in(groups), kind="stable")[:most])
 
 
 def union(memo: Memo, sets: Sequence[PixelSet], ys: NDArray, xs: NDArray) -> NDArray[np.bool_]:
-    """Sample pixel sets on a grid. Blocks of them are kept, so old strokes cost next to nothing."""
+    """Sample pixel sets on a grid. Old strokes are kept in blocks of 32, 64 and so on."""
 
     def sample(block: Sequence[PixelSet]) -> NDArray[np.bool_]:
         mask = np.zeros((len(ys), len(xs)), bool)
@@ -56,87 +144,56 @@ def union(memo: Memo, sets: Sequence[PixelSet], ys: NDArray, xs: NDArray) -> NDA
         return mask
 
     def packed(block: Sequence[PixelSet]) -> NDArray[np.uint8]:
-        return memo.get((grid, *block), lambda: np.packbits(sample(block)))
+        return memo.get((grid, block), lambda: np.packbits(sample(block)))
 
-    grid, older = (ys.tobytes(), xs.tobytes()), len(sets) - len(sets) % SETS_PER_BLOCK
-    mask = sample(sets[older:])
-    if blocks := [packed(sets[at : at + SETS_PER_BLOCK]) for at in range(0, older, SETS_PER_BLOCK)]:
-        bits = np.unpackbits(np.bitwise_or.reduce(blocks), count=mask.size)
-        mask |= bits.view(bool).reshape(mask.shape)
+    grid, blocks, done = (ys.tobytes(), xs.tobytes()), [], 0
+    while (left := len(sets) - done) >= SETS_PER_BLOCK:
+        blocks.append(packed(tuple(sets[done : done + (1 << left.bit_length() - 1)])))
+        done += 1 << left.bit_length() - 1
+    mask = sample(sets[done:])
+    if blocks:
+        mask |= (
+            np.unpackbits(np.bitwise_or.reduce(blocks), count=mask.size)
+            .view(bool)
+            .reshape(mask.shape)
+        )
     return mask
 
 
 def tiles_of(plane: Plane, pixels: PixelSet) -> list[Tile]:
     """Return the tiles that an example is learned from: all, unless it fills a great many."""
-    tiles = list(plane.tiles(plane.working_window(pixels.bounds)))
+    tiles = plane.tiles(plane.working_window(pixels.bounds))
     if len(tiles) == 1:
         return tiles
-    (ys, xs), across = _working_pixels(plane, pixels), plane.shape(TILE)[1]
-    touched = np.flatnonzero(np.bincount(ys // TILE * across + xs // TILE))
-    zoom = math.prod(plane.size) / (plane.image.height * plane.image.width)
-    if pixels.area * zoom > MAX_TILES_OF_EXAMPLE * TILE**2:
-        touched = touched[np.argsort(scramble(touched))[:MAX_TILES_OF_EXAMPLE]]
-    return [Tile(plane, *divmod(int(number), across)) for number in touched]
-
-
-def read_marks(
-    index: FeatureStore,
-    society: Society,
-    tile: Tile,
-    value: int,
-    negative: bool,
-    sets: Sequence[PixelSet],
-) -> Marked:
-    mask, size = _rasterise(index, tile, sets), society.recipe.patch_size
-    codes = index.detail(tile, society.recipe.scaling, society.guide).codes
-    top, left = (axis.start for axis in tile.core)
-
-    rows, columns, ranks = _choose_cells(_count(mask, 0, 0, CELL))
-    ys, xs = _typical_pixels(mask, codes, rows, columns)
-    pixel, cells = CODEBOOK.T[codes[ys, xs]], tile.elements(CELL, ys + top, xs + left)
-    described, raw = society.describe(index, tile), index.features(tile, society.recipe).vectors
-    features = {m.name: raw[m.name].T[described.elements[m.step][cells]] for m in society.members}
-    identities = content_hash(np.hstack(list(features.values())))
-    heads = np.arange(len(ranks)) - ranks
-    basis = Basis(
-        points=society.points(described, cells) | {PIXEL.name: pixel},
-        features=features | {PIXEL.name: society.guide.channels(pixel)},
-        values=np.full(len(ys), value),
-        negative=np.full(len(ys), negative),
-        marks=scramble(identities[heads] + np.uint64(2 * value + negative)),
-        ranks=ranks,
-        identities=identities,
-        places=np.stack([np.zeros_like(ys), ys + top, xs + left], axis=1),
+    grid = plane.grid
+    touched = np.flatnonzero(
+        np.bincount(grid.elements(grid.whole, grid.tile, _working_pixels(plane, pixels)))
     )
-
-    counts = _count(mask, top % size, left % size, size).ravel()
-    held, patches = np.flatnonzero(counts), society.patches(index, tile)
-    places = np.stack(np.broadcast_arrays(0, *tile.centres(size)), axis=-1).reshape(-1, 3)
-    colours = np.bincount(codes[mask], minlength=CODEBOOK.shape[1])
-    return Marked(
-        basis,
-        colours,
-        patches.identities[held],
-        patches.leaves[:, held],
-        places[held],
-        counts[held],
-    )
+    if pixels.area / math.prod(grid.spacing) > MAX_TILES_OF_EXAMPLE * math.prod(grid.tile):
+        touched = touched[shuffled(len(touched))[:MAX_TILES_OF_EXAMPLE]]
+    positions = np.transpose(np.unravel_index(touched, grid.count(grid.tile)))
+    return [Tile(plane, tuple(position)) for position in positions.tolist()]
 
 
-def _rasterise(index: FeatureStore, tile: Tile, sets: Sequence[PixelSet]) -> NDArray[np.bool_]:
+def rasterise(store: FeatureStore, tile: Tile, sets: Sequence[PixelSet]) -> NDArray[np.bool_]:
     """Return the tile's valid pixels that are in any of the sets."""
-    plane, own = tile.plane, [np.arange(axis.start, axis.stop) for axis in tile.core]
-    grid = plane.to_image(*own)
-    mask = union(index.derived, sets, *grid)
-    if plane.size[0] < plane.image.height or plane.size[1] < plane.image.width:
+    plane = tile.plane
+    grid = plane.to_image(*(np.arange(axis.start, axis.stop) for axis in tile.core))
+    mask = union(store.derived, sets, *grid)
+    if max(plane.grid.spacing) > 1:
         for each in sets:
-            if not each.locate(*grid)[1].any():  # thinner than a working pixel, and so missed
-                ys, xs = (
-                    at - axis[0] for at, axis in zip(_working_pixels(plane, each), own, strict=True)
-                )
-                inside = (ys >= 0) & (ys < len(mask)) & (xs >= 0) & (xs < mask.shape[1])
-                mask[ys[inside], xs[inside]] = True
-    return mask & index.valid(tile, *own)
+            # A mark that is thinner than a working pixel would be missed, or break up.
+            seen = np.count_nonzero(each.locate(*grid)[1])
+            if seen < each.area / math.prod(plane.grid.spacing) / 2 or not seen:
+                places = np.transpose(_working_pixels(plane, each)) - tile.corner
+                mask[*places[((places >= 0) & (places < mask.shape)).all(axis=1)].T] = True
+    valid = store.valid_pixels(tile)
+    return mask if valid is None else mask & valid
+
+
+def count_pixels(mask: NDArray[np.bool_], tile: Tile, step: tuple[int, ...]) -> NDArray[np.int64]:
+    """Count the pixels of a tile's mask in each of its elements of this `step`."""
+    return _count(mask, *np.remainder(tile.corner, step), *step)
 
 
 def _working_pixels(plane: Plane, pixels: PixelSet) -> tuple[NDArray, NDArray]:
@@ -150,49 +207,37 @@ def _working_pixels(plane: Plane, pixels: PixelSet) -> tuple[NDArray, NDArray]:
     )
 
 
-def _choose_cells(counts: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-    """Choose the fullest few cells of each mark. Returns their rows, columns and ranks in it."""
-    marks = ndimage.label(counts, np.ones((3, 3)))[0]
-    rows, columns = np.nonzero(counts)
-    marks, filled = marks[rows, columns], counts[rows, columns]
-    order = np.lexsort((scramble((rows << 32) + columns), -filled, marks))
-    rows, columns, marks, filled = rows[order], columns[order], marks[order], filled[order]
-    ranks = np.arange(len(marks)) - marks.searchsorted(marks)
-    wanted = np.sqrt(np.bincount(marks, filled)) / PIXELS_PER_POINT
-    keep = ranks < np.clip(wanted.round(), 1, MAX_POINTS_OF_MARK)[marks]
-    return rows[keep], columns[keep], ranks[keep]
-
-
 @kernel
-def _count(mask: NDArray[np.bool_], top: int, left: int, side: int) -> NDArray[np.int64]:
-    """Count a mask's pixels in squares of `side`, the first of which it enters at (top, left)."""
+def _count(mask: NDArray, top: int, left: int, tall: int, wide: int) -> NDArray[np.int64]:
     height, width = mask.shape
-    out = np.zeros(((top + height - 1) // side + 1, (left + width - 1) // side + 1), np.int64)
+    out = np.zeros(((top + height - 1) // tall + 1, (left + width - 1) // wide + 1), np.int64)
     sums = np.zeros(width, np.int32)
     for y in range(height):
         for x in range(width):
             sums[x] += mask[y, x]
-        if (top + y + 1) % side == 0 or y == height - 1:
-            for column in range(out.shape[1]):
-                start = column * side - left
-                out[(top + y) // side, column] = sums[max(start, 0) : start + side].sum()
-            sums[:] = 0
+        if (top + y + 1) % tall == 0 or y == height - 1:
+            counts, column, room = out[(top + y) // tall], 0, wide - left
+            for x in range(width):
+                counts[column] += sums[x]
+                sums[x], room = 0, room - 1
+                if not room:
+                    column, room = column + 1, wide
     return out
 
 
 @kernel
-def _typical_pixels(mask: NDArray, codes: NDArray, rows: NDArray, columns: NDArray) -> NDArray:
-    """In each cell, find the marked pixel of median code. Returns their ys and xs."""
-    out, ranked = np.empty((2, len(rows)), np.int64), np.empty(CELL * CELL, np.int64)
-    for cell in range(len(rows)):
-        top, left, count = rows[cell] * CELL, columns[cell] * CELL, 0
-        for offset in range(CELL * CELL):
-            y, x = top + offset // CELL, left + offset % CELL
-            if y < mask.shape[0] and x < mask.shape[1] and mask[y, x]:
-                key, place = np.int64(codes[y, x]) * CELL**2 + offset, count
-                while place and ranked[place - 1] > key:
-                    ranked[place], place = ranked[place - 1], place - 1
-                ranked[place], count = key, count + 1
-        offset = ranked[count // 2] % CELL**2
-        out[0, cell], out[1, cell] = top + offset // CELL, left + offset % CELL
-    return out
+def _draw_pixels(mask: NDArray, rates: NDArray, tall: int, wide: int) -> NDArray[np.int64]:
+    """Keep each marked pixel at the rate of its cell, by a hash of its place. Returns (y, x)s."""
+    out, count = np.empty((mask.size, 2), np.int64), 0
+    for row in range(rates.shape[0]):
+        for column in range(rates.shape[1]):
+            if rates[row, column] == 0:
+                continue
+            for y in range(row * tall, min((row + 1) * tall, mask.shape[0])):
+                for x in range(column * wide, min((column + 1) * wide, mask.shape[1])):
+                    # Roberts's sequence spreads the kept pixels evenly, along lines too.
+                    lot = y * 0.7548776662466927 + x * 0.5698402909980532
+                    if mask[y, x] and lot - np.floor(lot) < rates[row, column]:
+                        out[count, 0], out[count, 1] = y, x
+                        count += 1
+    return out[:count]

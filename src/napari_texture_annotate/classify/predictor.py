@@ -2,240 +2,258 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..features.arrays import Floats
 from ..features.cache import Memo
-from ..features.colour_codes import ColourCodes
-from ..features.compiled import Floats
-from ..features.grid import CELL, Plane, Tile, grown, relative
-from ..features.models.base import PIXEL
+from ..features.grid import Box, Plane, Tile, grown, length, relative
+from ..features.models import PIXEL
 from ..features.smoothing import smooth_within_regions
 from ..features.store import FeatureStore
-from ..features.windows import by_cell, by_tile, on_pixels
-from ..images.pixel_set import Window
+from ..features.windows import by_cell, by_tile, runs_of
 from ..parallel import parallel_map
-from . import novelty
 from .classifier import Classifier
-from .confidence import chance
+from .contest import Contest
 from .kernel_cache import KernelCache
-from .shades import cell_means
-from .upsampling import Field
+from .pixel_model import PixelModel
+from .pixel_scores import ScoreField, aligned
+from .uncertainty import FIRM, NEAR_REACHES, WIDE_REACHES
 
-COVERS, UNLIKE = "covers", "unlike every example"
-COVER_BONUS = np.float32(0.03)
-"""Covers settle close votes. Letting them overrule the vote makes labels worse."""
+CORRECTIONS = "your corrections"
 REACHES = (1, 2)
+"""The vote is smoothed over neighbours this many cells away."""
 SCORE_BYTES = 96 << 20
-BAND = 1 << 18
-"""Pixels that one thread decides at a time."""
+BAND = 128
+"""Rows that one thread decides at a time."""
 
-Layers = Callable[[Tile, Window], Floats]
-"""Gives (layers, rows, columns) for some of a tile's cells."""
+Layers = Callable[[Tile], Floats]
+"""Gives (layers, *cells) for a tile."""
 
 
 class Predictor:
-    """Answers on a grid of ascending working pixels, `ys` by `xs`.
+    """Answers on a mesh of ascending working pixels, `ys` by `xs`."""
 
-    Labels are referred to by their position in `labeller.values`. In a `Field`, layer 0 is "no
-    label" and the labels follow.
-    """
-
-    def __init__(self, index: FeatureStore, labeller: Classifier) -> None:
-        self.index, self.labeller, self.society = index, labeller, labeller.society
-        self._all = np.arange(len(labeller.values))
+    def __init__(self, store: FeatureStore, classifier: Classifier) -> None:
+        self.store, self.classifier, self.society = store, classifier, classifier.society
         self._memo = Memo(SCORE_BYTES)
+        self._dtype = np.min_scalar_type(max(classifier.values))
 
     def labels(self, plane: Plane, ys: NDArray, xs: NDArray) -> NDArray:
         """Return the value of the strongest label, or 0."""
-        return self._winners(plane, ys, xs, self._all)
+        return by_tile(plane, (ys, xs), self._dtype, self._labels)
 
     def mask(self, value: int, plane: Plane, ys: NDArray, xs: NDArray) -> NDArray[np.bool_]:
-        """Return where a label beats the labels that exclude it; under "covers" none does."""
-        among, contests = np.equal(self.labeller.values, value), self.labeller.vote.contests
-        if not among.any():
+        """Return where a label beats the labels that exclude it; among covers none does."""
+        if value not in self.classifier.values:
             return np.zeros((len(ys), len(xs)), bool)
-        if self.labeller.spread != "covers":
-            among = contests == contests[among]
-        return self._winners(plane, ys, xs, np.flatnonzero(among)) == value
 
-    def scores(self, tile: Tile, ys: NDArray, xs: NDArray) -> Floats:
-        """Return (ys, xs, labels) for pixels of one tile."""
-        return self._field(tile, ys, xs, self._all).values(*_inside(tile, ys, xs))[..., 1:]
+        def decide(tile: Tile, ys: NDArray, xs: NDArray) -> NDArray:
+            if self.classifier.covers:
+                strength = self.reach(tile)[0][self.classifier.values.index(value)]
+                return self._on_pixels(tile, strength > 0, ys, xs)
+            return self.winners(self.classifier.contest_of(value), tile, ys, xs) == value
+
+        return by_tile(plane, (ys, xs), bool, decide)
 
     def confidence(self, plane: Plane, ys: NDArray, xs: NDArray) -> Floats:
         """Return the chance that the strongest label is right."""
-        vote = self.labeller.vote
 
         def judge(tile: Tile, ys: NDArray, xs: NDArray) -> Floats:
-            field = self._field(tile, ys, xs, self._all)
+            labels, out = self._labels(tile, ys, xs), np.zeros((len(ys), len(xs)), np.float32)
+            for contest in self.classifier.contests:
+                chances = self.chances(contest, tile, ys, xs)
+                for value, chance in zip(contest.values, chances, strict=True):
+                    np.copyto(out, chance, where=labels == value)
+            return out
 
-            def band(ys: NDArray, xs: NDArray) -> Floats:
-                scores = field.values(ys, xs)[..., 1:]
-                given = scores.argmax(axis=2)
-                if self.labeller.spread == "covers":
-                    best, (rows, columns) = self.reach(tile)[0].argmax(axis=0), tile.core
-                    size = self.society.recipe.patch_size
-                    given = on_pixels(tile, best, size, ys + rows.start, xs + columns.start)
-                return chance(scores, given, vote.contests, vote.curves)
+        return by_tile(plane, (ys, xs), np.float32, judge)
 
-            return _in_bands(band, tile, ys, xs)
+    def chances(self, contest: Contest, tile: Tile, ys: NDArray, xs: NDArray) -> Floats:
+        """Return (labels, ys, xs): the chance of each of a contest's labels, in one tile."""
+        field = self._field(contest, tile, ys, xs)
 
-        return by_tile(plane, ys, xs, np.float32, judge)
+        def band(ys: NDArray, xs: NDArray) -> Floats:
+            values = field.values(ys, xs)
+            return contest.uncertainty.chances(values[:-1], values[-1])
 
-    def terms(self, tile: Tile, ys: NDArray, xs: NDArray, label: int) -> dict[str, float]:
-        """Split one label's score at one pixel into its terms."""
-        vote, society = self.labeller.vote, self.society
+        return _in_bands(band, tile, ys, xs)
 
-        def cell_terms(other: Tile, part: Window) -> Floats:
-            cells = np.arange(np.prod(other.shape(CELL))).reshape(other.shape(CELL))[part]
-            points = society.points(society.describe(self.index, other), cells.ravel())
-            terms = [
-                vote.coefficients[:, label] @ k for _, k in society.kernels(vote.points, points)
-            ]
-            terms.append(self._bonus(other)[label, cells.ravel()])
-            return np.reshape(terms, (-1, *cells.shape))
+    def scores(self, contest: Contest, tile: Tile, ys: NDArray, xs: NDArray) -> Floats:
+        """Return (labels + 1, ys, xs): the labels' scores, and then `Uncertainty.margin`."""
+        return _in_bands(self._field(contest, tile, ys, xs).values, tile, ys, xs)
 
-        ring = _ring(tile, ys, xs)
-        unlike = self._penalty(tile.plane, ring)[vote.contests[[label]]]
-        shades = by_cell(tile.plane, ring, lambda t, part: self._shades(t)[([label], *part)])
-        cells = np.concatenate([self._smoothed(tile.plane, ring, cell_terms), unlike, -shades])
-        by_code = np.zeros((len(self.labeller.by_code), len(cells)), np.float32)
-        by_code[:, -1] = self.labeller.by_code[:, label]
-        terms = self._onto_pixels(tile, ys, xs, cells, by_code).values(*_inside(tile, ys, xs))
-        names = [*(member.name for member in society.members), COVERS, UNLIKE]
-        names += [PIXEL.name] if society.pixel_weight else []
-        return dict(zip(names, terms[0, 0].tolist(), strict=False))
+    def terms(
+        self, value: int, models: Sequence[str], tile: Tile, ys: NDArray, xs: NDArray
+    ) -> dict[str, Floats]:
+        """Return what some models and the corrections add to a label's lead, each as (ys, xs).
+
+        The lead is over the mean of its rivals, and is the sum of these terms for all models.
+        """
+        contest, society = self.classifier.contest_of(value), self.society
+        members = [member for member in society.members if member.name in models]
+        contrast = contest.contrast(value)
+        coefficients = contest.vote.coefficients @ contrast * np.float32(contest.vote_weight)
+        ring = self._ring(tile, ys, xs)
+        around = grown(ring, sum(REACHES), tile.plane.grid.count(tile.cell))
+
+        def votes(other: Tile) -> Floats:
+            cells = other.places(other.cell) // other.cell
+            inside = (
+                (cells >= [a.start for a in around]) & (cells < [a.stop for a in around])
+            ).all(1)
+            points = society.points_at(self.store, other, other.places(other.cell)[inside])
+            terms = np.zeros((len(members), len(cells)), np.float32)
+            for term, member in zip(terms, members, strict=True):
+                term[inside] = coefficients @ society.member_likeness(
+                    member, contest.vote.points, points
+                )
+            return terms.reshape(len(terms), *other.shape(other.cell))
+
+        corrections = by_cell(tile.plane, ring, lambda other: self._sums(contest, other)[1])
+        cells = [
+            np.zeros((1, *map(length, ring)), np.float32),
+            np.tensordot(contrast, corrections, 1)[None],
+            self._smoothed(tile.plane, ring, votes, REACHES),
+        ]
+        field = self._enlarged(
+            np.concatenate(cells), contest.pixel_model.mixed(contrast), tile, ys, xs
+        )
+        names = [PIXEL, CORRECTIONS, *(member.name for member in members)]
+        terms = dict(zip(names, _in_bands(field.values, tile, ys, xs), strict=True))
+        return {name: terms[name] for name in (*models, CORRECTIONS)}
 
     def reach(self, tile: Tile) -> tuple[Floats, NDArray[np.int8]]:
-        """Return `Classifier.reach` for a tile's patches."""
+        """Return `CoverModel.reach` for a tile's patches."""
+        covers = self.classifier.covers
+        assert covers
         return self._memo.get(
-            (tile, COVERS), lambda: self.labeller.reach(self.society.patches(self.index, tile))
+            tile, lambda: covers.reach(covers.clustering.patches(self.store, self.society, tile))
         )
 
-    def _winners(self, plane: Plane, ys: NDArray, xs: NDArray, among: NDArray) -> NDArray:
-        values = np.array([0, *np.take(self.labeller.values, among)])
-        values = values.astype(np.min_scalar_type(values.max()))
+    def _labels(self, tile: Tile, ys: NDArray, xs: NDArray) -> NDArray:
+        classifier = self.classifier
+        if classifier.covers:
+            best = np.insert(self.reach(tile)[0], 0, 0, axis=0).argmax(axis=0)
+            return self._on_pixels(tile, np.array([0, *classifier.values])[best], ys, xs)
+        if len(classifier.contests) == 1:
+            return self.winners(classifier.contests[0], tile, ys, xs)
+        out, best = np.zeros((len(ys), len(xs)), self._dtype), np.full((len(ys), len(xs)), -np.inf)
+        for contest in classifier.contests:
+            winners = self.winners(contest, tile, ys, xs)
+            strongest = self.scores(contest, tile, ys, xs)[:-1].max(axis=0)
+            ahead = (winners > 0) & (strongest > best)
+            out[ahead], best[ahead] = winners[ahead], strongest[ahead]
+        return out
 
-        def decide(tile: Tile, ys: NDArray, xs: NDArray) -> NDArray:
-            if self.labeller.spread == "covers":
-                best = np.insert(self.reach(tile)[0][among], 0, 0, axis=0).argmax(axis=0)
-                return on_pixels(tile, values[best], self.society.recipe.patch_size, ys, xs)
-            return _in_bands(self._field(tile, ys, xs, among).decider(values), tile, ys, xs)
+    def winners(self, contest: Contest, tile: Tile, ys: NDArray, xs: NDArray) -> NDArray:
+        """Return the value of a contest's strongest label, or 0, in one tile."""
+        fills = self.classifier.fills and contest is self.classifier.contests[0]
+        field = self._field(contest, tile, ys, xs, lift=2 * FIRM * fills)
+        values = np.array([0, *contest.values], self._dtype)
+        return _in_bands(lambda ys, xs: field.winners(ys, xs, values), tile, ys, xs)
 
-        return by_tile(plane, ys, xs, values.dtype, decide)
+    def _field(
+        self, contest: Contest, tile: Tile, ys: NDArray, xs: NDArray, lift: float = 0
+    ) -> ScoreField:
+        plane, ring = tile.plane, self._ring(tile, ys, xs)
 
-    def _field(self, tile: Tile, ys: NDArray, xs: NDArray, among: NDArray) -> Field:
-        plane, ring, contests = tile.plane, _ring(tile, ys, xs), self.labeller.vote.contests[among]
-        cells = np.zeros((1 + len(among), *(axis.stop - axis.start for axis in ring)), np.float32)
-        cells[1:] = self._smoothed(plane, ring, lambda t, part: self._tally(t)[0][(among, *part)])
-        cells[1:] += self._penalty(plane, ring)[contests]
-        if self.labeller.shades.any():
-            cells[1:] -= by_cell(plane, ring, lambda t, part: self._shades(t)[(among, *part)])
-        if self.labeller.spread == "everything" and not contests.all():
-            cells[0] = -1e3
-        by_code = np.insert(self.labeller.by_code[:, among], 0, 0, axis=1)
-        return self._onto_pixels(tile, ys, xs, cells, by_code)
+        def votes(other: Tile) -> Floats:
+            return self._sums(contest, other)[0]
 
-    def _tally(self, tile: Tile) -> tuple[Floats, Floats]:
-        """Return a tile's cell scores by label, and its likeness to each contest's positives."""
+        cells = self._smoothed(plane, ring, votes, REACHES)
+        cells[:-1] += by_cell(plane, ring, lambda other: self._sums(contest, other)[1])
+        near, around = (
+            self._smoothed(plane, ring, lambda t: votes(t)[-1:], reaches, across_edges=True)[0]
+            for reaches in (NEAR_REACHES, WIDE_REACHES)
+        )
+        # A cell on an edge is like nothing, so the plain mean of its neighbours may speak for it.
+        cells[-1] = contest.uncertainty.margin(np.maximum(cells[-1], near), around)
+        cells[:-1] += np.float32(lift)
+        return self._enlarged(cells, contest.pixel_model, tile, ys, xs)
 
-        def tally() -> tuple[Floats, Floats]:
-            key, shape = (self.society, tile, KernelCache), tile.shape(CELL)
-            columns = self.index.derived.get(key, lambda: KernelCache(shape[0] * shape[1]))
-            described = self.society.describe(self.index, tile)
-            scores, nearest = columns.tally(self.society, described, self.labeller.vote)
-            self.index.derived.reweigh(key)
-            return (scores + self._bonus(tile)).reshape(-1, *shape), nearest.reshape(-1, *shape)
+    def _sums(self, contest: Contest, tile: Tile) -> tuple[Floats, Floats]:
+        """Return a tile's votes with its likeness to the nearest positive, and its corrections."""
 
-        return self._memo.get(tile, tally)
+        def add_up() -> tuple[Floats, Floats]:
+            store, society, shape = self.store, self.society, tile.shape(tile.cell)
+            key = (society, tile, contest is self.classifier.contests[0] or contest.values)
+            cache = store.derived.get(key, lambda: KernelCache(int(np.prod(shape))))
+            cells = society.tile_points(store, tile)
+            rows = cache.rows(
+                contest.points,
+                contest.identities,
+                lambda new: society.likeness_of_cells(new, cells),
+            )
+            store.derived.reweigh(key)
+            count, corrections = len(contest.vote.points), contest.corrections
+            weighted = contest.vote.coefficients * np.float32(contest.vote_weight)
+            votes = [rows[:count].weighted_sums(weighted), rows[contest.positives].nearest()]
+            mends = rows[count:].weighted_sums(corrections.coefficients, corrections.floors)
+            return np.vstack(votes).reshape(-1, *shape), mends.reshape(-1, *shape)
 
-    def _shades(self, tile: Tile) -> Floats:
-        def average() -> Floats:
-            codes = self.index.detail(tile, self.society.recipe.scaling, self.society.guide).codes
-            return cell_means(codes, self.labeller.shades).reshape(-1, *tile.shape(CELL))
-
-        return self._memo.get((tile, PIXEL.name), average)
-
-    def _bonus(self, tile: Tile) -> Floats:
-        patches = tile.elements(self.society.recipe.patch_size, *tile.centres(CELL))
-        return (COVER_BONUS * (self.reach(tile)[0] > 0)).take(patches, axis=1)
-
-    def _penalty(self, plane: Plane, cells: Window) -> Floats:
-        """Return, by contest, what a window of cells loses for being unlike every example."""
-
-        def nearest(tile: Tile, part: Window) -> Floats:
-            return self._tally(tile)[1][(..., *part)]
-
-        # A cell on an edge is like nothing, so the plain mean around it may speak for it.
-        here = self._smoothed(plane, cells, nearest)
-        here = np.maximum(here, self._smoothed(plane, cells, nearest, (1,), across_edges=True))
-        around = self._smoothed(plane, cells, nearest, novelty.REACHES, across_edges=True)
-        penalty = novelty.penalty(self.labeller.vote.thresholds, here, around)
-        if self.labeller.spread == "everything":
-            penalty[0] = 0
-        return penalty
+        return self._memo.get((tile, contest.values), add_up)
 
     def _smoothed(
         self,
         plane: Plane,
-        cells: Window,
+        cells: Box,
         layers: Layers,
-        reaches: tuple[int, ...] = REACHES,
+        reaches: tuple[int, ...],
         *,
         across_edges: bool = False,
     ) -> Floats:
-        """Smooth layers over a window of cells, drawing on the cells and tiles around it."""
-
-        def affinity(tile: Tile, part: Window) -> Floats:
-            return self.society.describe(self.index, tile).affinity[(..., *part)]
-
-        around = grown(cells, sum(reaches), plane.shape(CELL))
+        """Smooth layers over a box of cells, drawing on the cells and tiles around it."""
+        around = grown(cells, sum(reaches), plane.grid.count(plane.grid.cell))
         values = by_cell(plane, around, layers)
-        guide = values[:0] if across_edges else by_cell(plane, around, affinity)
-        return smooth_within_regions(values, guide, reaches)[(..., *relative(cells, around))]
+        guide = values[:0]
+        if not across_edges:
+            guide = by_cell(
+                plane, around, lambda t: self.society.tile_points(self.store, t).affinity
+            )
+        return smooth_within_regions(values, guide, reaches)[:, *relative(cells, around)]
 
-    def _onto_pixels(
-        self, tile: Tile, ys: NDArray, xs: NDArray, cells: Floats, by_code: Floats
-    ) -> Field:
-        def detail(other: Tile) -> ColourCodes:
-            return self.index.detail(other, self.society.recipe.scaling, self.society.guide)
+    def _ring(self, tile: Tile, ys: NDArray, xs: NDArray) -> Box:
+        """Return the cells that a mesh's scores are enlarged from, as far as the plane has them."""
+        grid = tile.plane.grid
+        return grown(grid.covering(aligned(ys, xs), grid.cell), 1, grid.count(grid.cell))
 
-        ring, under = _ring(tile, ys, xs), _under(ys, xs)
-        looks = by_cell(tile.plane, ring, lambda other, part: detail(other).looks[(..., *part)])
+    def _enlarged(
+        self, cells: Floats, model: PixelModel, tile: Tile, ys: NDArray, xs: NDArray
+    ) -> ScoreField:
+        box, ring = aligned(ys, xs), self._ring(tile, ys, xs)
         # At the plane's edge there is no cell beyond, so the last one is repeated.
-        rows, columns = (
-            np.arange(inner.start - 1, inner.stop + 1).clip(outer.start, outer.stop - 1)
-            - outer.start
-            for inner, outer in zip(under, ring, strict=True)
+        missing = [
+            (have.start - want.start + 1, want.stop + 1 - have.stop)
+            for want, have in zip(tile.plane.grid.covering(box, tile.cell), ring, strict=True)
+        ]
+        normalisation = self.society.recipe.normalisation
+        features = self.store.pixel_features(tile, normalisation) if model else None
+        colours, looks = None, np.zeros((4, *cells.shape[1:]), np.float32)
+        if self.society.guide:
+            colours, looks = (
+                self._colours(tile)[0],
+                by_cell(tile.plane, ring, lambda t: self._colours(t)[1]),
+            )
+        cells, looks = (np.pad(each, [(0, 0), *missing], "edge") for each in (cells, looks))
+        return ScoreField.of(relative(box, tile.core), cells, looks, colours, model, features)
+
+    def _colours(self, tile: Tile) -> tuple[Floats, Floats]:
+        guide, normalisation = self.society.guide, self.society.recipe.normalisation
+        return self.store.derived.get(
+            (guide, tile), lambda: guide.colours(self.store.pixel_features(tile, normalisation))
         )
-        scores, looks = (
-            np.ascontiguousarray(each.take(rows, axis=1).take(columns, axis=2).transpose(1, 2, 0))
-            for each in (cells, looks)
-        )
-        top, left = (u.start * CELL - core.start for u, core in zip(under, tile.core, strict=True))
-        return Field(scores, looks, np.ascontiguousarray(by_code), detail(tile).codes, (top, left))
 
-
-def _under(ys: NDArray, xs: NDArray) -> Window:
-    rows, columns = (slice(int(axis[0]) // CELL, int(axis[-1]) // CELL + 1) for axis in (ys, xs))
-    return rows, columns
-
-
-def _ring(tile: Tile, ys: NDArray, xs: NDArray) -> Window:
-    """Return the cells under a grid of pixels, and one more all round."""
-    return grown(_under(ys, xs), 1, tile.plane.shape(CELL))
-
-
-def _inside(tile: Tile, ys: NDArray, xs: NDArray) -> tuple[NDArray, NDArray]:
-    return ys - tile.core[0].start, xs - tile.core[1].start
+    def _on_pixels(self, tile: Tile, by_patch: NDArray, ys: NDArray, xs: NDArray) -> NDArray:
+        patches = tile.elements(self.society.recipe.patch_size, ys[:, None], xs)
+        return by_patch[patches].reshape(len(ys), len(xs))
 
 
 def _in_bands(
     compute: Callable[[NDArray, NDArray], NDArray], tile: Tile, ys: NDArray, xs: NDArray
 ) -> NDArray:
-    ys, xs = _inside(tile, ys, xs)
-    bands = np.array_split(ys, 1 + (len(ys) * len(xs) - 1) // BAND)
-    return np.concatenate(parallel_map(lambda band: compute(band, xs), bands))
+    ys, xs = ys - tile.corner[0], xs - tile.corner[1]
+    bands = [ys[rows] for _, rows in runs_of(ys, BAND)]
+    return np.concatenate(parallel_map(lambda band: compute(band, xs), bands), axis=-2)

@@ -1,155 +1,100 @@
-"""A bounded sample of the collection, chosen by content and not by order."""
+"""Bounded samples of tiles and of their cells, chosen by content and not by order."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..features.colour_codes import CODEBOOK, Guide
-from ..features.grid import CELL, TILE, Plane, Tile
-from ..features.hashing import scramble
-from ..features.models.base import PIXEL
-from ..features.settings import Settings
+from ..features.grid import TILE, Plane, Tile
+from ..features.hashing import scramble, shuffled
 from ..features.store import FeatureStore, Recipe
-from ..parallel import Progress, parallel_map
-from .points import Points, joined
-from .society import patch_identities
+from ..parallel import Progress, parallel_map, silent
+from .sample import Sample
 
 MAX_PLANES = 128
 MAX_PIXELS = 16 * TILE**2
 MAX_PIXELS_OF_PLANE = 4 * TILE**2
-MAX_PATCHES = 8192
-MAX_PATCHES_WITH_VOTE = 2048
-"""Every tile's patches are compared with every leaf, which is worth less where the vote decides."""
-MIN_CELLS, MAX_CELLS = 2048, 4096
+CELLS = 2048
 BESIDE = 32
 """How far away a neighbour lies that is most often in the same texture."""
-GLASS_SHARE = 1 / 16
 
 
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """Features as the models gave them. A place is a row of (plane, y, x), in working pixels."""
-
-    cells: Points
-    beside: Points
-    """A neighbour of each of the cells."""
-    cell_places: NDArray[np.int64]
-    patches: Points
-    patch_places: NDArray[np.int64]
+def share_of(total: int, parts: int) -> int:
+    """Split a budget, rounding up to a power of two so that one more part seldom changes it."""
+    return 1 << max(math.ceil(math.log2(total / parts)), 0)
 
 
-def shortlist(planes: Iterable[Plane]) -> list[Plane]:
-    """Choose the planes to sample, given the first of each image, without reading any."""
-    distinct = sorted(
-        dict.fromkeys(planes), key=lambda plane: (plane.image.fingerprint, plane.size)
-    )
-    firsts = distinct[:MAX_PLANES]
-    return [
-        replace(plane, index=int(index))
-        for plane in firsts
+def in_content_order(store: FeatureStore, tiles: Iterable[Tile]) -> list[Tile]:
+    """Sort tiles by their planes' pixels, so that neither names nor the order of adding count."""
+    tiles = list(tiles)
+    planes = list(dict.fromkeys(tile.plane for tile in tiles))
+    unread = [plane for plane in planes if plane not in store.derived]
+    parallel_map(store.pixel_sample, unread)
+    keys = {plane: (store.pixel_sample(plane).digest, plane.size) for plane in planes}
+    return sorted(tiles, key=lambda tile: (keys[tile.plane], tile.position))
+
+
+def survey_tiles(store: FeatureStore, firsts: Iterable[Plane]) -> list[Tile]:
+    """Choose tiles from all over a collection, given the first plane of each image."""
+    distinct = sorted(dict.fromkeys(firsts), key=lambda p: (p.image.fingerprint, p.size))
+    distinct = distinct[:MAX_PLANES]
+    corners = [
+        replace(plane, index=int(index)).tile_at(0, 0)
+        for plane in distinct
         for index in np.unique(
-            np.linspace(0, plane.image.planes - 1, MAX_PLANES // len(firsts)).round()
+            np.linspace(0, plane.image.planes - 1, MAX_PLANES // len(distinct)).round()
         )
     ]
+    queues = deque(_scattered(tile.plane) for tile in in_content_order(store, corners))
+    chosen, spent = [], 0
+    while queues and spent < MAX_PIXELS:
+        queue = queues.popleft()
+        chosen.append(queue.pop(0))
+        spent += chosen[-1].area
+        if queue:
+            queues.append(queue)
+    return chosen
 
 
-def most_patches(settings: Settings) -> int:
-    return MAX_PATCHES if settings.spread == "covers" else MAX_PATCHES_WITH_VOTE
+def _scattered(plane: Plane) -> list[Tile]:
+    tiles = plane.tiles()
+    tiles = [tiles[at] for at in shuffled(len(tiles))]
+    before = np.cumsum([0, *(tile.area for tile in tiles)])
+    return tiles[: before.searchsorted(MAX_PIXELS_OF_PLANE)]
+
+
+def valid_places(
+    store: FeatureStore, recipe: Recipe, tile: Tile, step: int | tuple[int, ...], most: int
+) -> NDArray[np.intp]:
+    """Return the centres, as (places, axes), of at `most` scattered elements with valid pixels."""
+    places, valid = tile.places(step), store.cell_features(tile, recipe).valid
+    inside = valid.ravel()[tile.elements(tile.cell, *places.T)]
+    if inside.any() or not valid.any():  # otherwise what is valid is too small to hold a centre
+        places = places[inside]
+    return places[np.sort(shuffled(len(places))[:most])]
 
 
 def draw(
-    index: FeatureStore,
-    recipe: Recipe,
-    guide: Guide,
-    planes: dict[int, Plane],
-    most: int,
-    progress: Progress,
-) -> Sample:
-    """Sample planes, which come in the order of their content and under their numbers.
+    store: FeatureStore, recipe: Recipe, tiles: Sequence[Tile], progress: Progress = silent
+) -> list[tuple[Sample, NDArray[np.intp]]]:
+    """Sample about `CELLS` cells in all. Returns for each tile its sample and their places."""
+    most = share_of(CELLS, max(len(tiles), 1))
 
-    `most` bounds the patches.
-    """
-    tiles = list(_tiles(index, recipe, planes))
-    cells, patches = (
-        sum(math.prod(tile.shape(step)) for _, tile in tiles) for step in (CELL, recipe.patch_size)
-    )
-    # Neighbouring cells say much the same, so a small collection needs fewer.
-    rates = np.clip(cells / 8, MIN_CELLS, MAX_CELLS) / cells, most / patches
-    parts = parallel_map(
-        lambda pair: _sample(index, recipe, guide, *pair, rates),
-        tiles,
-        progress,
-        "Describing images",
-    )
-    return Sample(
-        joined([part.cells for part in parts]),
-        joined([part.beside for part in parts]),
-        np.concatenate([part.cell_places for part in parts]),
-        joined([part.patches for part in parts]),
-        np.concatenate([part.patch_places for part in parts]),
-    )
+    def sample(tile: Tile) -> tuple[Sample, NDArray[np.intp]]:
+        places = valid_places(store, recipe, tile, tile.cell, most)
+        angles = np.radians(scramble((places[:, -2] << 32) + places[:, -1]) % np.uint64(360))
+        near = places.copy()
+        near[:, -2:] += (BESIDE * np.stack([np.sin(angles), np.cos(angles)], axis=1)).astype(int)
+        near = near.clip(tile.corner, [axis.stop - 1 for axis in tile.core])
+        cells, beside = (store.vectors_at(tile, recipe, each) for each in (places, near))
+        return Sample(cells, beside, store.pixel_features_at(tile, recipe, places)), places
 
+    def cached(tile: Tile) -> tuple[Sample, NDArray[np.intp]]:
+        return store.derived.get((tile, recipe, most), lambda: sample(tile))
 
-def _tiles(
-    index: FeatureStore, recipe: Recipe, planes: dict[int, Plane]
-) -> Iterator[tuple[int, Tile]]:
-    """Take one tile of each plane in turn until the budget is spent. Glass costs little of it."""
-    queues = {}
-    for number, plane in planes.items():
-        tiles = list(plane.tiles())
-        queues[number] = [tiles[at] for at in np.argsort(scramble(np.arange(len(tiles))))]
-    spent = dict.fromkeys(planes, 0.0)
-    while queues and sum(spent.values()) < MAX_PIXELS:
-        number = next(iter(queues))
-        queue = queues.pop(number)
-        tile = queue.pop()
-        glass = math.prod(tile.plane.size) > MAX_PIXELS and index.features(tile, recipe).glass
-        spent[number] += tile.area * (GLASS_SHARE if glass else 1)
-        if queue and spent[number] < MAX_PIXELS_OF_PLANE:
-            queues[number] = queue
-        yield number, tile
-
-
-def _sample(
-    index: FeatureStore,
-    recipe: Recipe,
-    guide: Guide,
-    number: int,
-    tile: Tile,
-    rates: Sequence[float],
-) -> Sample:
-    features, (rows, columns) = index.features(tile, recipe), tile.core
-    steps = {model.name: recipe.step(model) for model in recipe.models}
-
-    def vectors(ys: NDArray, xs: NDArray, names: Iterable[str]) -> Points:
-        return {
-            n: features.vectors[n].take(tile.elements(steps[n], ys, xs), axis=1).T for n in names
-        }
-
-    def pick(step: int, priority: NDArray, rate: float) -> tuple[NDArray, NDArray]:
-        ys, xs = (axis.ravel() for axis in np.broadcast_arrays(*tile.centres(step)))
-        valid = np.flatnonzero(features.valid.ravel()[tile.elements(CELL, ys, xs)])
-        if features.valid.any() and not len(valid):
-            valid = np.arange(len(ys))  # what is valid is too small to hold a patch's centre
-        quota = math.ceil(len(ys) * rate * (GLASS_SHARE if features.glass and rate < 1 else 1))
-        taken = np.sort(valid[np.argsort(priority[valid])[:quota]])
-        return ys[taken], xs[taken]
-
-    ys, xs = pick(CELL, scramble(np.arange(features.valid.size)), rates[0])
-    angles = np.radians(scramble((ys << 32) + xs) % np.uint64(360))
-    near_ys = (ys + BESIDE * np.sin(angles)).astype(int).clip(rows.start, rows.stop - 1)
-    near_xs = (xs + BESIDE * np.cos(angles)).astype(int).clip(columns.start, columns.stop - 1)
-    codes = index.detail(tile, recipe.scaling, guide).codes[ys - rows.start, xs - columns.start]
-    patches = pick(recipe.patch_size, patch_identities(tile, recipe, features), rates[1])
-    return Sample(
-        vectors(ys, xs, steps) | {PIXEL.name: CODEBOOK.T[codes]},
-        vectors(near_ys, near_xs, steps),
-        np.stack([np.full_like(ys, number), ys, xs], axis=1),
-        vectors(*patches, recipe.with_trees),
-        np.stack([np.full_like(patches[0], number), *patches], axis=1),
-    )
+    return parallel_map(cached, tiles, progress, "Describing images")

@@ -11,39 +11,43 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .classifier import Classifier
-from .points import chosen
+from ..features.arrays import Floats
+from .contest import Contest
 from .society import Society
-from .vote import RIDGE, Fitting, shares_of, solve
+from .vote import RIDGE, solve
 
-DOUBT = 0.1
-"""The lead at which a place's doubt has fallen to about a third."""
 RARITY = 0.5
 
 
 def most_instructive(
     society: Society,
-    learned: tuple[Classifier, Fitting] | None,
+    contest: Contest | None,
+    points: Floats,
+    pixels: Floats,
     count: int,
     is_open: Callable[[int], bool],
 ) -> list[int]:
-    """Return rows of the society's crowd, the best first. Each assumes the earlier ones marked."""
-    covariance = society.kernel(society.crowd, society.crowd)
-    stakes = np.ones(len(covariance), np.float32)
-    if learned:
-        labeller, fitting = learned
-        examples = chosen(labeller.vote.points, slice(len(fitting.gram)))
-        kernel = society.kernel(examples, society.crowd)
-        covariance -= kernel.T @ solve(fitting.gram, kernel).astype(np.float32)
-        if len(labeller.values) > 1:
-            scores = kernel.T @ fitting.coefficients()
-            shares, ranked = shares_of(scores, fitting.targets), np.sort(scores.clip(0), axis=1)
-            commonness = shares @ shares.mean(axis=0) + 0.01
-            stakes *= np.exp((ranked[:, -2] - ranked[:, -1]) / DOUBT) / commonness**RARITY
+    """Choose among places, given by their `points` and `pixels` features, the best first.
+
+    Each choice assumes that the earlier ones were marked.
+    """
+    covariance, stakes = society.likeness(points, points), np.ones(len(points), np.float32)
+    if contest:
+        marked, alike = contest.vote.voters.points, society.likeness(contest.vote.points, points)
+        gram = society.likeness(marked, marked) + RIDGE * np.eye(len(marked))
+        covariance -= alike[: len(marked)].T @ solve(gram, alike[: len(marked)]).astype(np.float32)
+        scores = contest.vote_weight * contest.vote.coefficients.T @ alike
+        nearest = alike[: len(marked)][~contest.vote.voters.negative].max(axis=0, initial=0)
+        chances = contest.uncertainty.chances(
+            scores + contest.pixel_model.scores(pixels).T,
+            contest.uncertainty.margin(nearest, nearest),
+        )
+        commonness = chances.mean(axis=1) @ chances + 0.01
+        stakes *= (1 - chances.max(axis=0)) / commonness**RARITY
     picks: list[int] = []
     untried = np.ones(len(stakes), bool)
     while len(picks) < count and untried.any():
-        gains = stakes @ np.square(covariance) / (covariance.diagonal() + RIDGE)
+        gains = stakes @ np.square(covariance) / (covariance.diagonal() + RIDGE) + 1e-6 * stakes
         for row in np.argsort(-gains, kind="stable").tolist():
             fresh, untried[row] = untried[row], False
             if fresh and is_open(row):

@@ -2,115 +2,219 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..features.grid import Plane, Tile
+from ..features.arrays import Floats, Vectors
+from ..features.grid import Tile
+from ..features.hashing import content_hash, scramble
 from ..features.store import FeatureStore
 from ..images.pixel_set import PixelSet
 from ..parallel import Progress, parallel_map
-from .marks import Marked, read_marks
+from .marks import BLOCK, MarkSample, ranks_in, sample_marks
 from .memory import Memory
+from .sample import joined
+from .sampling import in_content_order, share_of
 from .society import Society
-from .training_points import Basis
+
+CELLS = 8192
+CELLS_OF_TILE = (128, 2048)
+"""The fewest and the most that the marks of one label and sign on one tile may give."""
+IMAGES_FOR_FOLDS = 4
 
 Kind = tuple[int, bool]
 """A label's value, and whether the pixels are negatives."""
+_Common = tuple[NDArray, NDArray, NDArray, NDArray]
+Examples = Mapping[tuple[Tile, Kind], Sequence[PixelSet]]
 
 
 @dataclass(frozen=True, eq=False)
-class ExamplePatches:
-    """The patches that hold example pixels, in the order of their identities."""
+class _Table:
+    """Arrays with one row for each example."""
 
-    identities: NDArray[np.uint64]
-    leaves: NDArray[np.int32]
+    values: NDArray[np.int64]
+    negative: NDArray[np.bool_]
+    sources: NDArray[np.int64]
+    """An index into the training set's tiles, or -1 for what was brought from a model."""
+    blocks: NDArray[np.int64]
+    """A number for the neighbourhood in its plane. It is the same on every plane of a stack."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: NDArray) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+
+
+@dataclass(frozen=True, eq=False)
+class ExampleCells(_Table):
+    """Marked cells, as the society sees them. The other fields are as in `MarkSample`."""
+
+    points: Floats
     places: NDArray[np.int64]
-    counts: Mapping[Kind, NDArray]
-    """By label value and sign: the pixels in each patch."""
-
-    def roles(
-        self, values: Sequence[int], exclusive: Sequence[int]
-    ) -> Iterator[tuple[NDArray[np.bool_], NDArray[np.bool_]]]:
-        """Yield which patches are positives, and which negatives, for each label.
-
-        Among `exclusive` labels, a patch is a positive for the one with most pixels in it, the
-        lower value on a tie, and a negative for the rest.
-        """
-        none = np.zeros(len(self.identities), int)
-        own, against = (
-            {v: self.counts.get((v, sign), none) for v in values} for sign in (False, True)
-        )
-        claims = np.array([none, *(own[v] * (own[v] > against[v]) for v in exclusive)])
-        owner = np.array([0, *exclusive])[claims.argmax(axis=0)]
-        for value in values:
-            positive = owner == value if value in exclusive else own[value] > against[value]
-            yield (
-                positive,
-                ~positive & ((against[value] > 0) | ((owner > 0) & (value in exclusive))),
-            )
+    marks: NDArray[np.int64]
+    ranks: NDArray[np.int64]
+    voting: NDArray[np.bool_]
+    numbers: NDArray[np.int64]
+    """Each one's row when the training set was gathered, by which pixels refer to it."""
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    planes: tuple[Plane, ...]
-    basis: Basis
-    patches: ExamplePatches
-    colours: Mapping[Kind, NDArray]
-    """By label value and sign: how many example pixels have each code."""
+class ExamplePixels(_Table):
+    """Marked pixels, as the pixel model sees them. The other fields are as in `MarkSample`."""
+
+    features: Floats
+    areas: Floats
+    cell_of: NDArray[np.int64]
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """Example cells and pixels, in an order that their content decides."""
+
+    tiles: tuple[Tile, ...]
+    cells: ExampleCells
+    pixels: ExamplePixels
+    vectors: tuple[Vectors, ...]
+    """Joined, these are the cells' features as the models gave them, by `cells.numbers`."""
+
+    def of_labels(self, values: Sequence[int]) -> TrainingSet:
+        """Return the examples of some labels alone."""
+        if np.isin(self.cells.values, values).all():
+            return self
+        cells = self.cells.take(np.isin(self.cells.values, values))
+        pixels = self.pixels.take(np.isin(self.pixels.values, values))
+        return replace(self, cells=cells, pixels=pixels)
+
+    def features_of(self, cells: ExampleCells) -> Vectors:
+        return {name: each[cells.numbers] for name, each in joined(self.vectors).items()}
+
+    def folds(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Split the cells, and the pixels likewise, into two halves that can test each other.
+
+        Neighbours are too kind a test. So a half is whole images or, if those are few, squares of
+        the planes, the same on all planes of a stack.
+        """
+        numbers: dict[object, int] = {}
+        used = np.unique(self.cells.sources).tolist()
+        images = np.zeros(len(self.tiles) + 1, np.int64)
+        for source in used:
+            image = self.tiles[source].plane.content if source >= 0 else None
+            images[source] = numbers.setdefault(image, len(numbers))
+        apart = len(numbers) < IMAGES_FOR_FOLDS
+        cells, pixels = (
+            (images[table.sources] << 48) + table.blocks * (apart | (table.sources < 0))
+            for table in (self.cells, self.pixels)
+        )
+        groups, first = np.unique(np.concatenate([cells, pixels]), return_index=True)
+        # Each label's groups take turns, so that both halves know every label that they can.
+        labels = np.concatenate([self.cells.values, self.pixels.values])[first]
+        second = (ranks_in(labels) + np.unique(labels, return_inverse=True)[1]) % 2 == 1
+        return second[groups.searchsorted(cells)], second[groups.searchsorted(pixels)]
 
 
 def gather(
-    index: FeatureStore,
+    store: FeatureStore,
     society: Society,
-    examples: Mapping[tuple[Tile, Kind], Sequence[PixelSet]],
+    examples: Examples,
     memories: Mapping[int, Memory],
     progress: Progress,
-) -> Evidence | None:
+) -> TrainingSet | None:
     """Return what the examples and memories have to teach, or None if that is nothing."""
+    tiles = in_content_order(store, {tile for tile, _ in examples})
+    sources = {tile: number for number, tile in enumerate(tiles)}
+    most = int(np.clip(share_of(CELLS, max(len(examples), 1)), *CELLS_OF_TILE))
+    parts = sorted(examples, key=lambda part: (sources[part[0]], part[1]))
 
-    def marked(key: tuple) -> Marked:
-        return index.derived.get(key, lambda: read_marks(index, *key))
-
-    keys = [(society, tile, *kind, tuple(sets)) for (tile, kind), sets in examples.items()]
-    parallel_map(
-        marked, [key for key in keys if key not in index.derived], progress, "Reading examples"
-    )
-    parts, kinds = [marked(key) for key in keys], [kind for _, kind in examples]
-    planes: dict[Plane, int] = {}
-    numbers = [planes.setdefault(tile.plane, len(planes)) for tile, _ in examples]
-
-    bases = [part.basis for part in parts]
-    bases += [Basis.recall(society, value, memory) for value, memory in memories.items()]
-    if not sum(len(basis.values) for basis in bases):
-        return None
-    basis = Basis.join(bases)
-    drawn = np.repeat(numbers, [len(part.basis.values) for part in parts])
-    basis.places[: len(drawn), 0] = drawn
-    colours: dict[Kind, NDArray] = {}
-    for kind, part in zip(kinds, parts, strict=True):
-        colours[kind] = colours.get(kind, 0) + part.colours
-    patches = _merge(parts, numbers, kinds, len(society.trees))
-    return Evidence(tuple(planes), basis.bounded(), patches, colours)
-
-
-def _merge(
-    parts: Sequence[Marked], planes: Sequence[int], kinds: Sequence[Kind], trees: int
-) -> ExamplePatches:
-    if not parts:
-        return ExamplePatches(
-            np.empty(0, np.uint64), np.empty((trees, 0), np.int32), np.empty((0, 3), int), {}
+    def read(key: tuple) -> tuple[MarkSample, Floats]:
+        recipe = society.recipe
+        marks = store.derived.get((recipe, key), lambda: sample_marks(store, recipe, *key))
+        return marks, store.derived.get(
+            (society, key), lambda: society.project(marks.cells, len(marks.marks))
         )
-    lengths = [len(part.identities) for part in parts]
-    every = np.concatenate([part.identities for part in parts])
-    identities, first, patch = np.unique(every, return_index=True, return_inverse=True)
-    places = np.concatenate([part.places for part in parts])
-    places[:, 0] = np.repeat(planes, lengths)
-    counts: dict[Kind, NDArray] = defaultdict(lambda: np.zeros(len(identities), int))
-    for part, kind, at in zip(parts, kinds, np.split(patch, np.cumsum(lengths)[:-1]), strict=True):
-        counts[kind][at] += part.counts
-    leaves = np.concatenate([part.leaves for part in parts], axis=1)[:, first]
-    return ExamplePatches(identities, leaves, places[first], dict(counts))
+
+    keys = [(tile, tuple(examples[tile, kind]), most) for tile, kind in parts]
+    unread = [key for key in keys if (society, key) not in store.derived]
+    fresh = dict(zip(unread, parallel_map(read, unread, progress, "Reading examples"), strict=True))
+    tables, vectors, count = [], [], 0
+    for (tile, kind), key in zip(parts, keys, strict=True):
+        marks, points = fresh.get(key) or read(key)
+        tables.append(_drawn(marks, points, kind, sources[tile], count))
+        vectors.append(marks.cells)
+        count += len(points)
+    for value, memory in sorted(memories.items()):
+        tables.append(_recalled(society, memory, value, count))
+        vectors.append({member.name: memory.cells[member.name] for member in society.members})
+        count += len(memory.marks)
+    if not count:
+        return None
+    cells, pixels = zip(*tables, strict=True)
+    all_cells, all_pixels = ExampleCells.join(cells), ExamplePixels.join(pixels)
+    if len(memories) > 1:
+        all_cells = all_cells.take(~_echoes(all_cells, all_cells.points))
+        all_pixels = all_pixels.take(~_echoes(all_pixels, all_pixels.features))
+    return TrainingSet(tuple(tiles), all_cells, all_pixels, tuple(vectors))
+
+
+def _drawn(
+    marks: MarkSample, points: Floats, kind: Kind, source: int, first: int
+) -> tuple[ExampleCells, ExamplePixels]:
+    """Label a tile's sample, whose cells are numbered from `first` on."""
+
+    def common(blocks: NDArray) -> _Common:
+        values, negative, sources = (np.full(len(blocks), each) for each in (*kind, source))
+        return values, negative, sources, blocks
+
+    blocks = marks.anchors // BLOCK @ (1 << 16 * np.arange(marks.anchors.shape[1]))
+    of_cells, placed = np.zeros(len(points), np.int64), marks.cell_of >= 0
+    of_cells[marks.cell_of[placed]] = blocks[placed]
+    numbers = first + np.arange(len(points))
+    heads = numbers - marks.ranks
+    return (
+        ExampleCells(
+            *common(of_cells), points, marks.places, heads, marks.ranks, marks.voting, numbers
+        ),
+        ExamplePixels(*common(blocks), marks.pixels, marks.areas, marks.cell_of + first * placed),
+    )
+
+
+def _recalled(
+    society: Society, memory: Memory, value: int, first: int
+) -> tuple[ExampleCells, ExamplePixels]:
+    def common(negative: NDArray, blocks: NDArray) -> _Common:
+        return np.full(len(blocks), value), negative, np.full(len(blocks), -1), blocks
+
+    count, width = len(memory.marks), society.reference_pixels.shape[1]
+    _, heads, marks = np.unique(memory.marks, return_index=True, return_inverse=True)
+    scattered = (scramble(np.arange(len(memory.areas))) % np.uint64(len(heads))).astype(np.int64)
+    return (
+        ExampleCells(
+            *common(memory.negative_cells, marks),
+            society.project(memory.cells, count),
+            np.zeros((count, 2), np.int64),
+            first + heads[marks],
+            ranks_in(marks),
+            np.ones(count, bool),
+            first + np.arange(count),
+        ),
+        ExamplePixels(
+            *common(memory.negative_pixels, scattered),
+            memory.pixels[:, :width].reshape(len(scattered), width),
+            memory.areas,
+            np.full(len(scattered), -1),
+        ),
+    )
+
+
+def _echoes(table: _Table, features: Floats) -> NDArray[np.bool_]:
+    """Find the remembered negatives that are another brought label's positives."""
+    identities = content_hash(features)
+    return table.negative & (table.sources < 0) & np.isin(identities, identities[~table.negative])

@@ -1,78 +1,139 @@
-"""The society's vote: kernel ridge regression from the example points to a score for each label.
+"""The society's vote: kernel ridge regression from example points to a score for each label.
 
 The kernel is a weighted sum of one kernel a model, so a score is an exact sum of one term a model.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import softmax
 
-from ..features.compiled import Floats
-from ..features.hashing import tile_numbers
-from . import confidence, novelty
-from .points import Points, joined
+from ..features.arrays import Floats
+from ..features.hashing import scramble
+from .marks import ranks_in
 from .society import Society
-from .training_points import Basis
+from .training_set import ExampleCells
 
+MAX_POINTS = 1024
 RIDGE = 0.05
-CROWD_RIDGE = 0.3
+REFERENCE_RIDGE = 0.3
 """The unlabelled sample is trusted less than the examples, point for point."""
 DECISIVENESS = 0.05
 """A lead of this much in the first vote makes a sampled place mostly its label's."""
-EXAMPLE_DAMPING = AREA_DAMPING = 0.4
-MAX_POINTS_FOR_CROWD = 512
+MAX_POINTS_WITH_REFERENCE = 512
 """With more example points than this, the sample has little to add."""
+BALANCE = 0.7
+"""A label's scores grow with its number of examples. That is undone by this power of the number."""
+
+
+def choose_voters(cells: ExampleCells) -> NDArray[np.intp]:
+    """Choose at most `MAX_POINTS` rows. Each mark's best comes first, and labels take turns."""
+    rows = np.flatnonzero(cells.voting)
+    if len(rows) <= MAX_POINTS:
+        return rows
+    rows = rows[np.lexsort((scramble(rows), cells.ranks[rows]))]
+    turns = ranks_in(2 * cells.values[rows] + cells.negative[rows])
+    return np.sort(rows[np.argsort(turns, kind="stable")[:MAX_POINTS]])
+
+
+@dataclass(frozen=True, eq=False)
+class Voters:
+    """Example points, each with its label's position, its sign and a number for its mark."""
+
+    points: Floats
+    labels: NDArray[np.int64]
+    negative: NDArray[np.bool_]
+    marks: NDArray[np.int64]
+
+    def take(self, rows: NDArray) -> Voters:
+        return Voters(self.points[rows], self.labels[rows], self.negative[rows], self.marks[rows])
 
 
 @dataclass(frozen=True, eq=False)
 class Vote:
-    points: Points
-    identities: NDArray[np.uint64]
+    """scores = likeness(places, points) @ coefficients.
+
+    The points are those of the `voters`, and then the `landmarks`.
+    """
+
+    voters: Voters
+    landmarks: Floats
     coefficients: Floats
-    """(points, labels)."""
-    contests: NDArray[np.int64]
-    """For each label, its contest: 0 for all that exclude each other, one of its own otherwise."""
-    vouches: NDArray[np.int64]
-    """For each point, the contest in which it is a positive, or -1."""
-    thresholds: Floats
-    """For each contest, its `novelty.thresholds`."""
-    curves: Floats
-    """For each contest, its `confidence.curve`."""
+
+    @cached_property
+    def points(self) -> Floats:
+        return np.concatenate([self.voters.points, self.landmarks])
+
+    @classmethod
+    def fit(cls, society: Society, voters: Voters, regression: Regression) -> Vote:
+        if len(voters.points) > MAX_POINTS_WITH_REFERENCE:
+            return cls(voters, voters.points[:0], regression.coefficients().astype(np.float32))
+        near = society.likeness_to_reference(voters.points)
+        coefficients = regression.with_reference(near, society.landmark_likeness)
+        return cls(voters, society.landmarks, coefficients.astype(np.float32))
 
 
 @dataclass(frozen=True, eq=False)
-class Fitting:
-    """The regression on the examples alone, from which their self-checks follow."""
+class Regression:
+    """Kernel ridge regression on the example points.
+
+    Attributes
+    ----------
+    gram
+        (points, points): their kernel, with the ridge.
+    targets
+        (points, labels): 1 for a positive, 0 for a rival's, less for a negative, NaN if unknown.
+    """
 
     gram: NDArray[np.float64]
-    """The points' kernel, with the ridge."""
     targets: NDArray[np.float64]
-    """(points, labels): 1 for a positive, 0 for a rival's, less for a negative, NaN if unknown."""
+
+    @classmethod
+    def set_up(cls, society: Society, voters: Voters, count: int) -> Regression:
+        """Pose the problem for `count` labels."""
+        labels, negative = voters.labels, voters.negative
+        kernel = society.likeness(voters.points, voters.points)
+        own = labels[:, None] == np.arange(count)
+        targets = np.where(negative[:, None], np.where(own, -1, np.nan), own)
+        plain = cls(kernel + RIDGE * np.eye(len(kernel)), targets)
+        if not negative.any():
+            return plain
+        # A negative goes one below its label's strongest rival there, as a rival's example would.
+        # At -1, one on a rival's ground would count double, and shrink its label everywhere.
+        rivals = (plain.gram[negative] @ plain.coefficients()) * ~own[negative]
+        targets[negative, labels[negative]] += rivals.max(axis=1).clip(0, 0.95)
+        return plain
+
+    def without(self, left_out: NDArray[np.bool_]) -> NDArray[np.float64]:
+        """Return the `coefficients` when some points are left out, which get zeros."""
+        targets = np.where(left_out[:, None], np.nan, self.targets)
+        return Regression(self.gram, targets).coefficients()
 
     def systems(self) -> list[tuple[NDArray, NDArray]]:
         """Group the labels that know their targets on the same points, and so share one solve."""
         groups: dict[bytes, list[int]] = {}
         for label, known in enumerate(~np.isnan(self.targets.T)):
-            groups.setdefault(known.tobytes(), []).append(label)
+            if known.any():
+                groups.setdefault(known.tobytes(), []).append(label)
         return [
             (np.flatnonzero(np.frombuffer(key, bool)), np.array(labels))
             for key, labels in groups.items()
         ]
 
-    def coefficients(self) -> NDArray:
+    def coefficients(self) -> NDArray[np.float64]:
+        """Return (points, labels): the kernel times these gives the scores."""
         out = np.zeros_like(self.targets)
         for rows, labels in self.systems():
             at = np.ix_(rows, labels)
             out[at] = solve(_square(self.gram, rows), self.targets[at])
         return out
 
-    def left_out(self, marks: NDArray) -> NDArray:
+    def left_out(self, marks: NDArray) -> NDArray[np.float64]:
         """Return the scores that each point gets with its whole mark left out; NaN if unknown."""
         scores = self.targets.copy()
         for rows, labels in self.systems():
@@ -84,123 +145,51 @@ class Fitting:
                 scores[np.ix_(rows[own], labels)] -= error
         return scores
 
-    def verdicts(self, basis: Basis, values: Sequence[int]) -> tuple[NDArray, NDArray]:
-        """Judge each drawn positive mark whose label has another, by leaving it out.
+    def with_reference(self, to_reference: Floats, landmarks: Floats) -> NDArray[np.float64]:
+        """Vote twice: the first vote's answers on unlabelled places are weak examples too.
 
-        Returns each one's best point, and its label's mean lead over the strongest other answer.
+        That moves borders out of crowded places into the gaps between textures. The second vote is
+        written in terms of the examples and a few landmarks, which are the first of those places,
+        so that it costs little more to apply.
+
+        Parameters
+        ----------
+        to_reference, landmarks
+            The kernel of the examples, and of the landmarks, with all the unlabelled places.
+
+        Returns
+        -------
+        (examples + landmarks, labels) coefficients.
         """
-        scores = np.nan_to_num(self.left_out(basis.marks), nan=0)
-        own = basis.values[:, None] == np.array(values)
-        leads = scores[own] - np.where(own, 0, scores).max(axis=1)
-        heads = np.flatnonzero((basis.ranks == 0) & ~basis.negative)
-        company = own[heads] @ own[heads].sum(axis=0)
-        heads = heads[(company > 1) & (basis.places[heads, 0] >= 0)]
-        return heads, np.array([leads[basis.marks == basis.marks[head]].mean() for head in heads])
+        on_reference = np.vstack([to_reference, landmarks], dtype=float)
+        count, added = len(to_reference), len(landmarks)
+        on_examples = np.vstack([self.gram - RIDGE * np.eye(count), on_reference[:count, :added].T])
+        # The small diagonal only keeps repeated points from making the system singular.
+        prior = np.hstack([on_examples, on_reference[:, :added]]) + 1e-3 * np.eye(count + added)
+        prior += on_reference @ on_reference.T / REFERENCE_RIDGE
 
-
-def fit_vote(
-    society: Society, basis: Basis, values: Sequence[int], contests: NDArray, seen: NDArray
-) -> tuple[Vote, Fitting]:
-    """`seen` tells which of the society's crowd lie on planes that have examples."""
-    own = basis.values[:, None] == np.array(values)
-    contest_of = own @ contests
-    targets = np.where(contest_of[:, None] == contests, own, np.nan)
-    targets[basis.negative] = np.where(own[basis.negative], -1, np.nan)
-    alike = society.likeness(basis.points, basis.points)
-    kernel = alike + society.likeness_of_pixels(basis.points, basis.points)
-    fitting = Fitting(kernel + RIDGE * np.eye(len(kernel)), targets)
-
-    if basis.negative.any():
-        fitting = _against_rivals(fitting, contests)
-    points, identities, coefficients = basis.points, basis.identities, fitting.coefficients()
-    vouches = np.where(basis.negative, -1, contest_of)
-    judged = [_judge(society, basis, alike, contest_of == n) for n in range(contests.max() + 1)]
-    thresholds, curves = (np.array(each, np.float32) for each in zip(*judged, strict=True))
-    if np.count_nonzero(contests == 0) > 1 and len(identities) <= MAX_POINTS_FOR_CROWD:
-        near = society.likeness(points, society.crowd)
-        nearest = near[vouches == 0].max(axis=0, initial=0)
-        among = _square(alike, np.flatnonzero(vouches == 0))
-        thresholds[0] = novelty.relaxed(thresholds[0], nearest[seen], among)
-        to_crowd = near + society.likeness_of_pixels(points, society.crowd)
-        coefficients = _with_the_crowd(society, to_crowd, fitting, coefficients, contests == 0)
-        points = joined([points, society.landmarks])
-        added = len(coefficients) - len(identities)
-        identities = np.concatenate([identities, np.arange(added, dtype=np.uint64)])
-        vouches = np.concatenate([vouches, np.full(added, -1)])
-    coefficients = coefficients.astype(np.float32)
-    return Vote(points, identities, coefficients, contests, vouches, thresholds, curves), fitting
-
-
-def _against_rivals(fitting: Fitting, contests: NDArray) -> Fitting:
-    """Put each negative one below its label's strongest rival there, as a rival's example would.
-
-    At -1, a negative on a rival's ground would count double, and shrink its label everywhere.
-    """
-    rows, labels = np.nonzero(fitting.targets < 0)
-    rivals = (contests[labels, None] == contests) & (labels[:, None] != np.arange(len(contests)))
-    scores = fitting.gram[rows] @ fitting.coefficients()
-    targets = fitting.targets.copy()
-    targets[rows, labels] += (scores * rivals).max(axis=1).clip(0, 0.95)
-    return Fitting(fitting.gram, targets)
-
-
-def _judge(society: Society, basis: Basis, alike: Floats, inside: NDArray) -> tuple[tuple, tuple]:
-    """Return the thresholds and the curve of the contest whose points are those `inside`."""
-    # Marks on one tile share its lighting and focus, so only others show how far a label varies.
-    drawn = society.tiles > 1 and basis.places[:, 0] >= 0
-    sources = np.where(drawn, tile_numbers(basis.places), basis.marks)
-    rows, heads = np.flatnonzero(inside & ~basis.negative), inside & (basis.ranks == 0)
-    kinds, marks = np.unique((basis.values * ~basis.negative)[heads], return_counts=True)
-    contrasts = marks.sum() - marks[kinds > 0].max(initial=0)
-    return (
-        novelty.thresholds(_square(alike, rows), sources[rows], contrasts, society.kinship),
-        confidence.curve(len(kinds), marks.sum()),
-    )
-
-
-def _with_the_crowd(
-    society: Society, to_crowd: Floats, fitting: Fitting, first: NDArray, rivals: NDArray
-) -> NDArray:
-    """Vote again, with the `first` vote's answers on a sample of the collection as weak examples.
-
-    That moves borders out of crowded places into the gaps between textures. The second vote is
-    written in terms of the examples and a few landmarks of the sample, so that it costs little
-    more to apply. Returns coefficients for the examples' points, then for the landmarks.
-    """
-    on_crowd = np.vstack([to_crowd, society.landmark_kernel], dtype=float)
-    count, landmarks = len(to_crowd), len(society.landmark_kernel)
-    on_examples = np.vstack([fitting.gram - RIDGE * np.eye(count), on_crowd[:count, :landmarks].T])
-    # The small diagonal only keeps repeated points from making the system singular.
-    prior = np.hstack([on_examples, on_crowd[:, :landmarks]]) + 1e-3 * np.eye(len(on_crowd))
-    prior += on_crowd @ on_crowd.T / CROWD_RIDGE
-
-    scores = to_crowd.T @ first
-    guesses = np.minimum(scores, 0)  # what a negative rules out stays out
-    guesses[:, rivals] += shares_of(scores[:, rivals], fitting.targets[:, rivals])
-
-    out = np.vstack([first, np.zeros((landmarks, len(rivals)))])
-    for rows, labels in fitting.systems():
-        if len(labels := labels[rivals[labels]]):
-            basis = np.concatenate([rows, count + np.arange(landmarks)])
+        scores = to_reference.T @ self.coefficients()
+        guesses = self._guesses(scores)
+        out = np.zeros((count + added, self.targets.shape[1]))
+        for rows, labels in self.systems():
+            basis = np.concatenate([rows, count + np.arange(added)])
             known = on_examples[np.ix_(basis, rows)]
-            right = known @ fitting.targets[np.ix_(rows, labels)] / RIDGE
-            right += on_crowd[basis] @ guesses[:, labels] / CROWD_RIDGE
+            right = known @ self.targets[np.ix_(rows, labels)] / RIDGE
+            right += on_reference[basis] @ guesses[:, labels] / REFERENCE_RIDGE
             out[np.ix_(basis, labels)] = solve(
                 _square(prior, basis) + known @ known.T / RIDGE, right
             )
-    return out
+        return out
 
-
-def shares_of(scores: NDArray, targets: NDArray) -> NDArray:
-    """Turn rivals' scores into shares. What they leave of one goes to no label.
-
-    A run of corrections gives one label many examples, and a label that leads would grow with its
-    own guesses, so both are damped.
-    """
-    examples = np.maximum((targets == 1).sum(axis=0), 1)
-    choices = np.insert(scores * (examples.mean() / examples) ** EXAMPLE_DAMPING, 0, 0, axis=1)
-    areas = softmax(choices / DECISIVENESS, axis=1).mean(axis=0)
-    return softmax(choices / DECISIVENESS - AREA_DAMPING * np.log(areas + 0.02), axis=1)[:, 1:]
+    def _guesses(self, scores: NDArray) -> NDArray:
+        """Turn (places, labels) scores into targets. What a negative rules out stays out."""
+        if scores.shape[1] == 1:  # its only rival is "no label"
+            return np.tanh(scores / (2 * DECISIVENESS))
+        # A negative for one label is a part of an example for each of the others.
+        rivals = np.isnan(self.targets) / max(self.targets.shape[1] - 1, 1)
+        examples = np.maximum(((self.targets == 1) + rivals).sum(axis=0), 1)
+        choices = np.insert(scores * (examples.mean() / examples) ** BALANCE, 0, 0, axis=1)
+        return np.minimum(scores, 0) + softmax(choices.T.copy() / DECISIVENESS, axis=0)[1:].T
 
 
 def _square(matrix: NDArray, rows: NDArray) -> NDArray:
@@ -208,4 +197,5 @@ def _square(matrix: NDArray, rows: NDArray) -> NDArray:
 
 
 def solve(symmetric: NDArray, right: NDArray) -> NDArray:
+    """Solve a positive definite system."""
     return cho_solve(cho_factor(symmetric.T, check_finite=False), right, check_finite=False)

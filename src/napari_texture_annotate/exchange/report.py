@@ -173,7 +173,7 @@ def _explained(result: Result, label: Label) -> dict[str, Any]:
 def _patch(result: Result, place: Place) -> str:
     state = result.state
     image = state.image(place.image)
-    window = patch_window(state.settings, state.images, image, (place.y, place.x))
+    window = patch_window(state, image, (place.y, place.x))
     shrink = max(*result.patch_size(image.name), _PATCH_SIDE) / _PATCH_SIDE
     size = (max(round(image.height / shrink), 1), max(round(image.width / shrink), 1))
     starts = [min(int(a.start / shrink), n - 1) for a, n in zip(window, size, strict=True)]

@@ -15,7 +15,7 @@ import numpy as np
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
-from ..errors import InputError
+from ..atomic import atomic
 from ..folders import cache_folder
 
 Value = TypeVar("Value")
@@ -98,20 +98,12 @@ class DiskCache:
         return found
 
     def put(self, key: object, arrays: Mapping[str, Any]) -> None:
-        def write(path: Path) -> None:
-            with path.open("wb") as file:
-                np.savez(file, allow_pickle=False, **arrays)
-
-        self.keep(key, write)
-
-    def keep(self, key: object, write: Callable[[Path], None]) -> None:
-        """Have `write` make the file for a key, and then make room for it."""
         path = self.path(key)
-        partial = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
-        with contextlib.suppress(OSError, InputError):
+        with contextlib.suppress(OSError):
             self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-            write(partial)
-            self._unswept += partial.replace(path).stat().st_size
+            with atomic(path, durable=False) as file:
+                np.savez(file, allow_pickle=False, **arrays)
+            self._unswept += path.stat().st_size
             if self._unswept >= _SWEEP_BYTES:
                 self._unswept = 0
                 self._sweep()

@@ -1,26 +1,33 @@
-"""All arithmetic between image pixels, working pixels, cells, patches and tiles.
+"""The arithmetic between image pixels, working pixels, cells, patches and tiles.
 
 A plane is resampled to its working size and cut into fixed tiles. Every grid starts at the
-plane's top left corner, and its last row and column may be ragged.
+first corner, and its last element along each axis may be ragged.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import product
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..images import Image, Pixels
-from ..images.pixel_set import Window
 
 CELL = 8
-"""The spacing of the grid on which the society votes."""
+"""The side of the squares on which the society votes."""
 TILE = 1024
 MARGIN = 128
-"""How far around a tile its models can see."""
+"""How far around a tile its features can see."""
+
+Box = tuple[slice, ...]
+"""A slice for each axis, with explicit starts and stops."""
+Step = int | tuple[int, ...]
+"""The sides of a grid's elements in working pixels: one for all axes, or one for each."""
 
 
 def overlapping(axis: slice, step: int) -> slice:
@@ -32,27 +39,80 @@ def length(axis: slice) -> int:
     return int(axis.stop - axis.start)
 
 
-def relative(window: Window, frame: Window) -> Window:
-    """Return `window` as counted from the corner of `frame`."""
-    rows, columns = (
+def relative(box: Box, frame: Box) -> Any:
+    """Return `box` as counted from the corner of `frame`."""
+    return tuple(
         slice(axis.start - outer.start, axis.stop - outer.start)
-        for axis, outer in zip(window, frame, strict=True)
+        for axis, outer in zip(box, frame, strict=True)
     )
-    return rows, columns
 
 
-def grown(window: Window, margin: int, shape: tuple[int, ...]) -> Window:
-    """Widen a window on all sides, as far as an array of this `shape` allows."""
-    rows, columns = (
+def grown(box: Box, margin: int, shape: tuple[int, ...]) -> Any:
+    """Widen a box on all sides, as far as an array of this `shape` allows."""
+    return tuple(
         slice(max(axis.start - margin, 0), min(axis.stop + margin, size))
-        for axis, size in zip(window, shape, strict=True)
+        for axis, size in zip(box, shape, strict=True)
     )
-    return rows, columns
 
 
 def rescale(coordinates: NDArray | int, source: int, target: int) -> NDArray[np.intp]:
     """Find the pixels on an axis of length `target` under the centres of those on `source`."""
     return (2 * np.asarray(coordinates, np.intp) + 1) * target // (2 * source)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Working pixels in two dimensions or three, and how they are grouped.
+
+    Each field has one entry for each axis. `spacing` is a working pixel's side in image pixels.
+    `cell` and `tile` are in working pixels, and a tile is a whole number of cells.
+    """
+
+    shape: tuple[int, ...]
+    spacing: tuple[float, ...]
+    cell: tuple[int, ...]
+    tile: tuple[int, ...]
+
+    @property
+    def whole(self) -> Box:
+        return tuple(slice(0, size) for size in self.shape)
+
+    def sides(self, step: Step) -> tuple[int, ...]:
+        return step if isinstance(step, tuple) else (step,) * len(self.shape)
+
+    def covering(self, box: Box, step: Step) -> Box:
+        """Return the elements of this `step` that overlap a box of pixels."""
+        return tuple(map(overlapping, box, self.sides(step)))
+
+    def count(self, step: Step) -> tuple[int, ...]:
+        """Return how many elements of this `step` lie along each axis."""
+        return tuple(map(length, self.covering(self.whole, step)))
+
+    def tile_positions(self, box: Box) -> Iterator[tuple[int, ...]]:
+        """Yield the position of each tile that overlaps a box of pixels."""
+        return product(*(range(run.start, run.stop) for run in self.covering(box, self.tile)))
+
+    def core(self, position: tuple[int, ...]) -> Box:
+        """Return the pixels of the tile at a position."""
+        return tuple(
+            slice(at * side, min((at + 1) * side, size))
+            for at, side, size in zip(position, self.tile, self.shape, strict=True)
+        )
+
+    def centres(self, box: Box, step: Step) -> tuple[NDArray, ...]:
+        """Return the middle of the box's part of each element, as an open mesh."""
+        middles = []
+        for axis, run, side in zip(box, self.covering(box, step), self.sides(step), strict=True):
+            edges = np.clip(np.arange(run.start, run.stop + 1) * side, axis.start, axis.stop)
+            middles.append((edges[:-1] + edges[1:]) // 2)
+        return np.ix_(*middles)
+
+    def elements(self, box: Box, step: Step, pixels: tuple[NDArray, ...]) -> NDArray[np.intp]:
+        """Return the flat index, among the elements that cover a box, of that under each pixel."""
+        flat = np.zeros((), np.intp)
+        for at, run, side in zip(pixels, self.covering(box, step), self.sides(step), strict=True):
+            flat = flat * length(run) + at // side - run.start
+        return flat.ravel()
 
 
 @dataclass(frozen=True)
@@ -67,17 +127,18 @@ class Plane:
     def __post_init__(self) -> None:
         object.__setattr__(self, "content", self.image.version or self.image)
 
+    @cached_property
+    def grid(self) -> Grid:
+        spacing = (self.image.height / self.size[0], self.image.width / self.size[1])
+        return Grid(self.size, spacing, (CELL, CELL), (TILE, TILE))
+
     @property
-    def whole(self) -> Window:
-        return slice(0, self.size[0]), slice(0, self.size[1])
+    def whole(self) -> Any:
+        return self.grid.whole
 
-    def shape(self, step: int) -> tuple[int, int]:
-        """Return the rows and columns of the grid with this `step`."""
-        return -(-self.size[0] // step), -(-self.size[1] // step)
-
-    def read(self, window: Window) -> Pixels:
+    def read(self, box: Box) -> Pixels:
         resampled = self.size != (self.image.height, self.image.width)
-        return self.image.read(self.index, *window, size=self.size if resampled else None)
+        return self.image.read(self.index, box[0], box[1], size=self.size if resampled else None)
 
     def to_working(self, ys: NDArray | int, xs: NDArray | int) -> tuple[NDArray, NDArray]:
         image = self.image
@@ -87,22 +148,17 @@ class Plane:
         image = self.image
         return rescale(ys, self.size[0], image.height), rescale(xs, self.size[1], image.width)
 
-    def working_window(self, window: Window) -> Window:
-        """Return the working pixels that a window of image pixels touches."""
-        ends = [np.array([axis.start, axis.stop - 1]) for axis in window]
-        (top, bottom), (left, right) = (axis.tolist() for axis in self.to_working(*ends))
-        return grown((slice(top, bottom + 1), slice(left, right + 1)), 0, self.size)
+    def working_window(self, box: Box) -> Any:
+        """Return the working pixels that a box of image pixels touches."""
+        ends = self.to_working(*(np.array([axis.start, axis.stop - 1]) for axis in box))
+        return grown(tuple(slice(int(first), int(last) + 1) for first, last in ends), 0, self.size)
 
-    def tile_at(self, y: int | NDArray, x: int | NDArray) -> Tile:
-        return Tile(self, int(y) // TILE, int(x) // TILE)
+    def tile_at(self, *pixel: int | NDArray) -> Tile:
+        return Tile(self, tuple(int(at) // n for at, n in zip(pixel, self.grid.tile, strict=True)))
 
-    def tiles(self, window: Window | None = None) -> Iterator[Tile]:
-        """Yield the tiles that overlap a window of working pixels, by default all."""
-        rows, columns = (overlapping(axis, TILE) for axis in window or self.whole)
-        for row, column in product(
-            range(rows.start, rows.stop), range(columns.start, columns.stop)
-        ):
-            yield Tile(self, row, column)
+    def tiles(self, box: Box | None = None) -> list[Tile]:
+        """Return the tiles that overlap a box of working pixels, by default all."""
+        return [Tile(self, position) for position in self.grid.tile_positions(box or self.whole)]
 
 
 @dataclass(frozen=True)
@@ -110,38 +166,39 @@ class Tile:
     """The unit in which planes are described and cached."""
 
     plane: Plane
-    row: int
-    column: int
+    position: tuple[int, ...]
+
+    @cached_property
+    def core(self) -> Box:
+        return self.plane.grid.core(self.position)
 
     @property
-    def core(self) -> Window:
-        top, left, (height, width) = self.row * TILE, self.column * TILE, self.plane.size
-        return slice(top, min(top + TILE, height)), slice(left, min(left + TILE, width))
+    def corner(self) -> tuple[int, ...]:
+        return tuple(axis.start for axis in self.core)
 
     @property
     def area(self) -> int:
-        return length(self.core[0]) * length(self.core[1])
+        return math.prod(map(length, self.core))
 
-    def grid(self, step: int) -> Window:
-        """Return the part of the plane's grid with this `step` that overlaps the tile."""
-        rows, columns = self.core
-        return overlapping(rows, step), overlapping(columns, step)
+    @property
+    def cell(self) -> tuple[int, ...]:
+        return self.plane.grid.cell
 
-    def shape(self, step: int) -> tuple[int, int]:
-        rows, columns = self.grid(step)
-        return length(rows), length(columns)
+    def covering(self, step: Step) -> Box:
+        """Return the plane's elements of this `step` that overlap the tile."""
+        return self.plane.grid.covering(self.core, step)
 
-    def centres(self, step: int) -> tuple[NDArray, NDArray]:
-        """Return the middle of the tile's part of each element: ys as a column, xs as a row."""
-        middles = []
-        for axis, elements in zip(self.core, self.grid(step), strict=True):
-            edges = np.clip(
-                np.arange(elements.start, elements.stop + 1) * step, axis.start, axis.stop
-            )
-            middles.append((edges[:-1] + edges[1:]) // 2)
-        return middles[0][:, None], middles[1][None]
+    def shape(self, step: Step) -> tuple[int, ...]:
+        return tuple(map(length, self.covering(step)))
 
-    def elements(self, step: int, ys: NDArray, xs: NDArray) -> NDArray[np.intp]:
-        """Return the flat index, in the tile's part of a grid, of the element under each pixel."""
-        rows, columns = self.grid(step)
-        return ((ys // step - rows.start) * length(columns) + xs // step - columns.start).ravel()
+    def centres(self, step: Step) -> tuple[NDArray, ...]:
+        """Return the middle of the tile's part of each element, as an open mesh."""
+        return self.plane.grid.centres(self.core, step)
+
+    def places(self, step: Step) -> NDArray[np.intp]:
+        """Return the same as (elements, axes)."""
+        return np.stack([at.ravel() for at in np.broadcast_arrays(*self.centres(step))], axis=1)
+
+    def elements(self, step: Step, *pixels: NDArray) -> NDArray[np.intp]:
+        """Return the flat index, among the tile's elements, of that under each pixel."""
+        return self.plane.grid.elements(self.core, step, pixels)

@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiled import Floats
-from .grid import TILE
+from .arrays import Floats
 
 
 def scramble(numbers: NDArray) -> NDArray[np.uint64]:
@@ -23,7 +22,6 @@ def content_hash(vectors: Floats) -> NDArray[np.uint64]:
     return scramble(bits @ (scramble(np.arange(bits.shape[1])) | np.uint64(1)))
 
 
-def tile_numbers(places: NDArray) -> NDArray[np.uint64]:
-    """Identify the tile of each row of (plane, y, x)."""
-    planes, ys, xs = places.T
-    return scramble((planes << 40) + (ys // TILE << 20) + xs // TILE)
+def shuffled(count: int) -> NDArray[np.intp]:
+    """Return the numbers below `count` in an order that looks random, and is always the same."""
+    return np.argsort(scramble(np.arange(count)))

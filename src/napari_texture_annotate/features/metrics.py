@@ -1,4 +1,4 @@
-"""Distances between feature vectors, each learned from a sample of the collection.
+"""Distances between feature vectors, each learned from a sample of the images.
 
 Every distance is Euclidean after a linear map, so one compiled loop serves all models. A metric
 takes the `sample`, (count, features), and the vectors that lie `beside` each of those in its image.
@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import solve_triangular
 
-from .compiled import Floats
+from ..errors import InputError
+from .arrays import Floats
 
 TINY = 1e-4
 """Features that vary less than this are taken for constant, and are not magnified."""
@@ -28,6 +29,8 @@ class Projection:
 
     def __call__(self, vectors: Floats) -> Floats:
         """Map (features, count) to (dimensions, count)."""
+        if len(vectors) != len(self.centre):
+            raise InputError("What was stored has other features than its texture model gives.")
         centred = np.subtract(vectors, self.centre[:, None].astype(np.float32), order="C")
         matrix = self.matrix.astype(np.float32)
         return (
@@ -37,8 +40,12 @@ class Projection:
         )
 
     def rows(self, vectors: Floats) -> Floats:
-        """Map (count, features) to (count, dimensions)."""
-        return np.ascontiguousarray(self(vectors.T).T)
+        """Map (count, features) to (count, dimensions).
+
+        BLAS rounds by the shape of the batch. In double precision that does not reach the result.
+        """
+        centred, matrix = vectors - self.centre.astype(float), self.matrix
+        return (centred * matrix if matrix.ndim == 1 else centred @ matrix.T).astype(np.float32)
 
     def normalised(self, sample: NDArray) -> Projection:
         """Rescale so that the sample's total variance is one, like every other model's."""

@@ -6,31 +6,32 @@ import hashlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiled import Floats
+from .arrays import Floats
 from .grid import Plane
 
 SAMPLE_PIXELS = 4096
 OUTLIERS = 0.001
 WHOLE_SIDE = 2560
-"""Up to this, which takes in the usual cameras, a glance spans the whole plane."""
+"""Up to this, which takes in the usual cameras, a sample spans the whole plane."""
 LIMITS = (-256.0, 256.0)
 """Scaled values are clipped here, so that one hot pixel cannot overflow a sum. It is far out, as
 objects too sparse to count in the scaling can be a hundred times brighter than all else."""
 
 
 @dataclass(frozen=True, eq=False)
-class Glance:
+class PixelSample:
     """A fixed sample of a plane's valid pixels, (channels, count), in their own type."""
 
     values: NDArray
 
     @classmethod
-    def take(cls, plane: Plane) -> Glance:
+    def take(cls, plane: Plane) -> PixelSample:
         # A large plane is looked at through 4 x 4 small windows, so that little of it is read.
         runs = [
             [slice(0, size)]
@@ -48,7 +49,7 @@ class Glance:
             pieces.append(values[:, keep])
         return cls(np.concatenate(pieces, axis=1))
 
-    @property
+    @cached_property
     def digest(self) -> bytes:
         """The same for the same pixels, whether they came from a file or an array."""
         return hashlib.sha256(self.values.astype(np.float64).tobytes()).digest()
@@ -56,15 +57,15 @@ class Glance:
 
 @dataclass(frozen=True)
 class Normalisation:
-    """Maps each channel by (value - low) / span. One scaling serves a whole collection."""
+    """Maps each channel by (value - low) / span. One serves all images of a project."""
 
     low: tuple[float, ...]
     span: tuple[float, ...]
 
     @classmethod
-    def fit(cls, glances: Sequence[Glance]) -> Normalisation:
-        """Cover nearly all values with round numbers, which adding an image seldom changes."""
-        values = np.concatenate([glance.values for glance in glances], axis=1)
+    def fit(cls, samples: Sequence[PixelSample]) -> Normalisation:
+        """Cover nearly all values with round numbers, which one more image seldom changes."""
+        values = np.concatenate([sample.values for sample in samples], axis=1)
         if not values.size or (values.dtype == np.uint8 and len(values) == 3):
             return cls((0.0,) * len(values), (255.0,) * len(values))
         lows, spans = [], []
@@ -85,9 +86,9 @@ class Normalisation:
                 np.multiply(shifted, 1 / span, out=target, dtype=exact, casting="unsafe")
         return out if values.dtype == np.uint8 else np.clip(out, *LIMITS, out=out)
 
-    def statistics(self, glance: Glance) -> tuple[Floats, Floats]:
+    def statistics(self, sample: PixelSample) -> tuple[Floats, Floats]:
         """Return a plane's own mean and covariance of scaled channels."""
-        values = self.apply(glance.values).astype(np.float64)
+        values = self.apply(sample.values).astype(np.float64)
         count = max(values.shape[1], 1)
         mean = values.sum(axis=1) / count
         centred = values - mean[:, None]

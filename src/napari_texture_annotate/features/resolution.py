@@ -1,44 +1,101 @@
-"""The one physical scale at which all images of a collection are compared."""
+"""The working scale: the one resolution at which all images of a project are compared.
+
+It follows the marks. Images without any have no say in it, so they change no other's labels.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol
+from weakref import WeakKeyDictionary
+
+import numpy as np
 
 from ..errors import InputError
 from ..images import Image
-from ..images.pixel_set import Window
+from ..images.pixel_set import PixelSet, Window
 from .audio import BANDS
 from .grid import Plane
 from .settings import Settings
 
-SLIDE_PIXELS = 8192**2
-"""A larger plane is a slide, which by default is worked on at no more than `OVERVIEW_PIXELS`."""
 OVERVIEW_PIXELS = 4096**2
+"""Coarser work only saves time, so planes are reduced no further than to fit into this."""
+BROAD_MARK = 128
+"""Planes are halved for as long as the marks stay this many working pixels wide."""
 MAX_ENLARGEMENT = 16
 SAME_SCALE = 0.01
 
 
+class Marked(Protocol):
+    """What the working scale needs to know of an example."""
+
+    @property
+    def image(self) -> str: ...
+    @property
+    def value(self) -> int: ...
+    @property
+    def pixels(self) -> PixelSet: ...
+
+
+class Study(Protocol):
+    """What it needs to know of a project's state."""
+
+    @property
+    def settings(self) -> Settings: ...
+    @property
+    def images(self) -> Mapping[str, Image]: ...
+    @property
+    def examples(self) -> Sequence[Marked]: ...
+
+
 @dataclass(frozen=True)
 class Resolution:
+    """Images are brought to `pixel_size`, and then reduced `downsample` times.
+
+    `pixel_size` is (y, x) in micrometres. Images without one are taken to have it.
+    """
+
     pixel_size: tuple[float, float] | None
-    """Of the typical image, in micrometres. Images without one are taken to have it."""
     downsample: float
 
     @classmethod
-    def choose(cls, settings: Settings, images: Iterable[Image]) -> Resolution:
+    def overview(cls, settings: Settings, images: Iterable[Image]) -> Resolution:
+        """Return the coarsest resolution for some images, unless the settings pin another."""
         images = list(images)
         sizes = sorted(
             (i.pixel_size for i in images if i.pixel_size), key=lambda s: (math.prod(s), s)
         )
         native = cls(settings.pixel_size or (sizes[len(sizes) // 2] if sizes else None), 1)
-        if settings.downsample:
-            return cls(native.pixel_size, settings.downsample)
-        largest = max((math.prod(native.zoom(i)) * i.height * i.width for i in images), default=0)
-        if largest <= SLIDE_PIXELS:
-            return native
-        return cls(native.pixel_size, 2 ** math.ceil(math.log2(largest / OVERVIEW_PIXELS) / 2))
+        largest = max((math.prod(native.zoom(i)) * i.height * i.width for i in images), default=1)
+        halvings = max(math.ceil(math.log2(largest / OVERVIEW_PIXELS) / 2), 0)
+        return cls(native.pixel_size, settings.downsample or 2**halvings)
+
+    @classmethod
+    def following(cls, study: Study) -> Resolution:
+        """Return the resolution of the label whose typical mark is finest."""
+        marked = {name: study.images[name] for name in {each.image for each in study.examples}}
+        coarsest = cls.overview(study.settings, marked.values())
+        if study.settings.downsample or coarsest.downsample == 1:
+            return coarsest
+        zooms = {name: min(cls(coarsest.pixel_size, 1).zoom(i)) for name, i in marked.items()}
+        by_label = defaultdict(list)
+        for example in study.examples:
+            by_label[example.value].append(_coarseness(example.pixels) * zooms[example.image])
+        finest = max(min(map(statistics.median_low, by_label.values())), 1)
+        return cls(coarsest.pixel_size, min(2 ** int(math.log2(finest)), coarsest.downsample))
+
+    @property
+    def sentence(self) -> str:
+        """Say what this is, such as "1/4 resolution, 2 µm a pixel"."""
+        share = "full" if self.downsample == 1 else f"1/{self.downsample:g}"
+        if not self.pixel_size:
+            return f"{share} resolution"
+        sides = dict.fromkeys(f"{side * self.downsample:.3g}" for side in self.pixel_size)
+        return f"{share} resolution, {' x '.join(sides)} µm a pixel"
 
     def zoom(self, image: Image) -> tuple[float, float]:
         """Return the working pixels for each pixel of the image, in y and in x."""
@@ -67,23 +124,30 @@ class Resolution:
         return side * image.height / height, side * image.width / width
 
 
-_last: tuple[Settings, Mapping[str, Image], Resolution] | None = None
+_COARSENESS: WeakKeyDictionary[PixelSet, float] = WeakKeyDictionary()
+_RESOLUTIONS: WeakKeyDictionary[Study, Resolution] = WeakKeyDictionary()
 
 
-def resolution(settings: Settings, images: Mapping[str, Image]) -> Resolution:
-    """`Resolution.choose`, without going through ten thousand images again on every click."""
-    global _last
-    last = _last
-    if last is None or last[0] is not settings or last[1] is not images:
-        last = _last = settings, images, Resolution.choose(settings, images.values())
-    return last[2]
+def _coarseness(pixels: PixelSet) -> float:
+    """Return how many times a mark can be reduced: as far as it was drawn, or as it is broad."""
+    if pixels not in _COARSENESS:
+        mask = np.pad(pixels.mask, 1)
+        outline = sum(np.count_nonzero(np.diff(mask, axis=axis)) for axis in range(mask.ndim))
+        width = 2 * mask.ndim * np.count_nonzero(mask) / outline  # exact for a square
+        _COARSENESS[pixels] = pixels.step * max(width / BROAD_MARK, 1)
+    return _COARSENESS[pixels]
 
 
-def patch_size(
-    settings: Settings, images: Mapping[str, Image], image: Image
-) -> tuple[float, float]:
+def working_scale(study: Study) -> Resolution:
+    """`Resolution.following`, computed once for each state."""
+    if study not in _RESOLUTIONS:
+        _RESOLUTIONS[study] = Resolution.following(study)
+    return _RESOLUTIONS[study]
+
+
+def patch_size(study: Study, image: Image) -> tuple[float, float]:
     """Return the height and width of a patch in the image's own pixels."""
-    return resolution(settings, images).patch_size(image, settings.patch_size)
+    return working_scale(study).patch_size(image, study.settings.patch_size)
 
 
 def check_point(image: Image, point: tuple[float, float]) -> tuple[int, int]:
@@ -96,16 +160,21 @@ def check_point(image: Image, point: tuple[float, float]) -> tuple[int, int]:
     return int(point[0]), int(point[1])
 
 
-def patch_window(
-    settings: Settings, images: Mapping[str, Image], image: Image, point: tuple[float, float]
-) -> Window:
+def patch_window(study: Study, image: Image, point: tuple[float, float]) -> Window:
     """Return the image pixels of the patch under a point."""
-    sides = patch_size(settings, images, image)
     axes = []
     for pixel, side, size in zip(
-        check_point(image, point), sides, (image.height, image.width), strict=True
+        check_point(image, point), patch_size(study, image), image.sizes[0], strict=True
     ):
         patch = (pixel + 0.5) // side
         start, stop = (math.ceil(edge * side - 0.5) for edge in (patch, patch + 1))
         axes.append(slice(start, min(stop, size)))
     return axes[0], axes[1]
+
+
+def patch_pixels(study: Study, image: Image, point: tuple[float, float]) -> PixelSet:
+    """Return that patch as a mark, which is as coarse as the working scale and so keeps it."""
+    window = patch_window(study, image, point)
+    step = max(round(min(patch_size(study, image)) / study.settings.patch_size), 1)
+    sides = [-((axis.start - axis.stop) // step) for axis in window]
+    return PixelSet(np.ones(sides, bool), (window[0].start, window[1].start), step)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from .compiled import Floats, kernel
+from .arrays import Floats
+from .compiled import kernel
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Describing tiles with the texture models, once."""
+"""Computing each tile's features once."""
 
 from __future__ import annotations
 
@@ -10,23 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..images import Pixels
-from ..images.pixel_set import Window
-from ..parallel import parallel_map, stream
-from . import colour_codes
+from ..parallel import stream
+from .arrays import Floats, Vectors
 from .cache import DiskCache, Memo
-from .colour_codes import ColourCodes, Guide
-from .compiled import Floats
-from .grid import CELL, MARGIN, Plane, Tile, grown, overlapping, relative
-from .models import model_named
-from .models.base import PIXEL, Piece, TextureModel
-from .normalisation import Glance, Normalisation
-from .smoothing import block_means
+from .grid import MARGIN, Box, Plane, Tile, grown, overlapping, relative
+from .models import PIXEL, model_named
+from .models.base import Piece, TextureModel
+from .normalisation import Normalisation, PixelSample
+from .pixel_features import ALIGNMENT, PixelFeatures
 
-FEATURE_BYTES = 256 << 20
-DERIVED_BYTES = 512 << 20
-BAND = 256
-GLASS_BRIGHTNESS, GLASS_RANGE, GLASS_SAMPLE = 0.8, 0.04, 128
+FEATURE_BYTES = 128 << 20
+DERIVED_BYTES = 640 << 20
 
 
 @dataclass(frozen=True)
@@ -36,7 +30,7 @@ class Recipe:
     revisions: tuple[tuple[str, int], ...]
     """The name and revision of each model."""
     patch_size: int
-    scaling: Normalisation
+    normalisation: Normalisation
     weights: str | None = field(default=None, compare=False, repr=False)
 
     @cached_property
@@ -45,79 +39,86 @@ class Recipe:
         for name, revision in self.revisions:
             if model_named(name).revision != revision:
                 raise InputError(f"This was learned with another revision of the model {name!r}.")
-        return tuple(model_named(name) for name, _ in self.revisions if name != PIXEL.name)
+        return tuple(model_named(name) for name in self.names if name != PIXEL)
 
     @cached_property
-    def with_trees(self) -> list[str]:
-        """The models of patches, or all models if there is none of those."""
-        return [m.name for m in self.models if m.step is None] or [m.name for m in self.models]
+    def names(self) -> tuple[str, ...]:
+        return tuple(name for name, _ in self.revisions)
+
+    @property
+    def channels(self) -> int:
+        return len(self.normalisation.low)
 
     def step(self, model: TextureModel) -> int:
         return model.step or self.patch_size
 
 
 @dataclass(frozen=True, eq=False)
-class Features:
+class CellFeatures:
     vectors: dict[str, Floats]
     """By model: (features, elements of its grid in the tile)."""
     valid: NDArray[np.bool_]
     """(rows, columns) of cells: whether each has a valid pixel."""
-    glass: bool
-    """Whether the tile is an empty part of a slide, for all of which one small sample stands."""
 
 
 class FeatureStore:
-    """Features in memory and, given a `shelf`, on disk; and a place for what derives from them."""
+    """Features in memory and, given a `disk`, there too; and a place for what derives from them."""
 
-    def __init__(self, shelf: DiskCache | None = None) -> None:
-        self.shelf = shelf
+    def __init__(self, disk: DiskCache | None = None) -> None:
+        self.disk = disk
         self.derived = Memo(DERIVED_BYTES)
         self._features = Memo(FEATURE_BYTES)
 
-    def glance(self, plane: Plane) -> Glance:
-        return self._features.get(plane, lambda: Glance.take(plane))
+    def pixel_sample(self, plane: Plane) -> PixelSample:
+        return self.derived.get(plane, lambda: PixelSample.take(plane))
 
-    def features(self, tile: Tile, recipe: Recipe) -> Features:
+    def cell_features(self, tile: Tile, recipe: Recipe) -> CellFeatures:
         return self._features.get((tile, recipe), lambda: self._load_or_describe(tile, recipe))
 
-    def detail(self, tile: Tile, scaling: Normalisation, guide: Guide) -> ColourCodes:
-        def take() -> ColourCodes:
-            pixels, core = self._read(tile, colour_codes.REACH)
-            rows, columns = core
+    def vectors_at(self, tile: Tile, recipe: Recipe, places: NDArray) -> Vectors:
+        """Return every model's features at (places, axes) working pixels of a tile."""
+        features = self.cell_features(tile, recipe).vectors
+        steps = {recipe.step(model) for model in recipe.models}
+        elements = {step: tile.elements(step, *places.T) for step in steps}
+        return {
+            model.name: features[model.name].take(elements[recipe.step(model)], axis=1).T
+            for model in recipe.models
+        }
 
-            # In bands, which stay in the processor's cache and share out the work.
-            def encode(top: int) -> ColourCodes:
-                band = (slice(top, min(top + BAND, rows.stop)), columns)
-                seen = grown(band, colour_codes.REACH, pixels.values.shape[1:])
-                part = Pixels(
-                    pixels.values[(..., *seen)],
-                    None if pixels.valid is None else pixels.valid[seen],
-                )
-                return ColourCodes.take(
-                    self._scaled(tile, part, scaling), relative(band, seen), guide
-                )
+    def pixel_features(self, tile: Tile, normalisation: Normalisation) -> PixelFeatures:
+        """They are quicker to compute than to read, so they are not kept on disk."""
 
-            bands = parallel_map(encode, range(rows.start, rows.stop, BAND))
-            return ColourCodes(
-                np.vstack([b.codes for b in bands]), np.hstack([b.looks for b in bands])
-            )
+        def compute() -> PixelFeatures:
+            sample = normalisation.apply(self.pixel_sample(tile.plane).values)
+            return PixelFeatures.compute(*self._read(tile, normalisation, MARGIN), sample)
 
-        return self.derived.get((tile, scaling, guide), take)
+        return self.derived.get((tile, normalisation), compute)
 
-    def valid(self, tile: Tile, ys: NDArray, xs: NDArray) -> NDArray[np.bool_]:
-        """Tell which of a grid of the tile's pixels are neither transparent, NaN nor infinite."""
-        valid = self.derived.get((tile, "valid"), lambda: tile.plane.read(tile.core).valid)
-        if valid is None:
-            return np.ones((len(ys), len(xs)), bool)
-        return valid.take(ys - tile.core[0].start, axis=0).take(xs - tile.core[1].start, axis=1)
+    def pixel_features_at(self, tile: Tile, recipe: Recipe, places: NDArray) -> Floats:
+        """Return (places, features), with no features if the pixel model is switched off."""
+        if PIXEL not in recipe.names:
+            return np.empty((len(places), 0), np.float32)
+        return self.pixel_features(tile, recipe.normalisation).at(*(places - tile.corner).T)
 
-    def _load_or_describe(self, tile: Tile, recipe: Recipe) -> Features:
+    def valid(self, tile: Tile, *pixels: NDArray) -> NDArray[np.bool_]:
+        """Tell which of a mesh of the tile's pixels are neither transparent, NaN nor infinite."""
+        if (valid := self.valid_pixels(tile)) is None:
+            return np.ones(tuple(map(len, pixels)), bool)
+        return valid[np.ix_(*map(np.subtract, pixels, tile.corner))]
+
+    def valid_pixels(self, tile: Tile) -> NDArray[np.bool_] | None:
+        """Return the same for all of the tile's pixels, or None if all are valid."""
+        if not tile.plane.image.may_have_gaps:
+            return None
+        return self.derived.get((tile, "valid"), lambda: tile.plane.read(tile.core).valid)
+
+    def _load_or_describe(self, tile: Tile, recipe: Recipe) -> CellFeatures:
         # A family is one file's models. They share work, so they run, and are stored, together.
         families: dict[str, list[TextureModel]] = {}
         for model in reversed(recipe.models):
             families.setdefault(model.describe.__module__, []).append(model)
-        plane, shelf = tile.plane, self.shelf if tile.plane.image.version else None
-        place = (plane.content, plane.index, plane.size, tile.row, tile.column, recipe.scaling)
+        plane, disk = tile.plane, self.disk if tile.plane.image.version else None
+        place = (plane.content, plane.index, plane.size, tile.position, recipe.normalisation)
 
         def key(family: Iterable[TextureModel]) -> object:
             return place, [(m.name, m.revision, recipe.step(m)) for m in family]
@@ -125,95 +126,68 @@ class FeatureStore:
         found: dict[str, NDArray] = {}
         wanted = []
         for family in families.values():
-            if shelf and (arrays := shelf.get(key(family))):
+            if disk and (arrays := disk.get(key(family))):
                 found |= arrays
             else:
                 wanted.append(family)
-        if wanted or not found:
-            piece, facts = self._piece(tile, recipe)
+        if wanted:
+            piece = self._piece(tile, recipe)
 
             def describe(family: list[TextureModel]) -> dict[str, NDArray]:
-                arrays = {
-                    m.name: _describe(m, piece, bool(facts[".glass"])) for m in family
-                } | facts
-                if shelf:
-                    shelf.put(key(family), arrays)
+                arrays = {model.name: _describe(model, piece) for model in family}
+                if disk:
+                    disk.put(key(family), arrays)
                 return arrays
 
-            found |= facts
             for arrays in stream(describe, wanted):
                 found |= arrays
-        vectors = {
-            m.name: _spanning(found[m.name], tile.shape(recipe.step(m))) for m in recipe.models
-        }
-        return Features(vectors, found[".valid"], bool(found[".glass"]))
+        return CellFeatures(found, self._valid_cells(tile))
 
-    def _piece(self, tile: Tile, recipe: Recipe) -> tuple[Piece, dict[str, NDArray]]:
+    def _valid_cells(self, tile: Tile) -> NDArray[np.bool_]:
+        if (valid := self.valid_pixels(tile)) is None:
+            return np.ones(tile.shape(tile.cell), bool)
+        for axis, side in enumerate(tile.cell):
+            valid = np.logical_or.reduceat(valid, range(0, valid.shape[axis], side), axis)
+        return valid
+
+    def _piece(self, tile: Tile, recipe: Recipe) -> Piece:
         size = recipe.patch_size
-        margin = -(-size // MARGIN) * MARGIN
-        read, core = self._read(tile, margin)
-        pixels = self._scaled(tile, read, recipe.scaling, size)
-        cells = np.ones(tile.shape(CELL), bool)
-        if read.valid is not None:
-            cells = read.valid[core]
-            for axis in range(2):
-                cells = np.logical_or.reduceat(cells, range(0, cells.shape[axis], CELL), axis)
+        pixels, core = self._read(tile, recipe.normalisation, -(-size // MARGIN) * MARGIN, size)
         # A ragged patch at the image's edge is moved inward, so that it sees real pixels only.
         tops, lefts = (
             np.minimum(np.arange(run.start, run.stop) * size, max(side - size, 0))
             - (outer.start - inner.start)
             for run, side, outer, inner in zip(
-                tile.grid(size), tile.plane.size, tile.core, core, strict=True
+                tile.covering(size), tile.plane.size, tile.core, core, strict=True
             )
         )
-        glass = tile.area < np.prod(tile.plane.size) and _is_glass(pixels)
-        if glass:
-            side = max(GLASS_SAMPLE, margin)
-            pixels = np.ascontiguousarray(pixels[:, :side, :side])
-            core = (slice(0, pixels.shape[1]), slice(0, pixels.shape[2]))
-            tops, lefts = (np.arange(0, side - size + 1, size) for side in pixels.shape[1:])
-        mean, covariance = recipe.scaling.statistics(self.glance(tile.plane))
-        piece = Piece(pixels, core, size, (tops, lefts), mean, covariance, recipe.weights)
-        return piece, {".valid": cells, ".glass": np.array(glass)}
+        mean, covariance = recipe.normalisation.statistics(self.pixel_sample(tile.plane))
+        return Piece(pixels, core, size, (tops, lefts), mean, covariance, recipe.weights)
 
-    def _read(self, tile: Tile, margin: int) -> tuple[Pixels, Window]:
-        """Return a tile's pixels with a margin, and its place in them."""
+    def _read(
+        self, tile: Tile, normalisation: Normalisation, margin: int, least: int = 0
+    ) -> tuple[Floats, Box]:
+        """Return a tile's normalised pixels with a margin, and its place in them.
+
+        Invalid pixels get the plane's mean, and the sides are mirrored out to multiples of 32.
+        """
         window = grown(tile.core, margin, tile.plane.size)
-        pixels, core = tile.plane.read(window), relative(tile.core, window)
-        self.derived.get(
-            (tile, "valid"), lambda: None if pixels.valid is None else pixels.valid[core]
-        )
-        return pixels, core
-
-    def _scaled(self, tile: Tile, pixels: Pixels, scaling: Normalisation, least: int = 0) -> Floats:
-        """Scale pixels, fill invalid ones with the plane's mean, and mirror to multiples of 32."""
-        scaled = scaling.apply(pixels.values)
-        if pixels.valid is not None:
-            scaled[:, ~pixels.valid] = scaling.statistics(self.glance(tile.plane))[0][:, None]
-        extra = [(0, -(-max(side, least) // 32) * 32 - side) for side in scaled.shape[1:]]
-        return np.pad(scaled, [(0, 0), *extra], "symmetric") if np.any(extra) else scaled
+        values, valid = tile.plane.read(window)
+        pixels = normalisation.apply(values)
+        if valid is not None:
+            pixels[:, ~valid] = normalisation.statistics(self.pixel_sample(tile.plane))[0][:, None]
+        extra = [(0, max(least - n, 0) + -max(n, least) % ALIGNMENT) for n in pixels.shape[1:]]
+        if np.any(extra):
+            pixels = np.pad(pixels, [(0, 0), *extra], "symmetric")
+        return pixels, relative(tile.core, window)
 
 
-def _is_glass(pixels: Floats) -> bool:
-    """Tell whether pixels are all one value, or are bright colour with nothing in it but noise."""
-    sparse = pixels[:, ::16, ::16]
-    if np.ptp(sparse, axis=(1, 2)).max() == 0:
-        return bool(np.ptp(pixels, axis=(1, 2)).max() == 0)
-    if (
-        len(pixels) != 3
-        or sparse.mean() < GLASS_BRIGHTNESS
-        or sparse.std(axis=(1, 2)).max() > GLASS_RANGE / 2
-    ):
-        return False
-    return bool(np.ptp(block_means(pixels, CELL), axis=(1, 2)).max() < GLASS_RANGE)
-
-
-def _describe(model: TextureModel, piece: Piece, glass: bool) -> Floats:
-    """Return the model's (features, rows, columns) for the core, or for glass its one mean."""
+def _describe(model: TextureModel, piece: Piece) -> Floats:
+    """Return the model's (features, elements) for the piece's core."""
     vectors = np.asarray(model.describe(piece), np.float32)
-    if model.step:
-        expected = tuple(side // model.step for side in piece.pixels.shape[1:])
-        core = (overlapping(piece.core[0], model.step), overlapping(piece.core[1], model.step))
+    if step := model.step:
+        expected = tuple(side // step for side in piece.pixels.shape[1:])
+        core = tuple(overlapping(axis, step) for axis in piece.core)
     else:
         expected, core = tuple(map(len, piece.patch_corners)), (slice(None), slice(None))
     if vectors.shape[1:] != expected or not np.isfinite(vectors).all():
@@ -221,9 +195,4 @@ def _describe(model: TextureModel, piece: Piece, glass: bool) -> Floats:
             f"The model {model.name!r} must give finite values of shape (features, {expected[0]}, "
             f"{expected[1]}), but gave {vectors.shape}."
         )
-    kept = vectors[(..., *core)]
-    return kept.mean(axis=(1, 2), keepdims=True) if glass else np.ascontiguousarray(kept)
-
-
-def _spanning(vectors: Floats, shape: tuple[int, int]) -> Floats:
-    return np.broadcast_to(vectors, (len(vectors), *shape)).reshape(len(vectors), -1)
+    return np.ascontiguousarray(vectors[:, *core]).reshape(len(vectors), -1)

@@ -2,62 +2,57 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ..images.pixel_set import Window
 from ..parallel import parallel_map
-from .grid import CELL, TILE, Plane, Tile
+from .grid import Box, Plane, Tile, length, relative
 
 
 def by_tile(
-    plane: Plane,
-    ys: NDArray,
-    xs: NDArray,
-    dtype: DTypeLike,
-    compute: Callable[[Tile, NDArray, NDArray], NDArray],
+    plane: Plane, pixels: Sequence[NDArray], dtype: DTypeLike, compute: Callable[..., NDArray]
 ) -> NDArray:
-    """Fill a grid of ascending working pixels by calling `compute` for its part in each tile."""
+    """Fill a mesh of working `pixels`, ascending on each axis, by `compute(tile, *its_part)`."""
     parts = [
-        (Tile(plane, row, column), rows, columns)
-        for row, rows in _runs(ys)
-        for column, columns in _runs(xs)
+        tuple(zip(*runs, strict=True)) for runs in product(*map(runs_of, pixels, plane.grid.tile))
     ]
-    answers = parallel_map(lambda part: compute(part[0], ys[part[1]], xs[part[2]]), parts)
+
+    def answer(part: tuple) -> NDArray:
+        position, box = part
+        return compute(Tile(plane, position), *map(np.ndarray.__getitem__, pixels, box))
+
+    answers = parallel_map(answer, parts)
     if len(answers) == 1:
         return answers[0].astype(dtype, copy=False)
-    out = np.empty((len(ys), len(xs)), dtype)
-    for (_, rows, columns), answer in zip(parts, answers, strict=True):
-        out[rows, columns] = answer
+    out = np.empty(tuple(map(len, pixels)), dtype)
+    for (_, box), found in zip(parts, answers, strict=True):
+        out[box] = found
     return out
 
 
-def by_cell(plane: Plane, cells: Window, layers: Callable[[Tile, Window], NDArray]) -> NDArray:
-    """Join the (layers, rows, columns) that each tile gives for its part of a window of cells."""
-    pieces = [
-        [layers(Tile(plane, row, column), (rows, columns)) for column, columns in _cut(cells[1])]
-        for row, rows in _cut(cells[0])
-    ]
-    return np.ascontiguousarray(np.concatenate([np.concatenate(row, 2) for row in pieces], 1))
+def by_cell(plane: Plane, cells: Box, layers: Callable[[Tile], NDArray]) -> NDArray:
+    """Join a box of cells from the tiles that it touches, each of which gives (layers, *cells)."""
+    sides, out = plane.grid.cell, None
+    pixels = tuple(slice(a.start * n, a.stop * n) for a, n in zip(cells, sides, strict=True))
+    for tile in plane.tiles(pixels):
+        own, values = tile.covering(sides), layers(tile)
+        shared = tuple(
+            slice(max(a.start, b.start), min(a.stop, b.stop))
+            for a, b in zip(own, cells, strict=True)
+        )
+        if out is None:
+            out = np.empty((len(values), *map(length, cells)), values.dtype)
+        out[:, *relative(shared, cells)] = values[:, *relative(shared, own)]
+    assert out is not None
+    return out
 
 
-def _cut(cells: slice) -> Iterator[tuple[int, slice]]:
-    """Split a run of cells by tile, counting each part from its tile's first cell."""
-    side = TILE // CELL
-    for tile in range(cells.start // side, (cells.stop - 1) // side + 1):
-        yield tile, slice(max(cells.start - tile * side, 0), min(cells.stop - tile * side, side))
-
-
-def on_pixels(tile: Tile, values: NDArray, step: int, ys: NDArray, xs: NDArray) -> NDArray:
-    """Look up, for a grid of pixels, values that the tile has for each square of `step`."""
-    rows, columns = tile.grid(step)
-    grid = values.reshape(tile.shape(step))
-    return grid.take(ys // step - rows.start, axis=0).take(xs // step - columns.start, axis=1)
-
-
-def _runs(coordinates: NDArray) -> Iterator[tuple[int, slice]]:
-    tiles, starts = np.unique(coordinates // TILE, return_index=True)
-    for tile, start, stop in zip(tiles, starts, [*starts[1:], len(coordinates)], strict=False):
-        yield int(tile), slice(start, stop)
+def runs_of(coordinates: NDArray, side: int) -> Iterator[tuple[int, slice]]:
+    """Split ascending coordinates by the stretch of `side` that each lies in, and number those."""
+    numbers = coordinates // side
+    starts = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist()]
+    for start, stop in zip(starts, [*starts[1:], len(numbers)], strict=True):
+        yield int(numbers[start]), slice(start, stop)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError
-from ..features.resolution import patch_window
+from ..features.resolution import patch_pixels
 from ..images import Image
 from ..images.pixel_set import PixelSet
 from ..images.spectrogram import spanning
@@ -92,9 +92,8 @@ def marked_pixels(
     if (mask is None) == (point is None):
         raise InputError("An example needs either a mask or a point.")
     if point is not None:
-        rows, columns = patch_window(state.settings, state.images, source, point)
-        mask = np.ones((rows.stop - rows.start, columns.stop - columns.start), bool)
-        origin, step = (rows.start, columns.start), 1
+        patch = patch_pixels(state, source, point)
+        mask, origin, step = patch.mask, patch.origin, patch.step
     if not (pixels := by_plane(source, mask, origin, plane, step)):
         raise InputError(f"The example holds no pixel of image {image!r}.")
     return pixels

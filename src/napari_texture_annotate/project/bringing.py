@@ -37,8 +37,10 @@ def bring_label(state: State, model: Model, name: str) -> State:
             f"Label {name!r} was learned on {_input(wanted)}, but the labels brought before it on "
             f"{_input(earlier)}."
         )
-    pixel_size = memory.pixel_size or state.settings.pixel_size
-    settings = replace(state.settings, downsample=memory.downsample, pixel_size=pixel_size)
+    pixel_size = memory.resolution.pixel_size or state.settings.pixel_size
+    settings = replace(
+        state.settings, downsample=memory.resolution.downsample, pixel_size=pixel_size
+    )
     return replace(
         state,
         settings=settings,

@@ -1,29 +1,35 @@
-"""True accounts of why a label is where it is."""
+"""True accounts of why a label is where it is.
+
+All of them tell one story: a label is explained by a union of models, and each place by the one of
+those that does most for it there.
+"""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..classify.classifier import Classifier
-from ..classify.predictor import Predictor
-from ..classify.survey import Survey
-from ..classify.training_set import Evidence
-from ..classify.vote import Fitting
-from ..features.grid import CELL, Plane, Tile
+from ..classify.explanation import UnionSearch
+from ..classify.paper import CoverModel, PatchSample
+from ..classify.predictor import CORRECTIONS, Predictor
+from ..features.cache import Memo
+from ..features.grid import TILE, Plane, Tile
 from ..features.windows import by_tile
 from .labelling import Labelling
+from .learned import Learned
 from .place import Place
 from .state import Label
 
 SHOWN_PATCHES = 24
 NEAREST = 3
+JUDGED_PIXELS = 2 * TILE**2
+"""Agreement is measured on so many pixels from all over the collection, and as many marked."""
+OWN_PATCH = "its own patch"
 
 Kind = Literal["example", "covered", "voted", "finished", "unlike", "outside"]
 
@@ -41,203 +47,228 @@ class Cover:
 
 @dataclass(frozen=True)
 class Explanation:
+    """Why a label is where it is.
+
+    Attributes
+    ----------
+    models
+        The smallest union of models that is enough to give the label, the strongest first. Under
+        the paper's search, those of its hypothesis.
+    agreement
+        The IoU of the label under those models alone with the label as it is.
+    shares
+        How much of the variation in the label's lead each model brings, the largest first.
+    covers
+        Under the paper's search, the covers of its hypothesis.
+    """
+
     label: str
-    models: tuple[str, ...]
-    """Those of the hypothesis, widest first; the vote's leaders if it has only lone patches."""
-    covers: tuple[Cover, ...]
-    shares: Mapping[str, float]
-    """How much of the variation in the label's score each model brings, the largest first."""
+    models: tuple[str, ...] = ()
+    agreement: float = 0.0
+    shares: Mapping[str, float] = field(default_factory=dict)
+    covers: tuple[Cover, ...] = ()
 
     @property
     def summary(self) -> str:
         return " + ".join(self.models)
 
+    @property
+    def sentence(self) -> str:
+        if not self.models:
+            return f"{self.label} has no examples yet."
+        if self.covers:
+            return f"{self.label} is made of {len(self.covers)} cover(s) from {self.summary}."
+        verb = "gives" if len(self.models) == 1 else "give"
+        return f"Alone, {self.summary} {verb} {self.agreement:.0%} of {self.label}."
+
 
 @dataclass(frozen=True)
 class Reason:
+    """Why one pixel has its label.
+
+    Attributes
+    ----------
+    model
+        Of the models that explain the label, the one that does most for it here.
+    score, terms
+        The lead of `label` over the mean of its rivals, or of the nearest miss if there is none,
+        and the terms that sum to it.
+    nearest
+        The most alike examples, with their labels.
+    """
+
     label: str | None
     kind: Kind
     confidence: float = 0.0
+    model: str = ""
     score: float = 0.0
     terms: Mapping[str, float] = field(default_factory=dict)
-    """They sum to the score, which is that of `label`, or of the nearest miss if there is none."""
-    covered_by: tuple[str, ...] = ()
     nearest: tuple[tuple[str, Place], ...] = ()
-    """The most alike examples, with their labels."""
 
     @property
     def sentence(self) -> str:
-        leader = max(self.terms, key=lambda name: self.terms[name], default="")
+        mended = self.terms.get(CORRECTIONS, 0) > max(self.terms.get(self.model, 0), 0)
+        helped = ", and by your correction of a place just like it" if mended else ""
         return {
             "example": f"Marked by you as {self.label}." if self.label else "Ruled out by you.",
-            "covered": f"{self.label}: in a cover of {' and '.join(self.covered_by)}.",
-            "voted": f"{self.label}: by vote, most of all by {leader}.",
+            "covered": f"{self.label}: in a cover of {self.model}.",
+            "voted": f"{self.label}: explained here by {self.model}{helped}.",
             "finished": f"{self.label or 'Unlabelled'}: this image is finished.",
             "unlike": "Unlabelled: not enough like any example.",
             "outside": "Outside the image or its region.",
         }[self.kind]
 
 
-@dataclass(frozen=True, eq=False)
-class Learned:
-    """A labeller, with the working that a saved model does not keep."""
-
-    labeller: Classifier
-    evidence: Evidence
-    fitting: Fitting
-
-    @cached_property
-    def verdicts(self) -> tuple[NDArray, NDArray]:
-        """For each mark that others could vouch for: its best point, and by how much they agree."""
-        return self.fitting.verdicts(self.evidence.basis, self.labeller.values)
-
-
-@dataclass(frozen=True, eq=False)
-class Surveyed:
-    survey: Survey
-    planes: Sequence[Plane]
-
-
 class Explainer:
     def __init__(
-        self, labelling: Labelling, learned: Learned | None, sample: Callable[[], Surveyed] | None
+        self, labelling: Labelling, learned: Learned | None, survey: Callable[[], list[Tile]]
     ) -> None:
-        self._labelling, self._learned, self._sample = labelling, learned, sample
+        self._labelling, self._learned, self._survey = labelling, learned, survey
         self._predictor = labelling.predictor
         self._names = {label.value: name for name, label in labelling.state.labels.items()}
+        self._memo = Memo(1 << 24)
 
     def explain(self, label: Label) -> Explanation:
-        labeller = self._labelling.labeller
-        if not labeller or label.value not in labeller.values:
-            return Explanation(label.name, (), (), {})
-        position = labeller.values.index(label.value)
-        covers = (*self._covers(labeller, position), *self._lone_covers(labeller, position))
-        shares = dict(sorted(self._shares[position].items(), key=lambda item: -item[1]))
-        reach: Counter[str] = Counter()
-        for cover in covers:
-            reach[cover.model] += cover.size if cover.size > 1 else 0
-        widest = [model for model, size in reach.most_common() if size]
-        models = widest or list(shares)[:2] or list(reach)
-        return Explanation(label.name, tuple(models), covers, shares)
+        predictor = self._predictor
+        if not predictor or label.value not in predictor.classifier.values:
+            return Explanation(label.name)
+        return self._memo.get(label.value, lambda: self._explain(predictor, label.value))
 
     def why(self, plane: Plane, y: int, x: int) -> Reason:
-        labelling, predictor, grid = (
+        labelling, predictor, mesh = (
             self._labelling,
             self._predictor,
             (np.array([y]), np.array([x])),
         )
-        if not labelling.valid(plane, *grid)[0, 0]:
+        if not labelling.valid(plane, *mesh)[0, 0]:
             return Reason(None, "outside")
-        value = int(labelling.labels(plane, *grid)[0, 0])
-        confidence = float(labelling.confidence(plane, *grid)[0, 0])
-        reason = Reason(self._names.get(value), "voted" if value else "unlike", confidence)
+        value = int(labelling.labels(plane, *mesh)[0, 0])
+        confidence = float(labelling.confidence(plane, *mesh)[0, 0])
+        spread: Kind = "covered" if predictor and predictor.classifier.covers else "voted"
+        reason = Reason(self._names.get(value), spread if value else "unlike", confidence)
         if predictor:
-            reason = self._with_scores(reason, predictor, plane, value, *plane.to_working(*grid))
-        marks = [each for each in labelling.examples(plane) if each.pixels.sample(*grid)[0, 0]]
+            reason = self._with_scores(reason, predictor, plane, value, *plane.to_working(*mesh))
+        marks = [each for each in labelling.examples(plane) if each.pixels.sample(*mesh)[0, 0]]
         if labelling.finished(plane) is not None:
             return replace(reason, kind="finished")
         if any(not mark.negative or not value for mark in marks):
             return replace(reason, kind="example")
-        return replace(reason, kind="covered") if value and reason.covered_by else reason
-
-    def _with_scores(
-        self,
-        reason: Reason,
-        predictor: Predictor,
-        plane: Plane,
-        value: int,
-        ys: NDArray,
-        xs: NDArray,
-    ) -> Reason:
-        tile, values = plane.tile_at(ys[0], xs[0]), predictor.labeller.values
-        scores = predictor.scores(tile, ys, xs)[0, 0]
-        label = values.index(value) if value in values else int(scores.argmax())
-        if predictor.labeller.spread != "covers":
-            terms = predictor.terms(tile, ys, xs, label)
-            reason = replace(reason, score=float(scores[label]), terms=terms)
-        patch = tile.elements(predictor.society.recipe.patch_size, ys, xs)[0]
-        strength, tree = (each[label, patch] for each in predictor.reach(tile))
-        covered_by = ([*predictor.society.trees, "its own patch"][tree],) if strength else ()
-        return replace(reason, covered_by=covered_by, nearest=self._nearest(tile, ys, xs))
+        return reason
 
     def patch_models(self, plane: Plane, labels: NDArray) -> NDArray[np.uint8]:
-        """Given each patch's label, return 1 + the index of the model that did most for it."""
+        """Given each patch's label, return 1 + the index of the model that explains it there."""
         if not (predictor := self._predictor):
             return np.zeros(labels.shape, np.uint8)
-        society, vote = predictor.society, predictor.labeller.vote
-        size = society.recipe.patch_size
-        numbers = {name: number for number, name in enumerate(society.names, 1)}
-        positions = np.searchsorted(predictor.labeller.values, labels).clip(
-            0, len(predictor.labeller.values) - 1
-        )
-        # A model's term counts by how much more it gives the label than it gives the others.
-        others = vote.coefficients.sum(axis=1, keepdims=True) - vote.coefficients
-        contrast = vote.coefficients - others / max(vote.coefficients.shape[1] - 1, 1)
+        recipe = predictor.society.recipe
 
         def leaders(tile: Tile, ys: NDArray, xs: NDArray) -> NDArray:
-            label, ys = positions[np.ix_(ys // size, xs // size)].ravel(), ys[:, None]
-            trees = predictor.reach(tile)[1][label, tile.elements(size, ys, xs)]
-            found = np.array([*(numbers[name] for name in society.trees), 0])[trees]
-            if predictor.labeller.spread != "covers":
-                points = society.points(
-                    society.describe(predictor.index, tile), tile.elements(CELL, ys, xs)
-                )
-                terms = [
-                    (kernel * contrast[:, label]).sum(axis=0)
-                    for _, kernel in society.kernels(vote.points, points)
+            own = labels[np.ix_(ys // recipe.patch_size, xs // recipe.patch_size)]
+            out = np.zeros(own.shape, np.uint8)
+            for value in np.intersect1d(own, predictor.classifier.values).tolist():
+                names, best = self._leaders(predictor, value, tile, ys, xs)
+                numbers = [
+                    0 if name == OWN_PATCH else 1 + recipe.names.index(name) for name in names
                 ]
-                voted = np.array([numbers[m.name] for m in society.members])[
-                    np.argmax(terms, axis=0)
-                ]
-                found = np.where(found, found, voted)
-            return found.reshape(len(ys), len(xs))
+                out[own == value] = np.take(numbers, best[own == value])
+            return out
 
-        ys, xs = (np.minimum(np.arange(0, side, size) + size // 2, side - 1) for side in plane.size)
-        return by_tile(plane, ys, xs, np.uint8, leaders) * (labels > 0)
+        centres = [axis.ravel() for axis in plane.grid.centres(plane.whole, recipe.patch_size)]
+        return by_tile(plane, centres, np.uint8, leaders)
 
-    def _covers(self, labeller: Classifier, position: int) -> list[Cover]:
-        sample, trees = self._sample and self._sample(), list(labeller.society.trees.items())
-        covers = []
-        for index, node in labeller.hypotheses[position].covers.tolist():
+    def _explain(self, predictor: Predictor, value: int) -> Explanation:
+        if model := predictor.classifier.covers:
+            covers, reach = (
+                tuple(self._covers(model, predictor.classifier.values.index(value))),
+                Counter[str](),
+            )
+            for cover in covers:
+                reach[cover.model] += cover.size if cover.size > 1 else 0
+            models = [name for name, size in reach.most_common() if size] or list(reach)
+            return Explanation(self._names[value], tuple(models), 1.0, covers=covers)
+        contest = predictor.classifier.contest_of(value)
+        search = self._memo.get(
+            contest.values, lambda: UnionSearch(predictor, contest, self._judged_tiles())
+        )
+        union = search.smallest(value)
+        return Explanation(self._names[value], union.models, union.agreement, search.shares(value))
+
+    def _judged_tiles(self) -> list[Tile]:
+        surveyed, marked = self._survey(), self._learned.examples.tiles if self._learned else ()
+        return list(dict.fromkeys([*_first(surveyed, JUDGED_PIXELS), *_first(marked, TILE**2)]))
+
+    def _leaders(
+        self, predictor: Predictor, value: int, tile: Tile, ys: NDArray, xs: NDArray
+    ) -> tuple[list[str], NDArray]:
+        """Return the models that explain a label, and at each pixel the index of the strongest."""
+        classifier = predictor.classifier
+        if classifier.covers:
+            trees = predictor.reach(tile)[1][classifier.values.index(value)]
+            patches = tile.elements(predictor.society.recipe.patch_size, ys[:, None], xs)
+            names = [*classifier.covers.clustering.trees, OWN_PATCH]
+            return names, trees[patches].reshape(len(ys), len(xs))
+        models = list(self.explain(self._labelling.state.label(self._names[value])).models)
+        terms = predictor.terms(value, models, tile, ys, xs)
+        return models, np.argmax([terms[name] for name in models], axis=0)
+
+    def _with_scores(
+        self, reason: Reason, predictor: Predictor, plane: Plane, value: int, *mesh: NDArray
+    ) -> Reason:
+        tile, classifier = plane.tile_at(*(axis[0] for axis in mesh)), predictor.classifier
+        known = value in classifier.values
+        if known:
+            names, best = self._leaders(predictor, value, tile, *mesh)
+            reason = replace(reason, model=names[best[0, 0]])
+        if not classifier.covers:
+            contest = classifier.contest_of(value) if known else classifier.contests[0]
+            scores = predictor.scores(contest, tile, *mesh)[:-1, 0, 0]
+            value = value if known else contest.values[scores.argmax()]
+            terms = predictor.terms(value, predictor.society.recipe.names, tile, *mesh)
+            reason = replace(
+                reason,
+                score=float(contest.contrast(value) @ scores),
+                terms={name: float(term[0, 0]) for name, term in terms.items()},
+            )
+        return replace(reason, nearest=self._nearest(tile, np.stack(mesh, axis=1)))
+
+    def _covers(self, model: CoverModel, label: int) -> Iterator[Cover]:
+        clustered, hypothesis = self._learned and self._learned.clustered, model.hypotheses[label]
+        trees = list(model.clustering.trees.items())
+        for index, node in hypothesis.covers.tolist():
             name, tree = trees[index]
             patches: tuple[Place, ...] = ()
-            if sample:
-                above = tree.ancestors[sample.survey.patch_leaves[index], node // len(tree.vectors)]
-                places = sample.survey.patch_places[above == node]
-                shown = places[:: -(-len(places) // SHOWN_PATCHES)]
-                patches = tuple(Place.at(sample.planes, row) for row in shown)
-            covers.append(Cover(name, int(tree.sizes[node]), patches))
-        return covers
-
-    def _lone_covers(self, labeller: Classifier, position: int) -> list[Cover]:
+            if clustered:
+                above = tree.ancestors[clustered.leaves[index], node // len(tree.vectors)]
+                rows = np.flatnonzero(above == node)
+                patches = _places(clustered.sample, rows[:: -(-len(rows) // SHOWN_PATCHES)])
+            yield Cover(name, int(tree.sizes[node]), patches)
         # A lone patch is a leaf of every tree, and a tie goes to the first.
-        model, lone = next(iter(labeller.society.trees)), labeller.hypotheses[position].lone
-        if not self._learned:
-            return [Cover(model, 1, ())] * len(lone)
-        evidence = self._learned.evidence
-        places = evidence.patches.places[evidence.patches.identities.searchsorted(lone)]
-        return [Cover(model, 1, (Place.at(evidence.planes, row),)) for row in places]
+        for identity in hypothesis.lone:
+            patches = ()
+            if clustered:
+                row = clustered.examples.patches.identities.searchsorted(identity)
+                patches = _places(clustered.examples.sample, [row])
+            yield Cover(trees[0][0], 1, patches)
 
-    @cached_property
-    def _shares(self) -> list[dict[str, float]]:
-        assert self._predictor
-        labeller = self._predictor.labeller
-        if labeller.spread == "covers":
-            return [{} for _ in labeller.values]
-        return labeller.shares()
-
-    def _nearest(self, tile: Tile, ys: NDArray, xs: NDArray) -> tuple[tuple[str, Place], ...]:
-        if not self._learned:
+    def _nearest(self, tile: Tile, place: NDArray) -> tuple[tuple[str, Place], ...]:
+        if not (learned := self._learned):
             return ()
-        society, evidence = self._learned.labeller.society, self._learned.evidence
-        basis, described = evidence.basis, society.describe(self._labelling.index, tile)
-        alike = society.likeness(
-            society.points(described, tile.elements(CELL, ys, xs)), basis.points
-        )[0]
-        order = np.argsort(-alike)
-        order = order[~basis.negative[order] & (basis.places[order, 0] >= 0)]
-        best_of_marks = order[np.sort(np.unique(basis.marks[order], return_index=True)[1])]
+        society, cells = learned.classifier.society, learned.examples.cells
+        cells = cells.take(~cells.negative & (cells.sources >= 0))
+        own = society.points_at(self._labelling.store, tile, place)
+        order = np.argsort(-society.likeness(own, cells.points)[0], kind="stable")
+        best_of_marks = order[np.sort(np.unique(cells.marks[order], return_index=True)[1])]
         return tuple(
-            (self._names[basis.values[row]], Place.at(evidence.planes, basis.places[row]))
+            (self._names[cells.values[row]], learned.place(cells, row))
             for row in best_of_marks[:NEAREST]
         )
+
+
+def _first(tiles: Iterable[Tile], pixels: int) -> Iterator[Tile]:
+    for tile in tiles:
+        if pixels > 0:
+            yield tile
+        pixels -= tile.area
+
+
+def _places(sample: PatchSample, rows: Iterable[int]) -> tuple[Place, ...]:
+    return tuple(Place.at(sample.tiles[n].plane, y, x) for n, y, x in sample.places[list(rows)])

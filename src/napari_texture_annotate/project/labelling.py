@@ -33,14 +33,14 @@ class Labelling:
         self,
         state: State,
         resolution: Resolution,
-        index: FeatureStore,
-        labeller: Classifier | None,
+        store: FeatureStore,
+        classifier: Classifier | None,
         settled: Settled | None = None,
     ) -> None:
-        self.state, self.resolution, self.index = state, resolution, index
-        self.labeller = labeller
+        self.state, self.resolution, self.store = state, resolution, store
+        self.classifier = classifier
         self.settled = settle(state.examples, state.labels, settled)
-        self.predictor = Predictor(index, labeller) if labeller else None
+        self.predictor = Predictor(store, classifier) if classifier else None
         self.dtype = np.min_scalar_type(
             max((each.value for each in state.labels.values()), default=0)
         )
@@ -172,7 +172,7 @@ class Labelling:
             if example.pixels.meets(window):
                 groups[example.negative, example.value].append(example.pixels)
         for (negative, value), sets in sorted(groups.items(), reverse=True):
-            yield value, negative, union(self.index.derived, sets, ys, xs)
+            yield value, negative, union(self.store.derived, sets, ys, xs)
 
     def _limited(self, out: NDArray, plane: Plane, ys: NDArray, xs: NDArray) -> NDArray:
         """Clear, in place, what is outside the region or is no valid pixel."""
@@ -181,7 +181,7 @@ class Labelling:
         if plane.image.may_have_gaps:
             out *= _once_each(
                 *plane.to_working(ys, xs),
-                lambda ys, xs: by_tile(plane, ys, xs, bool, self.index.valid),
+                lambda ys, xs: by_tile(plane, (ys, xs), bool, self.store.valid),
             )
         return out
 

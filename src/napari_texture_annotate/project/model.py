@@ -7,9 +7,6 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from ..classify.classifier import Classifier
 from ..classify.memory import Memory
 from ..errors import InputError, unknown
@@ -20,9 +17,9 @@ from ..images import PlaneArray, open_image
 from ..images.description import Description
 from ..objects.apprentice import Apprentice
 from ..objects.lessons import Lessons
-from .explaining import Learned
 from .finding import ObjectFinder
 from .labelling import Labelling
+from .learned import Learned
 from .result import Result
 from .state import Label, State
 from .storage import documents
@@ -43,7 +40,7 @@ class Model:
     description: Description
     """Of the images that it was taught on, which each new one is made to fit."""
     resolution: Resolution
-    labeller: Classifier | None
+    classifier: Classifier | None
     memories: Mapping[str, Memory]
     """By label: its examples, for `Project.bring_label`."""
     objects: Apprentice
@@ -55,30 +52,26 @@ class Model:
         cls, labelling: Labelling, learned: Learned | None, rules: Mapping[str, str]
     ) -> Model:
         state = labelling.state
-        labeller, objects = labelling.labeller, ObjectFinder(state)
-        if not labeller and not objects.kinds:
+        classifier, objects = labelling.classifier, ObjectFinder(state)
+        if not classifier and not objects.kinds:
             raise InputError("There is nothing to save yet: mark at least one example.")
         description = Description.of(state.typical_images())
         # Images without a pixel size were taken to have the working one.
         size = description.pixel_size or labelling.resolution.pixel_size
         memories = {
-            name: _memory(learned, label, labelling.resolution)
+            name: learned.memory(label.value, labelling.resolution)
             for name, label in state.labels.items()
-            if learned and label.value in learned.labeller.values
+            if learned and label.value in learned.classifier.values
         }
         settings = replace(state.settings, weights=None)  # a folder means nothing elsewhere
-        if labeller:
-            society = replace(
-                labeller.society, recipe=replace(labeller.society.recipe, weights=None)
-            )
-            labeller = replace(labeller, society=society)
+        classifier = classifier and classifier.with_weights(None)
         apprentice = objects.apprentice()
         return cls(
             settings,
             state.labels,
             replace(description, pixel_size=size),
             labelling.resolution,
-            labeller,
+            classifier,
             memories,
             apprentice,
             rules,
@@ -88,11 +81,9 @@ class Model:
     def load(cls, path: str | PathLike, *, weights: str | PathLike | None = None) -> Model:
         """Read a saved model. `weights` is a folder to use for DINOv2 in place of the model hub."""
         model = cls(**documents.read(path, KIND, ModelRecord))
-        if weights is None or model.labeller is None:
+        if weights is None or model.classifier is None:
             return model
-        society = model.labeller.society
-        society = replace(society, recipe=replace(society.recipe, weights=str(weights)))
-        return replace(model, labeller=replace(model.labeller, society=society))
+        return replace(model, classifier=model.classifier.with_weights(str(weights)))
 
     def save(self, path: str | PathLike) -> None:
         documents.write(path, KIND, ModelRecord, self)
@@ -107,7 +98,7 @@ class Model:
             rules=self.rules,
             objects=Lessons.given(self.objects),
         )
-        labelling = Labelling(state, self.resolution, FeatureStore(), self.labeller)
+        labelling = Labelling(state, self.resolution, FeatureStore(), self.classifier)
         return Result(labelling, freeze=lambda *_: self)
 
     def labels(self, source: Any, **reading: Any) -> PlaneArray:
@@ -126,20 +117,3 @@ class Model:
         if name not in self.memories:
             raise unknown("label with examples", name, self.memories)
         return self.label_table[name], self.memories[name]
-
-
-def _memory(learned: Learned, label: Label, resolution: Resolution) -> Memory:
-    """Keep a label's positives, and as negatives all that it was told apart from."""
-    basis, recipe = learned.evidence.basis, learned.labeller.society.recipe
-    targets: NDArray = learned.fitting.targets[:, learned.labeller.values.index(label.value)]
-    rows = np.flatnonzero(~np.isnan(targets))
-    return Memory(
-        {name: vectors[rows] for name, vectors in basis.features.items()},
-        dict(recipe.revisions),
-        basis.marks[rows],
-        targets[rows] < 1,
-        recipe.scaling.low,
-        recipe.scaling.span,
-        resolution.pixel_size,
-        resolution.downsample,
-    )

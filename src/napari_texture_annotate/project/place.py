@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -18,8 +17,7 @@ class Place(NamedTuple):
     x: int
 
     @classmethod
-    def at(cls, planes: Sequence[Plane], row: Sequence[int]) -> Place:
-        """Translate a row of (index into `planes`, y, x) in working pixels."""
-        plane = planes[row[0]]
-        y, x = plane.to_image(row[1], row[2])
-        return cls(plane.image.name, plane.index, int(y), int(x))
+    def at(cls, plane: Plane, y: int, x: int) -> Place:
+        """Translate a plane's working pixel."""
+        row, column = plane.to_image(y, x)
+        return cls(plane.image.name, plane.index, int(row), int(column))

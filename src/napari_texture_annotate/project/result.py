@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import heapq
 import threading
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -13,26 +12,30 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ..classify.suggestions import most_instructive
-from ..classify.survey import sitting_out
+from ..classify.sampling import survey_tiles
+from ..classify.society import Society
 from ..errors import InputError
-from ..features.grid import CELL, Plane, Tile
-from ..features.resolution import check_point
+from ..features.grid import Plane, Tile
+from ..features.models import sitting_out
+from ..features.resolution import Resolution, check_point
 from ..images import PlaneArray
-from ..parallel import Progress, parallel_map, serial_blas, silent
+from ..parallel import Progress, serial_blas, silent
 from ..search.image_search import ImageSearch
 from ..search.measurements import Measurements
+from . import browsing
 from .collection import check_plane
-from .explaining import Explainer, Explanation, Learned, Reason, Surveyed
+from .explaining import Explainer, Explanation, Reason
 from .finding import ObjectFinder
 from .labelling import Labelling
+from .learned import Learned
 from .place import Place
 
 if TYPE_CHECKING:
     from .model import Model
 
 PATCH_SAMPLES = 4
-CONTRADICTION = -0.3
+CONTRADICTION = -1.5
+"""A mark is flagged if, when it is left out, its label trails another by this much."""
 
 
 class Result:
@@ -47,11 +50,13 @@ class Result:
         labelling: Labelling,
         freeze: Callable[[Labelling, Learned | None, dict[str, str]], Model],
         learned: Learned | None = None,
-        sample: Callable[..., Surveyed] | None = None,
+        survey: Callable[..., tuple[Society, list[Tile]]] | None = None,
     ) -> None:
         self.state, self._freeze = labelling.state, freeze
-        self._labelling, self._learned, self._sample = labelling, learned, sample
-        self._explainer = Explainer(labelling, learned, sample)
+        self._labelling, self._learned, self._survey = labelling, learned, survey
+        self._explainer = Explainer(
+            labelling, learned, functools.partial(_tiles, labelling, survey)
+        )
         self.objects = ObjectFinder(self.state)
         self.detect = self.objects.detect
         self._image_search: ImageSearch | None = None
@@ -67,6 +72,11 @@ class Result:
     def models(self) -> tuple[str, ...]:
         """The models that take part."""
         return tuple(name for name in self.state.settings.models if name not in self.sitting_out)
+
+    @property
+    def working_scale(self) -> Resolution:
+        """The resolution that was worked at. Its `sentence` says that in words."""
+        return self._labelling.resolution
 
     def labels(self, name: str) -> PlaneArray:
         """Return the value of the strongest label at each pixel, and 0 for none."""
@@ -104,7 +114,7 @@ class Result:
             starts = np.arange(0, side, size)[:, None]
             offsets = (np.arange(PATCH_SAMPLES) + 0.5) / PATCH_SAMPLES
             axes.append((starts + offsets * np.minimum(size, side - starts)).astype(int).ravel())
-        rows, columns = source.shape(size)
+        rows, columns = source.grid.count(size)
         votes = self._labelling.labels(source, *source.to_image(*axes))
         votes = (
             votes.reshape(rows, PATCH_SAMPLES, columns, -1)
@@ -123,7 +133,7 @@ class Result:
 
     @serial_blas()
     def explain(self, label: str) -> Explanation:
-        """Return a label's hypothesis, and each model's share of its vote."""
+        """Return the smallest union of models that gives a label, and how well it does."""
         return self._explainer.explain(self.state.label(label))
 
     @serial_blas()
@@ -140,24 +150,15 @@ class Result:
         Corrections lie on the hardest places, so this tends to be lower than the share of pixels
         that are right. None until some label has two marks.
         """
-        agreement = self._learned.verdicts[1] if self._learned else np.empty(0)
-        return float(np.mean(agreement > 0)) if len(agreement) else None
+        verdicts = self._learned.verdicts if self._learned else []
+        return float(np.mean([lead > 0 for lead, _, _ in verdicts])) if verdicts else None
 
     @serial_blas()
     def contradictions(self) -> list[tuple[str, Place]]:
         """Return the marks that the others clearly speak against, with labels, worst first."""
-        if not self._learned:
-            return []
-        (rows, agreement), evidence = self._learned.verdicts, self._learned.evidence
+        verdicts = sorted(self._learned.verdicts) if self._learned else []
         names = {label.value: name for name, label in self.state.labels.items()}
-        return [
-            (
-                names[evidence.basis.values[row]],
-                Place.at(evidence.planes, evidence.basis.places[row]),
-            )
-            for margin, row in sorted(zip(agreement, rows, strict=True))
-            if margin < CONTRADICTION
-        ]
+        return [(names[value], place) for lead, value, place in verdicts if lead < CONTRADICTION]
 
     def suggest(self, count: int = 1) -> list[tuple[str, tuple[int, int]]]:
         """Return where one more example would teach most, as (image, (y, x)), the best first."""
@@ -166,24 +167,7 @@ class Result:
     @serial_blas()
     def suggestions(self, count: int = 1) -> list[Place]:
         """Like `suggest`, with the plane of each."""
-        if not self._sample:
-            return []
-        sample, learned = self._sample(), self._learned
-        survey, state = sample.survey, self.state
-
-        def is_open(row: int) -> bool:
-            image, plane, y, x = Place.at(sample.planes, survey.crowd_places[row])
-            grid, region = (np.array([y]), np.array([x])), state.regions.get(image)
-            marks = self._labelling.examples(sample.planes[survey.crowd_places[row, 0]])
-            inside = region is None or region.sample(*grid).all()
-            done = (image, plane) in state.finished or any(
-                e.pixels.sample(*grid).all() for e in marks
-            )
-            return bool(inside) and not done
-
-        vote = (learned.labeller, learned.fitting) if learned else None
-        rows = most_instructive(survey.society, vote, count, is_open)
-        return [Place.at(sample.planes, survey.crowd_places[row]) for row in rows]
+        return browsing.suggestions(self._labelling, *self._survey(), count) if self._survey else []
 
     @serial_blas()
     def similar(
@@ -195,46 +179,11 @@ class Result:
         progress: Progress = silent,
     ) -> list[Place]:
         """Return the collection's other patches that look most like this one, best first."""
-        if not self._sample:
+        if not self._survey:
             raise InputError("Patches are compared in a project, not with a saved model.")
-        society, index = self._sample(progress).survey.society, self._labelling.index
-        size, source = self.state.settings.patch_size, self._plane(name, plane)
-        y, x = source.to_working(*check_point(source.image, point))
-
-        def points(tile: Tile) -> dict:
-            return society.points(
-                society.describe(index, tile), tile.elements(CELL, *tile.centres(size))
-            )
-
-        home = source.tile_at(y, x)
-        own = int(home.elements(size, y, x)[0])
-        wanted = {model: vectors[[own]] for model, vectors in points(home).items()}
-
-        def best(tile: Tile) -> list[tuple[float, Place]]:
-            ys, xs = (axis.ravel() for axis in np.broadcast_arrays(*tile.centres(size)))
-            alike = society.likeness(wanted, points(tile))[0]
-            alike *= self._labelling.valid(
-                tile.plane, *tile.plane.to_image(np.unique(ys), np.unique(xs))
-            ).ravel()
-            if tile == home and tile.plane.image.name == name:
-                alike[own] = 0
-            order = np.argsort(-alike, kind="stable")[:count]
-            return [
-                (-alike[at], Place.at([tile.plane], (0, ys[at], xs[at])))
-                for at in order
-                if alike[at]
-            ]
-
-        tiles = [
-            tile
-            for image in self.state.images.values()
-            for number in range(image.planes)
-            for tile in self._plane(image.name, number).tiles()
-        ]
-        found = parallel_map(best, tiles, progress, "Comparing patches")
-        return [
-            place for _, place in heapq.nsmallest(count, (each for part in found for each in part))
-        ]
+        source, society = self._plane(name, plane), self._survey(progress)[0]
+        pixel = check_point(source.image, point)
+        return browsing.similar(self._labelling, society, source, pixel, count, progress)
 
     def find(self, query: str, progress: Progress = silent) -> list[str]:
         """Return the names of the images that match, best first.
@@ -291,3 +240,12 @@ class Result:
             return compute(self._labelling.plane(name, index), *grid)
 
         return PlaneArray(self.state.image(name), dtype, window)
+
+
+def _tiles(
+    labelling: Labelling, survey: Callable[[], tuple[Society, list[Tile]]] | None
+) -> list[Tile]:
+    """Return tiles from all over the images of a project, or of a saved model's result."""
+    if survey:
+        return survey()[1]
+    return survey_tiles(labelling.store, map(labelling.plane, labelling.state.images))

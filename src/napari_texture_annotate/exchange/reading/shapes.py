@@ -122,7 +122,7 @@ def _pixels(state: State, shape: PlacedShape, elements: int) -> PixelSet | None:
     y, x = (math.floor(at + 0.5) for at in shape.vertices[0])
     if not (0 <= y < image.height and 0 <= x < image.width):
         return None
-    rows, columns = patch_window(state.settings, state.images, image, (y, x))
+    rows, columns = patch_window(state, image, (y, x))
     size = rows.stop - rows.start, columns.stop - columns.start
     return PixelSet(_full(size), (rows.start, columns.start))
 

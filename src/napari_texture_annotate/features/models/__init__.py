@@ -14,11 +14,13 @@ if TYPE_CHECKING:
 
 ENTRY_POINT = "napari_texture_annotate.models"
 
+PIXEL = "pixel"
+"""The name of the pixel model, which is switched on and off like the texture models."""
 PAPER = ("HIST-D", "HIST-EE", "HIST-I", "EV", "MSAR", "TSW")
 MODERN = (
     *("colour", "relative colour", "shapes", "streaks", "local blend", "region colour"),
     *("region contrast", "region shapes", "region patterns", "colour grain", "patchiness"),
-    *("direction", "region blend", "near context", "wide context", "pixel"),
+    *("direction", "region blend", "near context", "wide context", PIXEL),
 )
 PRESETS = {"paper": PAPER, "default": (*PAPER, *MODERN), "deep": (*PAPER, *MODERN, "DINOv2")}
 
@@ -27,12 +29,12 @@ PRESETS = {"paper": PAPER, "default": (*PAPER, *MODERN), "deep": (*PAPER, *MODER
 def available_models() -> Mapping[str, TextureModel]:
     """Return all models by name. Only this loads them, which takes numba."""
     from . import autoregressive, deep, eigenvectors, histograms, invariants, modern, wavelets
-    from .base import PIXEL
+    from .base import PIXEL_MODEL
     from .sound import MODELS as SOUND
 
     ours = (
         *(histograms.HIST_D, histograms.HIST_EE, invariants.HIST_I, eigenvectors.EV),
-        *(autoregressive.MSAR, wavelets.TSW, *modern.MODELS, PIXEL, deep.DINO),
+        *(autoregressive.MSAR, wavelets.TSW, *modern.MODELS, PIXEL_MODEL, deep.DINO),
     )
     theirs = (entry.load() for entry in sorted(entry_points(group=ENTRY_POINT)))
     return {model.name: model for model in (*ours, *SOUND, *theirs)}
@@ -50,3 +52,12 @@ def model_names(models: str | Sequence[str]) -> tuple[str, ...]:
     names = {name for each in asked for name in PRESETS.get(each, (each,))}
     ours = [name for name in PRESETS["deep"] if name in names]
     return (*ours, *(model_named(name).name for name in sorted(names.difference(ours))))
+
+
+def sitting_out(names: Sequence[str], channels: int) -> dict[str, str]:
+    """Say which models do not apply to images with so many channels, and why."""
+    return {
+        model.name: f"it needs {model.min_channels} channels or more"
+        for model in map(model_named, names)
+        if channels < model.min_channels
+    }

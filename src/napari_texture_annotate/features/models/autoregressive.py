@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..compiled import Floats, kernel
+from ..arrays import Floats
+from ..compiled import inlined, summing_kernel
 from ..metrics import mahalanobis
 from .base import TextureModel, grey_patches
 
@@ -13,7 +14,7 @@ NOISE = 1e-3
 """A floor on the residual's spread, and through its square a ridge that keeps flat patches tame."""
 
 
-@kernel
+@summing_kernel
 def coefficients(patches: Floats) -> Floats:
     """Map grey (count, size, size) to (count, 15).
 
@@ -39,7 +40,7 @@ def coefficients(patches: Floats) -> Floats:
     return out
 
 
-@kernel
+@inlined
 def _mean_products(
     values: Floats, inside: Floats, size: int, distance: int, out: np.ndarray
 ) -> None:
@@ -77,7 +78,7 @@ def _mean_products(
             position += 1
 
 
-@kernel
+@inlined
 def _solve(moments: np.ndarray, out: Floats) -> None:
     """Regress the last variable on the others. Its Cholesky pivot is the residual's spread."""
     for row in range(5):

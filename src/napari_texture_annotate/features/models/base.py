@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ...images.pixel_set import Window
-from ..compiled import Floats
-from ..grid import CELL
+from ..arrays import Floats
+from ..grid import CELL, Box
 from ..metrics import Metric, standardised
+from . import PIXEL
 
 Shared = TypeVar("Shared")
 
@@ -26,7 +26,7 @@ class Piece:
 
     pixels: Floats
     """(channels, rows, columns), about 0 to 1, mirrored at the image's edge to multiples of 32."""
-    core: Window
+    core: Box
     """The part whose features are kept; the rest is margin."""
     patch_size: int
     patch_corners: tuple[NDArray, NDArray]
@@ -96,18 +96,17 @@ class TextureModel:
     prepare: Callable[..., object] | None = None
 
     def __post_init__(self) -> None:
-        if self.step not in STEPS and self.name != "pixel":
+        if self.step not in STEPS and self.name != PIXEL:
             raise ValueError(f"The step of model {self.name!r} must be one of {STEPS}.")
 
 
-PIXEL = TextureModel(
-    "pixel",
-    "The colour of the pixel itself, which finds thin structures.",
+PIXEL_MODEL = TextureModel(
+    PIXEL,
+    "The colour, edges, lines and spots at the pixel itself, which find thin structures.",
     lambda piece: piece.pixels,
     step=1,
-    weight=10,
 )
-"""The one model that is finer than a cell. `detail` stores it compactly, as a code a pixel."""
+"""It stands for the pixel model in lists of models. Its features are in `pixel_features`."""
 
 OHTA = np.array([[1 / 3, 1 / 3, 1 / 3], [1 / 2, 0, -1 / 2], [-1 / 4, 1 / 2, -1 / 4]], np.float32)
 NTSC = np.array([0.299, 0.587, 0.114], np.float32)

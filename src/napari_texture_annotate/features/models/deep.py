@@ -12,7 +12,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...parallel import Progress, silent
-from ..compiled import Floats
+from ..arrays import Floats
 from ..grid import grown, length, relative
 from ..metrics import principal
 from .base import Piece, TextureModel

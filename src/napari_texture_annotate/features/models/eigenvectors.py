@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import block_diag
 
-from ..compiled import Floats
+from ..arrays import Floats
 from ..metrics import Projection, principal_axes
 from .base import TextureModel
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import entr
 
-from ..compiled import Floats, kernel
+from ..arrays import Floats
+from ..compiled import kernel
 from ..metrics import euclidean
 from .base import Piece, TextureModel, colour_axes
 

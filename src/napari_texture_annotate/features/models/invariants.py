@@ -8,14 +8,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..compiled import Floats, kernel
+from ..arrays import Floats
+from ..compiled import inlined, summing_kernel
 from .base import TextureModel
 
 DEPENDENT = 1e-5
 """A channel with less than this part of its variance unexplained by the others adds nothing."""
 
 
-@kernel
+@summing_kernel
 def invariants(patches: Floats) -> Floats:
     """Map (count, channels, size, size) to (count, 5).
 
@@ -49,7 +50,7 @@ def invariants(patches: Floats) -> Floats:
     return out
 
 
-@kernel
+@inlined
 def _whiten(values: Floats, white: Floats) -> None:
     """Gram-Schmidt: centre each channel, take out the earlier ones, and scale to unit variance."""
     channels, area = values.shape
@@ -75,7 +76,7 @@ def _whiten(values: Floats, white: Floats) -> None:
             target[i] *= scale
 
 
-@kernel
+@inlined
 def _mean_product(first: Floats, second: Floats) -> np.float32:
     total = np.float32(0)
     for i in range(len(first)):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..compiled import Floats, kernel
+from ..arrays import Floats
+from ..compiled import kernel
 from ..grid import CELL
 from ..smoothing import block_means, flush_sums, halve
 from .base import Piece, colour_axes

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..compiled import Floats
+from ..arrays import Floats
 from ..smoothing import blur, halve, smooth_within_regions
 from . import measures
 from .base import Piece, colour_axes

@@ -9,8 +9,8 @@ from __future__ import annotations
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from ..arrays import Floats
 from ..audio import BANDS, DECIBELS
-from ..compiled import Floats
 from ..grid import CELL
 from ..metrics import euclidean
 from .base import Piece, TextureModel

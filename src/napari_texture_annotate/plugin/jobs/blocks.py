@@ -54,7 +54,7 @@ def fill_view(
 
 def _blocks(state: State, image: Image, view: View) -> list[Index]:
     """Cut a view along the edges of the tiles, and begin at the latest example in it."""
-    patch = np.array(patch_size(state.settings, state.images, image))
+    patch = np.array(patch_size(state, image))
     sides = patch * TILE / state.settings.patch_size / view.step
     axes = []
     for part, side in zip(view.box[-2:], sides, strict=True):

@@ -71,7 +71,7 @@ class Propagation:
 
     def _warm_up(self, progress: Progress) -> None:
         if not Propagation._warm:
-            from ...classify.warm_up import warm_up  # Here, so that the worker imports numba.
+            from ...project.warm_up import warm_up  # Here, so that the worker imports numba.
 
             warm_up(progress)
             Propagation._warm = True

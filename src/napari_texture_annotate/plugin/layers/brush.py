@@ -150,7 +150,7 @@ def _patches(project: Project, crop: Crop, pixels: PixelSet) -> list[PixelSet]:
     while left.any():
         row, column = np.unravel_index(left.argmax(), left.shape)
         point = int(ys[row]), int(xs[column])
-        rows, columns = patch_window(project.settings, project.images, crop.image, point)
+        rows, columns = patch_window(project.state, crop.image, point)
         size = rows.stop - rows.start, columns.stop - columns.start
         patches.append(PixelSet(np.ones(size, bool), (rows.start, columns.start)))
         left[patches[-1].locate(ys, xs)[0]] = False

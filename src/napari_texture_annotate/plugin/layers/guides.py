@@ -65,7 +65,7 @@ class Grid:
         if not (self.on and image and session.flat and image.name in state.images):
             self._managed.clear()
             return
-        size = patch_size(state.settings, state.images, image)
+        size = patch_size(state, image)
         ys, xs = (
             np.append(np.arange(0, length, step), length)
             for length, step in zip(image.sizes[0], size, strict=True)
@@ -110,9 +110,9 @@ class Marker:
             if self.layer is not None:
                 self._managed.show(np.zeros((0, 2, 2)), transform)
             return
-        rows, columns = patch_window(state.settings, state.images, image, (place.y, place.x))
+        rows, columns = patch_window(state, image, (place.y, place.x))
         ys, xs = np.array([rows.start, rows.stop]), np.array([columns.start, columns.stop])
-        width = max(patch_size(state.settings, state.images, image)) / 16
+        width = max(patch_size(state, image)) / 16
         grown = np.array([-width, width])
         # Black beside white, to be seen on any image.
         lines = np.concatenate([_lattice(ys + grown, xs + grown), _lattice(ys, xs)])

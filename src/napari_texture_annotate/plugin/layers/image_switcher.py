@@ -180,7 +180,7 @@ class ImageSwitcher:
         if session.flat is None:
             dims.set_point(range(-placement.ndim, 0), world)
         (rows, columns), _ = placement.in_view(self._viewer)
-        patch = max(patch_size(session.state.settings, session.state.images, image))
+        patch = max(patch_size(session.state, image))
         zoom = max(self._viewer.canvas.size) / (PATCHES_ACROSS * patch * placement.pixel_width)
         inside = rows.start <= point[0] < rows.stop and columns.start <= point[1] < columns.stop
         if not (session.flat and inside) or camera.zoom < zoom / 2:

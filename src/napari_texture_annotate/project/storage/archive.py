@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 from ...atomic import atomic
 from ...errors import InputError
 from ...folders import APP
-from .encoding import Encoded, Encoder, decode
+from .encoding import Encoded
 
 Value = TypeVar("Value")
 
@@ -62,6 +62,10 @@ class Arrays:
         """Return one of the files as it was opened, though another may have taken its place."""
         return self._opened(Path(path))
 
+    def add(self, arrays: Mapping[str, NDArray]) -> None:
+        """Offer arrays that a migration has computed, as if they had been stored."""
+        self._unpacked.update(arrays)
+
     def layout(self, name: str) -> tuple[tuple[int, ...], np.dtype]:
         """Return an array's shape and type, without unpacking it."""
         archive, entry = self._entry(name)
@@ -92,18 +96,6 @@ class Arrays:
         if entry not in self._homes:
             raise InputError(f"{entry} is missing")
         return self._opened(self._homes[entry]), entry
-
-
-def write(path: str | PathLike, kind: str, value: Any, *, durable: bool = True) -> None:
-    """Store a tree of dataclasses under its fields' own names, which only a cache can afford."""
-    write_encoded(path, kind, Encoder().encode(value), durable=durable)
-
-
-def read(path: str | PathLike, kind: str, cls: type[Value]) -> Value:
-    """Return the `cls` that `write` stored, or raise an `InputError`."""
-    with checking(path, kind), Arrays([path]) as arrays:
-        _, data = unwrapped(read_document(arrays.archive(path)), kind)
-        return decode(data, cls, lambda name: arrays(name, *arrays.layout(name)))
 
 
 def write_encoded(path: str | PathLike, kind: str, value: Encoded, *, durable: bool = True) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
@@ -54,10 +53,8 @@ class Encoder:
             arrays.update(entry[1].arrays)
             return entry[1].text
         if isinstance(value, Mapping):
-            if all(isinstance(key, str) for key in value):
-                pairs = (f"{json.dumps(k)}:{self._text(v, arrays)}" for k, v in value.items())
-                return "{" + ",".join(pairs) + "}"
-            return f'{{"$items":{self._text(list(value.items()), arrays)}}}'
+            pairs = (f"{json.dumps(str(k))}:{self._text(v, arrays)}" for k, v in value.items())
+            return "{" + ",".join(pairs) + "}"
         if isinstance(value, tuple | list | set | frozenset):
             items = [self._text(item, arrays) for item in value]
             return f"[{','.join(items if isinstance(value, tuple | list) else sorted(items))}]"
@@ -74,28 +71,3 @@ class Encoder:
             return Encoded(json.dumps(entry, separators=(",", ":")), {name: value})
         arrays: dict[str, NDArray] = {}
         return Encoded(self._text(self._fields_of(value), arrays), arrays)
-
-
-def decode(data: Any, cls: type[Value], array: Callable[[str], NDArray]) -> Value:
-    """Build a `cls` from the parsed JSON of its `own_fields`, as a cache keeps them."""
-    return _adapter(cls).validate_python([_restored(data, functools.cache(array))])[0]  # type: ignore[arg-type]
-
-
-def _restored(data: Any, array: Callable[[str], NDArray]) -> Any:
-    if isinstance(data, list):
-        return tuple(_restored(item, array) for item in data)
-    if not isinstance(data, dict):
-        return data
-    if "$array" in data:
-        return array(data["$array"])
-    if "$items" in data:
-        return dict(_restored(data["$items"], array))
-    return {key: _restored(value, array) for key, value in data.items()}
-
-
-@functools.cache
-def _adapter(cls: Any) -> Any:
-    from pydantic import ConfigDict, TypeAdapter
-
-    # In a list, because pydantic takes no configuration for a dataclass at the top.
-    return TypeAdapter(list[cls], config=ConfigDict(arbitrary_types_allowed=True))

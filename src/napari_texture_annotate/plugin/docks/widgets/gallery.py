@@ -82,7 +82,7 @@ class Gallery(widgets.Container):
 
 def _patch_picture(state: State, place: Place) -> NDArray[np.uint8]:
     image = state.images[place.image]
-    window = patch_window(state.settings, state.images, image, (place.y, place.x))
+    window = patch_window(state, image, (place.y, place.x))
     step = max((window[0].stop - window[0].start) // SIDE, 1)
     size = max(image.height // step, 1), max(image.width // step, 1)
     rows, columns = (slice(part.start // step, -(-part.stop // step)) for part in window)

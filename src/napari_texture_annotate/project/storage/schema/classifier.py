@@ -1,87 +1,67 @@
-"""A model's classifier, and the resolution at which it works."""
+"""A model's classifier."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
 
-from ....classify import distances, novelty, predictor
+from ....classify import distances, edges, predictor, uncertainty
 from ....classify.classifier import Classifier
+from ....classify.contest import Contest
+from ....classify.corrections import Corrections
 from ....classify.covers import Hypothesis
+from ....classify.paper import Clustering, CoverModel
+from ....classify.pixel_model import PixelModel
 from ....classify.society import Member, Society
 from ....classify.trees import LEVELS, Tree
-from ....classify.vote import Vote
-from ....features import grid
-from ....features.colour_codes import CODEBOOK, Guide
+from ....classify.uncertainty import Uncertainty
+from ....classify.vote import Vote, Voters
+from ....features import grid, pixel_features
 from ....features.metrics import Projection
-from ....features.models.base import PIXEL
-from ....features.normalisation import Normalisation
-from ....features.resolution import Resolution
-from ....features.settings import PATCH_SIZES, Spread
+from ....features.settings import PATCH_SIZES
 from ....features.store import Recipe
 from ..records import (
-    Count,
+    Booleans,
     Floats,
     Hashes,
     Integers,
     Number,
-    PixelSize,
     Positive,
     Record,
-    Share,
     Singles,
     require,
     require_among,
     require_constants,
+    require_distinct,
     require_range,
 )
 from .labels import LabelValue
+from .memory import NormalisationRecord
 
 CONSTANTS = {
     "cell": grid.CELL,
     "tile": grid.TILE,
     "margin": grid.MARGIN,
     "sharpness": distances.SHARPNESS,
-    "cover_bonus": round(float(predictor.COVER_BONUS), 6),
-    "novelty_slope": novelty.SLOPE,
-    "novelty_most": novelty.MOST,
+    **{f"smoothing_{n}": reach for n, reach in enumerate(predictor.REACHES)},
+    **{f"surroundings_{n}": reach for n, reach in enumerate(uncertainty.WIDE_REACHES)},
+    **{f"neighbours_{n}": reach for n, reach in enumerate(uncertainty.NEAR_REACHES)},
+    "edge_range": edges.RANGE,
+    "edge_softness": edges.SOFTNESS,
+    "pixel_levels": pixel_features.LEVELS,
+    "pixel_least_spread": pixel_features.LEAST_SPREAD,
+    "pixel_outliers": pixel_features.OUTLIERS,
 }
-
-
-class ResolutionRecord(Record):
-    holds = Resolution
-
-    pixel_size: PixelSize | None
-    downsample: float = Field(ge=1, le=1024)
-
-
-class NormalisationRecord(Record):
-    holds = Normalisation
-
-    low: tuple[Number, ...]
-    span: tuple[Positive, ...]
-
-    def check(self) -> None:
-        require(len(self.span) == len(self.low), "is not as long as 'low'", "span")
 
 
 class RecipeRecord(Record):
     holds = Recipe
-    attributes: ClassVar = {"normalisation": "scaling"}
 
     revisions: tuple[tuple[str, int], ...]
     patch_size: int = Field(ge=PATCH_SIZES[0], le=PATCH_SIZES[-1])
     normalisation: NormalisationRecord
-
-
-class GuideRecord(Record):
-    holds = Guide
-
-    centre: Floats
-    axes: Floats
 
 
 class ProjectionRecord(Record):
@@ -100,8 +80,140 @@ class MemberRecord(Record):
 
     name: str
     step: int
-    weight: Share
+    weight: float = Field(gt=0, le=1)
     projection: ProjectionRecord
+
+
+class GuideRecord(Record):
+    holds = edges.Guide
+
+    centre: Singles
+    axes: Singles
+
+    def check(self) -> None:
+        self.expect(centre=(self.centre.rows,), axes=(3, self.centre.rows))
+
+
+class SocietyRecord(Record):
+    holds = Society
+
+    recipe: RecipeRecord
+    members: tuple[MemberRecord, ...]
+    guide: GuideRecord
+    affinity: Singles
+    reference: Singles
+    beside: Singles
+    reference_pixels: Singles
+
+    @property
+    def dimensions(self) -> dict[str, int]:
+        return {member.name: member.projection.matrix.rows for member in self.members}
+
+    @property
+    def pixel_features(self) -> int:
+        return len(pixel_features.feature_levels(len(self.recipe.normalisation.low)))
+
+    def check(self) -> None:
+        finest = (m.projection.matrix.rows for m in self.members if m.step == self.members[0].step)
+        self.expect(affinity=(self.affinity.rows, sum(finest)))
+        self.expect(reference=(None, sum(self.dimensions.values())), beside=self.reference.shape)
+        components = len(pixel_features.components(len(self.recipe.normalisation.low)))
+        require(self.guide.centre.rows in (0, components), "has other channels", "guide")
+        width = self.pixel_features if self.reference_pixels.columns else 0
+        self.expect(reference_pixels=(self.reference.rows, width))
+
+    def check_values(self, value: Society) -> None:
+        recipe = value.recipe
+        steps = [
+            (model.name, recipe.step(model)) for model in sorted(recipe.models, key=recipe.step)
+        ]
+        same = [(member.name, member.step) for member in value.members] == steps
+        require(same, "does not follow the recipe", "members")
+
+
+class VotersRecord(Record):
+    holds = Voters
+
+    points: Singles
+    labels: Integers
+    negative: Booleans
+    marks: Integers
+
+    def check(self) -> None:
+        count = self.points.rows
+        self.expect(points=(None, self.points.columns), labels=(count,))
+        self.expect(negative=(count,), marks=(count,))
+
+
+class VoteRecord(Record):
+    holds = Vote
+
+    voters: VotersRecord
+    landmarks: Singles
+    coefficients: Singles
+
+    def check(self) -> None:
+        own = self.voters.points
+        self.expect(landmarks=(self.landmarks.rows, own.columns))
+        self.expect(coefficients=(own.rows + self.landmarks.rows, None))
+
+    def check_values(self, value: Vote) -> None:
+        require_range(value.voters.labels, 0, self.coefficients.columns - 1, "voters", "labels")
+
+
+class PixelModelRecord(Record):
+    holds = PixelModel
+
+    hidden: Singles
+    offsets: Singles
+    output: Singles
+    biases: Singles
+
+    def check(self) -> None:
+        units, labels = self.offsets.rows, self.biases.rows
+        self.expect(offsets=(units,), biases=(labels,), output=(units, labels))
+        self.expect(hidden=(None if units else 0, units))
+
+
+class CorrectionsRecord(Record):
+    holds = Corrections
+
+    points: Singles
+    floors: Singles
+    coefficients: Singles
+
+
+class UncertaintyRecord(Record):
+    holds = Uncertainty
+
+    limit: Number
+    trust: Positive
+    firmness: Positive
+    most_against: Positive
+    expanse: Number
+    odd_spot: Number
+    doubtful: Number
+    softness: Positive
+
+
+class ContestRecord(Record):
+    holds = Contest
+
+    values: tuple[LabelValue, ...] = Field(min_length=1, max_length=255)
+    vote: VoteRecord
+    vote_weight: Positive
+    pixel_model: PixelModelRecord
+    corrections: CorrectionsRecord
+    uncertainty: UncertaintyRecord
+
+    def check(self) -> None:
+        labels, vote, mended = len(self.values), self.vote, self.corrections.floors.rows
+        require(list(self.values) == sorted(set(self.values)), "does not ascend", "values")
+        vote.coefficients.expect_shape((None, labels), "vote", "coefficients")
+        self.pixel_model.biases.expect_shape((labels,), "pixel_model", "biases")
+        self.corrections.expect(
+            points=(mended, vote.landmarks.columns), floors=(mended,), coefficients=(mended, labels)
+        )
 
 
 class TreeRecord(Record):
@@ -120,53 +232,6 @@ class TreeRecord(Record):
         require_range(value.sizes[value.ancestors], 1, 2**31, "sizes")
 
 
-class SocietyRecord(Record):
-    holds = Society
-
-    recipe: RecipeRecord
-    guide: GuideRecord
-    members: tuple[MemberRecord, ...] = Field(min_length=1)
-    pixel_weight: Share
-    trees: dict[str, TreeRecord]
-    affinity: dict[str, Floats] = Field(min_length=1)
-    kinship: Number
-    tiles: Count
-    crowd: dict[str, Singles]
-
-    @property
-    def dimensions(self) -> dict[str, int]:
-        return {member.name: member.projection.matrix.rows for member in self.members}
-
-    def check_points(self, points: Mapping[str, Singles], count: int, *place: str) -> None:
-        dimensions = self.dimensions | {PIXEL.name: len(CODEBOOK)}
-        require(points.keys() == dimensions.keys(), "does not have each model once", *place)
-        for name, vectors in points.items():
-            vectors.expect_shape((count, dimensions[name]), *place, name)
-
-    def check(self) -> None:
-        channels, dimensions = len(self.recipe.normalisation.low), self.dimensions
-        self.guide.centre.expect_shape((channels,), "guide", "centre")
-        self.guide.axes.expect_shape((min(channels, 3), channels), "guide", "axes")
-        self.check_points(self.crowd, max(each.rows for each in self.crowd.values()), "crowd")
-        require_among(self.trees, dimensions, "model", "trees")
-        for name, tree in self.trees.items():
-            tree.vectors.expect_shape((None, dimensions[name]), "trees", name, "vectors")
-        require_among(self.affinity, dimensions, "model", "affinity")
-        rows = max(axes.rows for axes in self.affinity.values())
-        for name, axes in self.affinity.items():
-            axes.expect_shape((rows, dimensions[name]), "affinity", name)
-
-    def check_values(self, value: Society) -> None:
-        recipe = value.recipe
-        steps = [(model.name, recipe.step(model)) for model in recipe.models]
-        same = [(member.name, member.step) for member in value.members] == steps
-        require(same, "does not follow the recipe", "members")
-        require(list(value.trees) == recipe.with_trees, "does not follow the recipe", "trees")
-        finest = min(member.step for member in value.members)
-        names = [member.name for member in value.members if member.step == finest]
-        require(list(value.affinity) == names, "does not follow the recipe", "affinity")
-
-
 class HypothesisRecord(Record):
     holds = Hypothesis
 
@@ -177,25 +242,25 @@ class HypothesisRecord(Record):
         self.expect(covers=(self.covers.rows, 2), lone=(self.lone.rows,))
 
 
-class VoteRecord(Record):
-    holds = Vote
+class ClusteringRecord(Record):
+    holds = Clustering
 
-    points: dict[str, Singles]
-    identities: Hashes
-    coefficients: Singles
-    contests: Integers
-    vouches: Integers
-    thresholds: Singles
-    curves: Singles
+    trees: dict[str, TreeRecord] = Field(min_length=1)
 
-    def check(self) -> None:
-        points, labels, contests = self.identities.rows, self.contests.rows, self.thresholds.rows
-        self.expect(identities=(None,), vouches=(points,), coefficients=(points, labels))
-        self.expect(contests=(None,), thresholds=(None, 3), curves=(contests, 2))
 
-    def check_values(self, value: Vote) -> None:
-        require_range(value.contests, 0, len(value.curves) - 1, "contests")
-        require_range(value.vouches, -1, len(value.curves) - 1, "vouches")
+class CoverModelRecord(Record):
+    holds = CoverModel
+
+    clustering: ClusteringRecord
+    hypotheses: tuple[HypothesisRecord, ...]
+
+    def check_values(self, value: CoverModel) -> None:
+        nodes = np.array([len(tree.sizes) for tree in value.clustering.trees.values()])
+        for number, hypothesis in enumerate(value.hypotheses):
+            tree, node = hypothesis.covers.T
+            require_range(tree, 0, len(nodes) - 1, "hypotheses", number, "covers")
+            inside = ((node >= 0) & (node < nodes[tree])).all()
+            require(inside, "names a node that its tree lacks", "hypotheses", number, "covers")
 
 
 class ClassifierRecord(Record):
@@ -204,29 +269,32 @@ class ClassifierRecord(Record):
 
     constants: dict[str, float]
     society: SocietyRecord
-    spread: Spread
-    values: tuple[LabelValue, ...]
-    hypotheses: tuple[HypothesisRecord, ...]
-    vote: VoteRecord
-    shades: Singles
+    contests: tuple[ContestRecord, ...] = Field(min_length=1)
+    fills: bool
+    covers: CoverModelRecord | None
 
     @property
     def channels(self) -> int:
         return len(self.society.recipe.normalisation.low)
 
+    @property
+    def values(self) -> list[int]:
+        return [value for contest in self.contests for value in contest.values]
+
     def check(self) -> None:
         require_constants(self.constants, CONSTANTS)
-        labels = len(self.values)
-        require(list(self.values) == sorted(set(self.values)), "does not ascend", "values")
-        require(len(self.hypotheses) == labels, "does not have one for each label", "hypotheses")
-        self.vote.contests.expect_shape((labels,), "vote", "contests")
-        self.society.check_points(self.vote.points, self.vote.identities.rows, "vote", "points")
-        self.expect(shades=(CODEBOOK.shape[1], labels))
-
-    def check_values(self, value: Classifier) -> None:
-        nodes = np.array([len(tree.sizes) for tree in value.society.trees.values()])
-        for number, hypothesis in enumerate(value.hypotheses):
-            tree, node = hypothesis.covers.T
-            require_range(tree, 0, len(nodes) - 1, "hypotheses", number, "covers")
-            inside = ((node >= 0) & (node < nodes[tree])).all()
-            require(inside, "names a node that its tree lacks", "hypotheses", number, "covers")
+        require_distinct(self.values, "contests")
+        society = self.society
+        for number, contest in enumerate(self.contests):
+            points, hidden = contest.vote.voters.points, contest.pixel_model.hidden
+            points.expect_shape((None, society.reference.columns), "contests", number, "vote")
+            if hidden.columns:
+                hidden.expect_shape(
+                    (society.pixel_features, None), "contests", number, "pixel_model"
+                )
+        if self.covers:
+            whole = len(self.covers.hypotheses) == len(self.values)
+            require(whole, "does not have one for each label", "covers", "hypotheses")
+            require_among(self.covers.clustering.trees, society.dimensions, "model", "covers")
+            for name, tree in self.covers.clustering.trees.items():
+                tree.vectors.expect_shape((None, society.dimensions[name]), "covers", name)

@@ -5,26 +5,83 @@ from __future__ import annotations
 from pydantic import Field
 
 from ....classify.memory import Memory
-from ..records import Booleans, Floats, Hashes, Number, PixelSize, Positive, Record, require
+from ....classify.sample import Sample
+from ....features.models import PIXEL
+from ....features.normalisation import Normalisation
+from ....features.resolution import Resolution
+from ..records import (
+    LARGEST,
+    Booleans,
+    Integers,
+    Number,
+    PixelSize,
+    Positive,
+    Record,
+    Singles,
+    require,
+    require_range,
+)
+
+
+class ResolutionRecord(Record):
+    holds = Resolution
+
+    pixel_size: PixelSize | None
+    downsample: float = Field(ge=1, le=1024)
+
+
+class NormalisationRecord(Record):
+    holds = Normalisation
+
+    low: tuple[Number, ...] = Field(min_length=1)
+    span: tuple[Positive, ...]
+
+    def check(self) -> None:
+        require(len(self.span) == len(self.low), "is not as long as 'low'", "span")
+
+
+class SampleRecord(Record):
+    holds = Sample
+
+    cells: dict[str, Singles]
+    beside: dict[str, Singles]
+    pixels: Singles
+
+    def check(self) -> None:
+        self.expect(pixels=(None, self.pixels.columns))
+        require(self.beside.keys() == self.cells.keys(), "has other models than 'cells'", "beside")
+        for name, vectors in self.cells.items():
+            vectors.expect_shape((self.pixels.rows, None), "cells", name)
+            self.beside[name].expect_shape(vectors.shape, "beside", name)
 
 
 class MemoryRecord(Record):
     holds = Memory
 
-    features: dict[str, Floats]
     revisions: dict[str, int]
-    marks: Hashes
-    negative: Booleans
-    low: tuple[Number, ...] = Field(min_length=1)
-    span: tuple[Positive, ...]
-    pixel_size: PixelSize | None
-    downsample: float = Field(ge=1, le=1024)
+    normalisation: NormalisationRecord
+    resolution: ResolutionRecord
+    cells: dict[str, Singles]
+    marks: Integers
+    negative_cells: Booleans
+    pixels: Singles
+    areas: Singles
+    negative_pixels: Booleans
+    surroundings: SampleRecord
+
+    @property
+    def channels(self) -> int:
+        return len(self.normalisation.low)
 
     def check(self) -> None:
-        points = self.marks.rows
-        self.expect(marks=(points,), negative=(points,))
-        require(len(self.span) == len(self.low), "is not as long as 'low'", "span")
-        for name in self.revisions:
-            require(name in self.features, "is missing", "features", name)
-        for name, vectors in self.features.items():
-            vectors.expect_shape((points, None), "features", name)
+        cells, pixels, around = self.marks.rows, self.areas.rows, self.surroundings
+        self.expect(marks=(None,), negative_cells=(cells,), areas=(pixels,))
+        self.expect(negative_pixels=(pixels,), pixels=(pixels, around.pixels.columns))
+        models = self.revisions.keys() - {PIXEL}
+        require(self.cells.keys() == models, "does not have each model once", "cells")
+        require(around.cells.keys() == models, "does not have each model once", "surroundings")
+        for name, vectors in self.cells.items():
+            vectors.expect_shape((cells, around.cells[name].columns), "cells", name)
+
+    def check_values(self, value: Memory) -> None:
+        require_range(value.areas, 1 / LARGEST, LARGEST, "areas")

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from ..records import Name, Record, by_name, require, require_among
-from .classifier import ClassifierRecord, ResolutionRecord
+from .classifier import ClassifierRecord
 from .detectors import ApprenticeRecord
 from .images import DescriptionRecord
 from .labels import LabelRecord, SettingsRecord, check_labels
-from .memory import MemoryRecord
+from .memory import MemoryRecord, ResolutionRecord
 
 
 class ModelRecord(Record):
@@ -18,7 +18,6 @@ class ModelRecord(Record):
     attributes: ClassVar = {
         "labels": "label_table",
         "input": "description",
-        "classifier": "labeller",
     }
 
     settings: SettingsRecord
@@ -43,7 +42,7 @@ class ModelRecord(Record):
         require(self.classifier or not self.memories, "is missing", "classifier")
         require_among(self.memories, by_name(self.labels), "label", "memories")
         channels = {each.channels for each in self.objects.detectors.values()}
-        channels |= {len(memory.low) for memory in self.memories.values()}
+        channels |= {memory.channels for memory in self.memories.values()}
         if self.classifier:
             values = {label.value for label in self.labels}
             require_among(self.classifier.values, values, "label", "classifier", "values")

@@ -6,11 +6,15 @@ that an unknown one is still refused.
 
 from __future__ import annotations
 
+import json
 from typing import Any
 
-from .archive import Arrays
-from .records import FieldError, require
-from .schema.images import layout_checksum
+import numpy as np
+
+from ..archive import Arrays
+from ..encoding import Encoder
+from ..records import FieldError, require, stored_fields
+from ..schema.images import layout_checksum
 
 _HEADER = {
     "alpha_guessed": False,
@@ -23,15 +27,6 @@ _HEADER = {
     "data_bar": 0,
     "converted_to": None,
     "gain": 1.0,
-}
-_CLASSIFIER_CONSTANTS = {
-    "cell": 8,
-    "tile": 1024,
-    "margin": 128,
-    "sharpness": 0.47,
-    "cover_bonus": 0.03,
-    "novelty_slope": 40,
-    "novelty_most": 1.5,
 }
 _DETECTOR_CONSTANTS = {
     "features_revision": 1,
@@ -56,7 +51,7 @@ def migrated(value: dict, kind: str, arrays: Arrays) -> dict:
     """Return the value of a project, a model or an autosave in version 2."""
     migrations = {"project": _project, "model": _model, "autosave": _autosave}
     try:
-        return migrations[kind](_unwrapped(value, arrays))
+        return migrations[kind](_unwrapped(value, arrays), arrays)
     except KeyError as error:
         raise FieldError("is missing", error.args) from None
 
@@ -79,11 +74,11 @@ def _key(key: Any) -> Any:
     return tuple(key) if isinstance(key, list) else key
 
 
-def _autosave(snapshot: dict) -> dict:
-    return snapshot | {"project": _project(snapshot["project"])}
+def _autosave(snapshot: dict, arrays: Arrays) -> dict:
+    return snapshot | {"project": _project(snapshot["project"], arrays)}
 
 
-def _project(stored: dict) -> dict:
+def _project(stored: dict, arrays: Arrays) -> dict:
     state = stored.pop("state")
     objects = state["objects"]
     require(state.pop("images") == {}, "must be empty", "state", "images")
@@ -105,7 +100,10 @@ def _project(stored: dict) -> dict:
                 {"image": image, "plane": plane, "labels": labels}
                 for (image, plane), labels in state["finished"].items()
             ],
-            "brought": [{"value": value, "memory": memory} for value, memory in memories],
+            "brought": [
+                {"value": value, "memory": _learned("memory", memory, arrays)}
+                for value, memory in memories
+            ],
             "brought_input": None,
         }
     )
@@ -120,11 +118,13 @@ def _image(image: dict) -> dict:
     }
 
 
-def _model(model: dict) -> dict:
+def _model(model: dict, arrays: Arrays) -> dict:
     model["labels"] = _listed(model.pop("label_table"))
     model["input"] = _description(model)
     labeller = model.pop("labeller")
-    model["classifier"] = labeller and _classifier(labeller)
+    model["classifier"] = labeller and _learned("classifier", labeller, arrays)
+    memories = model["memories"].items()
+    model["memories"] = {name: _learned("memory", each, arrays) for name, each in memories}
     objects = model["objects"]
     objects["detectors"] = {name: _detector(each) for name, each in objects["detectors"].items()}
     for scene in objects["scenes"].values():
@@ -151,11 +151,24 @@ def _description(model: dict) -> dict:
     }
 
 
-def _classifier(labeller: dict) -> dict:
-    recipe = labeller["society"]["recipe"]
-    recipe["normalisation"] = recipe.pop("scaling")
-    del recipe["weights"]
-    return labeller | {"constants": _CLASSIFIER_CONSTANTS}
+def _learned(kind: str, old: dict, arrays: Arrays) -> dict:
+    """Work a "memory" or a "classifier" out anew, which takes its arrays' values."""
+    from ..schema import classifier  # noqa: F401  (it declares the records, and loads numba)
+    from . import learned
+
+    encoded = Encoder(stored_fields).encode(getattr(learned, kind)(_loaded(old, arrays)))
+    arrays.add(encoded.arrays)
+    return json.loads(encoded.text)
+
+
+def _loaded(data: Any, arrays: Arrays) -> Any:
+    if isinstance(data, list):
+        return tuple(_loaded(item, arrays) for item in data)
+    if not isinstance(data, dict):
+        return data
+    if "$array" in data:
+        return arrays(data["$array"], data["shape"], np.dtype(data["dtype"]))
+    return {key: _loaded(item, arrays) for key, item in data.items()}
 
 
 def _detector(detector: dict) -> dict:
