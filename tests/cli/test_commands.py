@@ -13,6 +13,7 @@ from yards import save_yard, truth, yard, yard_project
 
 from napari_texture_annotate import Model, Project
 from napari_texture_annotate.cli import app
+from napari_texture_annotate.project.result import Result
 
 POINTS = "image,y,x,label\n" + "".join(
     f"a.tif,{y},{x},{name}\n" for name, x in (("brick", 40), ("grass", 150)) for y in (30, 90)
@@ -63,6 +64,17 @@ def test_label_export_apply_and_the_api_agree(study):
     for folder in "one", "two", "three", "four":
         np.testing.assert_array_equal(tifffile.imread(f"{folder}/b.labels.ome.tif"), expected)
     assert {"report.html", "a.examples.png"} <= {path.name for path in study.glob("two/*")}
+
+
+def test_commands_state_the_working_scale_and_only_a_report_explains(monkeypatch):
+    monkeypatch.delattr(Result, "explain")
+    label = "label in --examples points.csv"
+    assert "full resolution" in (said := run(f"{label} --out one").output)
+    assert "(follows the marks)" in said
+    said = run(f"{label} --out two --downsample 2 --save-model m").output
+    assert "1/2 resolution" in said
+    assert "(pinned)" in said
+    assert "1/2 resolution" in run("apply m in --out three").output
 
 
 def test_another_process_resumes(study):

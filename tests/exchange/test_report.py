@@ -29,7 +29,11 @@ def test_the_report_stands_alone_and_keeps_text_as_text(tmp_path):
     for expected in (BRICK, GRASS, "<script>1</script>", "<u>g</u>", "numpy " + np.__version__):
         assert expected in words
     assert all(model in words for model in result.models)
-    assert result.explain(BRICK).summary in words
+    assert result.explain(BRICK).sentence in words
+    framed = page.xpath("//details//*[@class='named']")
+    assert len(framed) == sum(len(result.explain(name).models) for name in (BRICK, GRASS))
+    assert "A cover is" not in words
+    assert "full resolution, 0.5 µm a pixel (follows the marks)" in words
     assert f"Estimated accuracy: {result.accuracy():.0%}" in words
     share = np.mean([np.asarray(result.labels(name)) == 7 for name in project.images])
     assert f"{share:.1%}" in words
@@ -37,6 +41,17 @@ def test_the_report_stands_alone_and_keeps_text_as_text(tmp_path):
     pictures = [source.removeprefix("data:image/jpeg;base64,") for source in page.xpath("//@src")]
     sizes = [PIL.Image.open(io.BytesIO(base64.b64decode(each))).size for each in pictures]
     assert sizes[:4] == [(192, 128)] * 4
+
+
+def test_the_report_of_the_papers_search_shows_covers_at_a_pinned_scale(tmp_path):
+    project = yard_project(yard())
+    project.configure(spread="covers", downsample=2, patch_size=8)
+    result = project.propagate()
+    page = page_of(result, tmp_path)
+    assert result.explain(BRICK).sentence in page.text_content()
+    assert "1/2 resolution (pinned)" in page.text_content()
+    assert page.xpath("//*[@class='covers']//img")
+    assert not page.xpath("//details")
 
 
 def test_the_report_is_bounded_and_shows_an_image_with_examples(tmp_path, monkeypatch):

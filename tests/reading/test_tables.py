@@ -155,3 +155,13 @@ def test_tables_of_shapes_may_be_pasted_together_and_sorted(project, load, paint
     assert [painted(project, image).sum() for image in project.images] == [100, 100]
     with pytest.raises(InputError, match=r"Line 10 .* repeats a vertex"):
         load(project, header + "".join(rows * 2))
+
+
+def test_an_imported_point_is_as_coarse_a_mark_as_a_clicked_one(tmp_path):
+    project = Project(downsample=4)
+    project.add_image(np.zeros((300, 300), np.uint8), name="a")
+    (tmp_path / "points.csv").write_text("y,x,label\n150,140,dot\n")
+    import_examples(project, tmp_path / "points.csv")
+    project.add_example("a", "dot", point=(150, 140))
+    imported, clicked = (each.pixels for each in project.state.examples)
+    assert (imported.step, imported.bounds) == (4, clicked.bounds)

@@ -80,7 +80,8 @@ def label(
     ] = "similar",
     patch_size: Annotated[int | None, Option(metavar="PIXELS", help="A patch's side.")] = None,
     downsample: Annotated[
-        float | None, Option(metavar="FACTOR", help="Work this many times coarser.")
+        float | None,
+        Option(metavar="FACTOR", help="Work this many times coarser.  [default: follow the marks]"),
     ] = None,
     weights: options.Weights = None,
     axes: options.Axes = None,

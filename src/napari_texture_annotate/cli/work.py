@@ -21,11 +21,13 @@ from ..project.model import Model
 from ..project.project import Project
 from ..project.saving import is_project
 from ..project.storage import archive
+from ..project.wording import scale_in_words
 from .console import complain, list_failures
 from .options import Format, listed
 
 if TYPE_CHECKING:
     from ..exchange import Outcome, Outputs, Scores
+    from ..project.result import Result
 
 
 def outputs(formats: list[Format] | None, **extras: bool) -> Outputs:
@@ -45,13 +47,24 @@ def open_project(path: Path, relink: Path | None) -> Project:
     return project
 
 
+def propagated(project: Project, progress: Progress) -> Result:
+    """Return the project's result, and say at what scale its labels are worked out."""
+    result = project.propagate(progress)
+    if result.state.labels:
+        complain(f"Working at {scale_in_words(result.working_scale, result.state.settings)}.")
+    return result
+
+
 def model_of(path: Path, weights: str | None, progress: Progress) -> Model:
     if not is_project(path):
-        return Model.load(path, weights=weights)
+        model = Model.load(path, weights=weights)
+        if model.classifier:
+            complain(f"Working at {model.resolution.sentence} (as the model was taught).")
+        return model
     project = Project.open(path)
     with TemporaryDirectory() as scratch:
         # Saved and loaded, so that it is the very model that `--save-model` would give.
-        project.propagate(progress).save_model(saved := Path(scratch, "model"))
+        propagated(project, progress).save_model(saved := Path(scratch, "model"))
         return Model.load(saved, weights=weights or project.settings.weights)
 
 
@@ -125,7 +138,7 @@ def export(
     model: Path | None,
     progress: Progress,
 ) -> Outcome:
-    result = project.propagate(progress)
+    result = propagated(project, progress)
     outcome = exchange.export(
         result, folder, files, report=report, overwrite=overwrite, progress=progress
     )
@@ -135,7 +148,7 @@ def export(
 
 
 def score(project: Project, truth: list[Path], background: bool, progress: Progress) -> Scores:
-    result = project.propagate(progress)
+    result = propagated(project, progress)
     return exchange.score(result, truth, background=background, progress=progress)
 
 

@@ -22,6 +22,7 @@ from ..features.models import available_models
 from ..features.resolution import patch_window
 from ..folders import APP
 from ..parallel import Progress, parallel_map, silent
+from ..project.wording import scale_in_words
 from .objects import part_legend
 from .outputs import AREAS, OBJECTS, part_raster, table_rows
 from .pictures import Picture, overlay, to_picture
@@ -103,6 +104,7 @@ def write_page(
         state=state,
         models={name: available_models()[name].description for name in result.models},
         sitting_out=result.sitting_out,
+        working_scale=scale_in_words(result.working_scale, state.settings),
         patch_sizes=sorted({result.patch_size(name) for name in images}),
         versions={APP: version(APP), "Python": platform.python_version()}
         | {name: version(name) for name in _LIBRARIES},

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ...errors import InputError
-from ...features.resolution import patch_window
+from ...features.resolution import patch_pixels
 from ...images import Image
 from ...images.pixel_set import PixelSet
 from ...images.rasterising import MAX_ELEMENTS, rasterise
@@ -122,9 +122,8 @@ def _pixels(state: State, shape: PlacedShape, elements: int) -> PixelSet | None:
     y, x = (math.floor(at + 0.5) for at in shape.vertices[0])
     if not (0 <= y < image.height and 0 <= x < image.width):
         return None
-    rows, columns = patch_window(state, image, (y, x))
-    size = rows.stop - rows.start, columns.stop - columns.start
-    return PixelSet(_full(size), (rows.start, columns.start))
+    patch = patch_pixels(state, image, (y, x))
+    return PixelSet(_full(patch.mask.shape), patch.origin, patch.step)
 
 
 @lru_cache(16)
