@@ -15,7 +15,7 @@ from napari_texture_annotate.objects.classifiers import Committee, Network
 from napari_texture_annotate.objects.evolution import evolve
 from napari_texture_annotate.objects.features import coarseness
 from napari_texture_annotate.objects.hierarchy import Segmentation
-from napari_texture_annotate.objects.measuring import shape_of
+from napari_texture_annotate.objects.measuring.shape import shape_of
 from napari_texture_annotate.objects.neighbours import FuzzyNeighbours, select_features, separation
 from napari_texture_annotate.objects.pixels import shared_area, union
 from napari_texture_annotate.objects.regions import Regions, groups_of, segment

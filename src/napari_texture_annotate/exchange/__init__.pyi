@@ -2,6 +2,7 @@ from .batch import apply_model as apply_model
 from .batch import export as export
 from .categories import category_rows as category_rows
 from .components import split_regions as split_regions
+from .counts import count_table as count_table
 from .indexing import index_project as index_project
 from .objects import object_labels as object_labels
 from .objects import object_table as object_table

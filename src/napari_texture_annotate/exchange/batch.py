@@ -25,7 +25,7 @@ from .filenames import image_stem, safe_name
 from .ledger import Ledger
 from .moved_inputs import follow_moves, stale_sources
 from .outcome import NEARLY_ALL, Outcome
-from .outputs import AREAS, Outputs, table_rows
+from .outputs import AREAS, Outputs
 from .receipts import Receipt, without_outputs
 from .scheduling import run_tasks
 from .summaries import REPORT, SUMMARIES, update_summary, write_tables
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_OUTPUT_FORMAT = "2"
+_OUTPUT_FORMAT = "3"
 """Raise it when files or tables change their layout, so that no old one is taken for done."""
 
 
@@ -239,11 +239,10 @@ def _draft(
     if current and current == blank.version:
         return None
     result, folder = answer(), new_folder(scratch)
-    outputs.write(result, image.name, folder, progress)
     receipt = replace(
         blank,
         version=current,
-        tables=table_rows(result, image.name, progress),
+        tables=outputs.write(result, image.name, folder, progress),
         location=job.location,
         fingerprint=image.fingerprint,
         position=image.position,

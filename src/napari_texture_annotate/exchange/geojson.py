@@ -24,19 +24,23 @@ def write_geojson(path: Path, raster: Raster, progress: Progress = silent) -> No
     """Write one annotation for each connected region of each plane, holes included."""
     if not raster.legend:
         raise InputError("GeoJSON holds labels with values up to 65,535: use OME-TIFF or OME-Zarr.")
-    properties = _properties(raster.legend)
+    properties = label_properties(raster.legend)
     features = (
-        _feature(polygon, properties[value], plane_position(raster.image, plane))
+        feature(polygon, properties[value], plane_position(raster.image, plane))
         for plane, tiles in groupby(raster.tiles(progress), lambda tile: tile.plane)
         for value, polygon in _regions(tiles)
     )
+    write_features(path, features)
+
+
+def write_features(path: Path, features: Iterable[str]) -> None:
     with path.open("w", encoding="utf-8") as file:
         file.write('{"type": "FeatureCollection", "features": [')
-        file.writelines((",\n" if n else "\n") + feature for n, feature in enumerate(features))
+        file.writelines((",\n" if n else "\n") + each for n, each in enumerate(features))
         file.write("\n]}\n")
 
 
-def _properties(legend: Sequence[Label]) -> dict[int, dict]:
+def label_properties(legend: Sequence[Label]) -> dict[int, dict]:
     """Return by value what QuPath is told of each label. No two get one class."""
     by_value: dict[int, dict] = {}
     taken: set[str] = set()
@@ -54,16 +58,21 @@ def _properties(legend: Sequence[Label]) -> dict[int, dict]:
     return by_value
 
 
-def _feature(polygon: shapely.Polygon, properties: dict, position: dict[str, int]) -> str:
-    rings = shapely.get_rings(shapely.orient_polygons(polygon))
-    geometry: dict[str, object] = {
-        "type": "Polygon",
-        "coordinates": [shapely.get_coordinates(ring).astype(int).tolist() for ring in rings],
-    }
+def feature(shape: shapely.Geometry, properties: dict, position: dict[str, int]) -> str:
+    """Return the JSON of a polygon or a multipolygon, whose corners are whole numbers."""
+    polygons = [
+        [shapely.get_coordinates(ring).astype(int).tolist() for ring in shapely.get_rings(polygon)]
+        for polygon in shapely.get_parts(shapely.orient_polygons(shape))
+    ]
+    geometry: dict[str, object] = (
+        {"type": "Polygon", "coordinates": polygons[0]}
+        if len(polygons) == 1
+        else {"type": "MultiPolygon", "coordinates": polygons}
+    )
     if position:
         geometry["plane"] = {"c": -1, "z": position.get("Z", 0), "t": position.get("T", 0)}
-    feature = {"type": "Feature", "geometry": geometry, "properties": properties}
-    return json.dumps(feature, separators=(",", ":"))
+    whole = {"type": "Feature", "geometry": geometry, "properties": properties}
+    return json.dumps(whole, separators=(",", ":"))
 
 
 def _regions(tiles: Iterable[RasterTile]) -> Iterator[tuple[int, shapely.Polygon]]:
@@ -72,7 +81,7 @@ def _regions(tiles: Iterable[RasterTile]) -> Iterator[tuple[int, shapely.Polygon
     for tile in tiles:
         rows, columns = tile.window
         border = (columns.start, rows.start, columns.stop, rows.stop)
-        for value, polygon in _trace(tile):
+        for value, polygon in trace(tile.values, (columns.start, rows.start)):
             if np.equal(polygon.bounds, border).any():
                 cut[value].append(polygon)
             else:
@@ -82,17 +91,19 @@ def _regions(tiles: Iterable[RasterTile]) -> Iterator[tuple[int, shapely.Polygon
             yield value, polygon
 
 
-def _trace(tile: RasterTile) -> Iterator[tuple[int, shapely.Polygon]]:
-    padded = np.pad(tile.values, 1)
+def trace(
+    labels: NDArray, corner: tuple[int, int] = (0, 0)
+) -> Iterator[tuple[int, shapely.Polygon]]:
+    """Outline each connected region of a 2D array whose first pixel starts at `corner` (x, y)."""
+    padded = np.pad(labels, 1)
     # For each pixel corner: whether an edge between different values leaves it in that direction.
     right, down = padded[:-1, 1:] != padded[1:, 1:], padded[1:, :-1] != padded[1:, 1:]
     left, up = padded[:-1, :-1] != padded[1:, :-1], padded[:-1, :-1] != padded[:-1, 1:]
     turns = (left | right) & (up | down)
     lines = np.concatenate([_runs(turns, right)[..., ::-1], _runs(turns.T, down.T)])
-    corner = (tile.window[1].start, tile.window[0].start)
     faces = shapely.get_parts(shapely.polygonize(shapely.linestrings(lines + corner)))
     xs, ys = (shapely.get_coordinates(shapely.point_on_surface(faces)) - corner).astype(int).T
-    values = tile.values[ys, xs]
+    values = labels[ys, xs]
     return zip(values[values > 0].tolist(), faces[values > 0], strict=True)
 
 

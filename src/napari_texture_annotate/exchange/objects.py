@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterable
 from itertools import accumulate, cycle
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -18,14 +18,15 @@ from ..parallel import Progress, parallel_map, silent
 from ..project.annotating import PALETTE
 from ..project.finding import ObjectFinder
 from ..project.state import Label, State
-from .raster import plane_position
-from .tables import Row
+from .tables import PLANE_COLUMNS, UNLABELLED, Row, plane_keys
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from ..project.result import Result
+
 Numbered = list[tuple[int, Detection]]
-KEY_COLUMNS = ("image", "group", "plane", "t", "z", "object")
+KEY_COLUMNS = (*PLANE_COLUMNS, "object")
 
 
 def numbered(finder: ObjectFinder, name: str, plane: int, progress: Progress = silent) -> Numbered:
@@ -65,6 +66,14 @@ def part_legend(finder: ObjectFinder) -> list[Label]:
     return [Label(name, value, colour) for value, (name, colour) in enumerate(pairs, 1)]
 
 
+def class_legend(state: State) -> list[Label]:
+    """Return a label for each object class, in the colour of its first part."""
+    return [
+        Label(kind, value, area_legend(state, kind)[0].colour)
+        for value, kind in enumerate(state.objects.classes, 1)
+    ]
+
+
 def area_legend(state: State, kind: str) -> list[Label]:
     """Return a label for each perceptual area of a class. A part's first has the part's colour."""
     definition, first = (
@@ -79,41 +88,58 @@ def area_legend(state: State, kind: str) -> list[Label]:
     ]
 
 
+def finder_of(result: Result | ObjectFinder) -> ObjectFinder:
+    return result if isinstance(result, ObjectFinder) else result.objects
+
+
 def object_table(
-    finder: ObjectFinder, images: Iterable[str] | None = None, progress: Progress = silent
+    result: Result | ObjectFinder, images: Iterable[str] | None = None, progress: Progress = silent
 ) -> pd.DataFrame:
-    """Return a row for each object in each plane of each image, in physical units."""
+    """Return a row for each object in each plane of each image, in physical units.
+
+    `result.objects` gives the same table as `result`, less the column `label`.
+    """
     import pandas as pd
 
+    finder = finder_of(result)
     names = list(finder.state.images if images is None else as_names(images))
     finder.apprentice(progress)
+    inner = progress if len(names) == 1 else silent
     parts = parallel_map(
-        lambda name: object_rows(finder, name), names, progress, "Measuring objects"
+        lambda name: object_rows(result, name, progress=inner), names, progress, "Measuring objects"
     )
-    return pd.DataFrame([row for part in parts for row in part], columns=object_columns(finder))
+    rows = [row for part in parts for row in part]
+    return pd.DataFrame(rows, columns=object_columns(result, names))
 
 
-def object_columns(finder: ObjectFinder) -> list[str]:
-    from ..objects.measuring import PLACE_COLUMNS, SHAPE_COLUMNS
+def object_columns(result: Result | ObjectFinder, images: Iterable[str]) -> list[str]:
+    from ..objects.measuring.rows import columns
 
-    classes = finder.state.objects.classes
-    parts = dict.fromkeys(part.name for kind in finder.kinds for part in classes[kind].parts)
-    of_parts = (f"{part}:{column}" for part in parts for column in ("membership", *SHAPE_COLUMNS))
-    return [*KEY_COLUMNS, *PLACE_COLUMNS, *SHAPE_COLUMNS, *of_parts]
+    finder = finder_of(result)
+    classes = [finder.state.objects.classes[kind] for kind in finder.kinds]
+    labelled = result is not finder and bool(finder.state.labels)
+    return [*KEY_COLUMNS, *columns(classes, map(finder.state.image, images), labels=labelled)]
 
 
-def object_rows(finder: ObjectFinder, name: str, planes: Iterable[int] | None = None) -> list[Row]:
+def object_rows(
+    result: Result | ObjectFinder,
+    name: str,
+    planes: Iterable[int] | None = None,
+    progress: Progress = silent,
+) -> list[Row]:
     """Return the rows of `object_table` for one image. Each has all of `object_columns`."""
-    from ..objects.measuring import measurements
+    from ..objects.measuring.rows import measure
 
-    image, rows = finder.state.image(name), []
-    blank = dict.fromkeys(object_columns(finder), np.nan)
-    for plane in range(image.planes) if planes is None else planes:
-        position = plane_position(image, plane)
-        place = name, finder.state.group(name), plane, position.get("T", 0), position.get("Z", 0)
-        for number, found in numbered(finder, name, plane):
-            keys = dict(zip(KEY_COLUMNS, (*place, number), strict=True))
-            rows.append(blank | keys | measurements(found))
+    finder, rows = finder_of(result), []
+    state, blank = finder.state, dict.fromkeys(object_columns(result, [name]), np.nan)
+    context: dict[str, Any] = {"region": state.regions.get(name), "progress": progress}
+    if state.labels and not isinstance(result, ObjectFinder):
+        names = {label.value: label.name for label in state.labels.values()} | {0: UNLABELLED}
+        context |= {"labels": result.labels(name), "label_names": names}
+    for plane in range(state.image(name).planes) if planes is None else planes:
+        found, keys = numbered(finder, name, plane, progress), plane_keys(state, name, plane)
+        measured = measure([each for _, each in found], finder.kinds, **context)
+        rows += [blank | keys | {"object": n} | row for n, row in enumerate(measured, 1)]
     return rows
 
 
@@ -129,18 +155,20 @@ def _labels(
     dtype: DTypeLike,
     pieces: Callable[[int, Detection], Iterable[tuple[int, PixelSet | None]]],
 ) -> PlaneArray:
+    from ..objects.measuring.nesting import BoxIndex
+
     @functools.lru_cache(4)
-    def in_plane(plane: int) -> list[tuple[int, PixelSet]]:
+    def in_plane(plane: int) -> tuple[list[tuple[int, PixelSet]], BoxIndex]:
         found = sorted(numbered(finder, name, plane), key=lambda each: -each[1].pixels.area)
-        return [(value, pixels) for each in found for value, pixels in pieces(*each) if pixels]
+        drawn = [(value, pixels) for each in found for value, pixels in pieces(*each) if pixels]
+        return drawn, BoxIndex([pixels for _, pixels in drawn])
 
     def compute(plane: int, rows: slice, columns: slice) -> NDArray:
         ys, xs = (np.arange(axis.start, axis.stop, axis.step) for axis in (rows, columns))
-        labels = np.zeros((len(ys), len(xs)), dtype)
-        for value, pixels in in_plane(plane):
-            if pixels.meets((rows, columns)):
-                window, mask = pixels.locate(ys, xs)
-                labels[window][mask] = value
+        labels, (drawn, index) = np.zeros((len(ys), len(xs)), dtype), in_plane(plane)
+        for value, pixels in (drawn[at] for at in index.within((rows, columns))):
+            window, mask = pixels.locate(ys, xs)
+            labels[window][mask] = value
         return labels
 
     return PlaneArray(finder.state.image(name), dtype, compute)

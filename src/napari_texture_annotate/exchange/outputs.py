@@ -18,6 +18,7 @@ from ..images import PlaneArray
 from ..parallel import Progress, silent
 from ..project.overlaps import settle
 from .categories import category_rows
+from .counts import count_rows
 from .filenames import distinct_names
 from .objects import object_labels, object_rows, part_labels, part_legend
 from .raster import Raster
@@ -28,9 +29,9 @@ if TYPE_CHECKING:
     from ..project.result import Result
     from ..project.state import State
 
-AREAS, OBJECTS = "areas.csv", "objects.csv"
+AREAS, OBJECTS, COUNTS = "areas.csv", "objects.csv", "counts.csv"
 CATEGORIES, INTERVALS = "categories.csv", "intervals.csv"
-IMAGE_TABLES = (AREAS, OBJECTS, CATEGORIES, INTERVALS)
+IMAGE_TABLES = (AREAS, OBJECTS, COUNTS, CATEGORIES, INTERVALS)
 """The tables to which each image adds its rows."""
 FORMATS = {"ome-tiff": ".ome.tif", "ome-zarr": ".ome.zarr", "png": ".png", "geojson": ".geojson"}
 """Each format's file ending."""
@@ -109,7 +110,8 @@ def table_rows(result: Result, name: str, progress: Progress) -> dict[str, list[
     """Return an image's part of each table of an output folder."""
     tables = {AREAS: area_rows(result, name, progress)} if result.state.labels else {}
     if result.objects.kinds:
-        tables[OBJECTS] = object_rows(result.objects, name)
+        tables[OBJECTS] = object_rows(result, name, progress=progress)
+        tables[COUNTS] = count_rows(result.objects, name)
     if rows := category_rows(result, [name], progress):
         tables[CATEGORIES] = rows
     if result.state.image(name).sound:
@@ -141,16 +143,26 @@ class Outputs:
         extras = [kind for kind in ("masks", "confidence", "examples") if getattr(self, kind)]
         return frozenset(f"{kind} {name}" for kind in ("labels", *extras) for name in self.formats)
 
-    def write(self, result: Result, name: str, folder: Path, progress: Progress) -> None:
-        """Fill an empty folder with files such as "labels.ome.tif" and "mask-sky.png"."""
+    def write(
+        self, result: Result, name: str, folder: Path, progress: Progress
+    ) -> dict[str, list[Row]]:
+        """Fill an empty folder with files such as "labels.ome.tif", and return `table_rows`."""
         if result.state.image(name).sound:
             write_audacity(folder / "labels.txt", intervals(result, name, progress))
         for kind, raster in self._rasters(result, name):
             # PNG and GeoJSON need a legend, which confidence and numbered objects lack.
             formats = [f for f in self.formats if raster.legend or f.startswith("ome")]
-            for ending in {FORMATS[each] for each in formats or ["ome-tiff"]}:
-                path = folder / (kind + ending)
-                _writer(path)(path, raster, progress)
+            for each in dict.fromkeys(formats or ["ome-tiff"]):
+                if (kind, each) != ("parts", "geojson"):  # Tracing would join parts that touch.
+                    path = folder / (kind + FORMATS[each])
+                    _writer(path)(path, raster, progress)
+        tables = table_rows(result, name, progress)
+        if "geojson" in self.formats and OBJECTS in tables:
+            from .detections import write_objects, write_parts
+
+            write_objects(folder / "objects.geojson", result.objects, name, tables[OBJECTS])
+            write_parts(folder / "parts.geojson", result.objects, name, tables[OBJECTS])
+        return tables
 
     def _rasters(self, result: Result, name: str) -> Iterator[tuple[str, Raster]]:
         state = result.state

@@ -11,17 +11,18 @@ from typing import TYPE_CHECKING
 from natsort import natsorted
 
 from ..atomic import WriteError, new_folder
+from .counts import group_counts
 from .ledger import Ledger
 from .outcome import Outcome
-from .outputs import IMAGE_TABLES
+from .outputs import COUNTS, IMAGE_TABLES
 from .receipts import Receipt
 from .tables import Row, legend_rows, write_csv
 
 if TYPE_CHECKING:
     from ..project.state import Label
 
-LEGEND, REPORT = "labels.csv", "report.html"
-SUMMARIES = (LEGEND, *IMAGE_TABLES, REPORT)
+LEGEND, GROUP_COUNTS, REPORT = "labels.csv", "group_counts.csv", "report.html"
+SUMMARIES = (LEGEND, *IMAGE_TABLES, GROUP_COUNTS, REPORT)
 
 Writer = Callable[[Path], object]
 
@@ -39,6 +40,7 @@ def write_tables(ledger: Ledger, labels: Iterable[Label], outcome: Outcome) -> d
         if receipt.maker == ledger.maker and (exists or not receipt.files):
             for name in receipt.tables.keys() & IMAGE_TABLES:
                 tables[name] += [row | {"output": receipt.stem} for row in receipt.tables[name]]
+    tables[GROUP_COUNTS] = group_counts(tables[COUNTS])
     for name, rows in tables.items():
         update_summary(ledger, name, partial(write_csv, table=rows) if rows else None, outcome)
     if (report := ledger.receipts.get(REPORT)) and report.maker != ledger.maker:

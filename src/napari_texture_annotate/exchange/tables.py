@@ -17,24 +17,13 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from ..project.result import Result
-    from ..project.state import Label
+    from ..project.state import Label, State
 
 Row = dict[str, Any]
 
 UNLABELLED = "(unlabelled)"
-AREA_COLUMNS = (
-    "image",
-    "group",
-    "plane",
-    "t",
-    "z",
-    "label",
-    "value",
-    "pixels",
-    "area_um2",
-    "share",
-    "time_s",
-)
+PLANE_COLUMNS = ("image", "group", "plane", "t", "z")
+AREA_COLUMNS = (*PLANE_COLUMNS, "label", "value", "pixels", "area_um2", "share", "time_s")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -67,19 +56,26 @@ def area_rows(result: Result, name: str, progress: Progress = silent) -> list[Ro
     image, rows = state.image(name), []
     names = {label.value: label.name for label in state.labels.values()} | {0: UNLABELLED}
     for plane in range(image.planes):
-        areas, position = result.areas(name, plane, progress), plane_position(image, plane)
+        areas, keys = result.areas(name, plane, progress), plane_keys(state, name, plane)
         total = int(sum(areas.values()))
-        place = (name, state.group(name), plane, position.get("T", 0), position.get("Z", 0))
-        time = position["T"] * image.time_step if image.time_step else None
+        time = keys["t"] * image.time_step if image.time_step else None
         for value, label in names.items():
             pixels = int(areas.get(value, 0))
             area = pixels * math.prod(image.pixel_size) if image.pixel_size else None
-            cells = (*place, label, value, pixels, area, pixels / total if total else None, time)
+            share = pixels / total if total else None
+            cells = (*keys.values(), label, value, pixels, area, share, time)
             rows.append(dict(zip(AREA_COLUMNS, cells, strict=True)))
     if state.categories or state.rules:
         category = result.categories([name], progress)[name] or ""
         rows = [row | {"category": category} for row in rows]
     return rows
+
+
+def plane_keys(state: State, name: str, plane: int) -> Row:
+    """Return `PLANE_COLUMNS`, with which the rows of every table start."""
+    position = plane_position(state.image(name), plane)
+    cells = name, state.group(name), plane, position.get("T", 0), position.get("Z", 0)
+    return dict(zip(PLANE_COLUMNS, cells, strict=True))
 
 
 def totals(table: pd.DataFrame, *by: str) -> pd.DataFrame:

@@ -55,7 +55,7 @@ def search(state: State, name: str, plane: int, progress: Progress) -> Answer:
         for labels in (objects.object_labels, objects.part_labels)
     )
     rows = objects.object_rows(finder, name, [plane])
-    table = pd.DataFrame(rows, columns=objects.object_columns(finder))
+    table = pd.DataFrame(rows, columns=objects.object_columns(finder, [name]))
     table = table.iloc[:, objects.KEY_COLUMNS.index("object") :].round(3)
     if image.pixel_size is None:
         table = table.loc[:, ~table.columns.str.endswith(("_um", "_um2"))]

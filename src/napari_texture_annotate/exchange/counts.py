@@ -1,0 +1,87 @@
+"""How many objects of each class there are in each image and group."""
+
+from __future__ import annotations
+
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from ..objects.hierarchy import as_names
+from ..parallel import Progress, parallel_map, silent
+from .objects import finder_of, numbered
+from .tables import PLANE_COLUMNS, Row, plane_keys
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..project.finding import ObjectFinder
+    from ..project.result import Result
+
+COUNT_COLUMNS = (*PLANE_COLUMNS, "class", "count", "taught")
+GROUP_COLUMNS = ("group", "t", "class", "images", "count", "mean", "std")
+
+
+def count_table(
+    result: Result | ObjectFinder,
+    images: Iterable[str] | None = None,
+    progress: Progress = silent,
+    *,
+    by_group: bool = False,
+) -> pd.DataFrame:
+    """Return the number of objects of each class in each plane of each image, zeros included.
+
+    With `by_group`, return for each group and frame the total, and the mean and the sample
+    standard deviation over its images.
+    """
+    import pandas as pd
+
+    finder = finder_of(result)
+    names = list(finder.state.images if images is None else as_names(images))
+    finder.apprentice(progress)
+    parts = parallel_map(lambda name: count_rows(finder, name), names, progress, "Counting objects")
+    rows = [row for part in parts for row in part]
+    if by_group:
+        return pd.DataFrame(group_counts(rows), columns=GROUP_COLUMNS).astype({"std": float})
+    return pd.DataFrame(rows, columns=COUNT_COLUMNS)
+
+
+def count_rows(finder: ObjectFinder, name: str) -> list[Row]:
+    """Return the rows of `count_table` for one image."""
+    rows = []
+    for plane in range(finder.state.image(name).planes):
+        found = [each for _, each in numbered(finder, name, plane)]
+        counts = Counter(each.kind for each in found)
+        taught = Counter(each.kind for each in found if each.taught)
+        keys = plane_keys(finder.state, name, plane)
+        rows += [
+            keys | {"class": kind, "count": counts[kind], "taught": taught[kind]}
+            for kind in finder.kinds
+        ]
+    return rows
+
+
+def image_counts(rows: Iterable[Row]) -> list[Row]:
+    """Add up the rows of `count_rows` over the planes of a stack, but not over frames."""
+    totals: Counter[tuple] = Counter()
+    for row in rows:
+        # A batch may hold two files of one name, which their outputs tell apart.
+        key = tuple(map(row.get, ("output", "image", "group", "t", "class")))
+        totals[key] += row["count"] if isinstance(row.get("count"), int) else 0
+    return [
+        {"image": image, "group": group, "t": frame, "class": kind, "count": count}
+        for (_, image, group, frame, kind), count in totals.items()
+    ]
+
+
+def group_counts(rows: Iterable[Row]) -> list[Row]:
+    """Return `GROUP_COLUMNS` for the rows of `count_rows`."""
+    by_group = defaultdict(list)
+    for row in image_counts(rows):
+        by_group[row["group"], row["t"], row["class"]].append(row["count"])
+    summaries = []
+    for key, counts in by_group.items():
+        spread = statistics.stdev(counts) if len(counts) > 1 else None
+        cells = *key, len(counts), sum(counts), statistics.fmean(counts), spread
+        summaries.append(dict(zip(GROUP_COLUMNS, cells, strict=True)))
+    return summaries

@@ -1,0 +1,1 @@
+"""What a table says of each object: its shape, its pixels' values, and what it lies in."""

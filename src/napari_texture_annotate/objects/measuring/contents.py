@@ -1,0 +1,160 @@
+"""What lies under sets of pixels: the channels' values, the labels and the border.
+
+Each tile that holds any set is read once, so memory stays level and empty tiles cost nothing.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from ...images import Image, PlaneArray
+from ...images.pixel_set import PixelSet, Window
+from ...parallel import Progress, silent, stream
+
+STATISTICS = ("mean", "min", "max", "std", "sum")
+_TILE = 512
+
+
+@dataclass(frozen=True)
+class Contents:
+    """Of one set of pixels. Arrays have a value for each channel, over the valid pixels."""
+
+    count: int
+    total: NDArray
+    scatter: NDArray
+    """The sum of squared differences from the mean."""
+    low: NDArray
+    high: NDArray
+    labels: Counter[int]
+    touches_border: bool
+
+    @classmethod
+    def of(cls, values: NDArray, labels: Counter[int], touches_border: bool) -> Contents:
+        """Summarise `values`, which are (channels, pixels)."""
+        values, count = values.astype(np.float64), values.shape[1]
+        total = values.sum(axis=1)
+        scatter = np.square(values - total[:, None] / max(count, 1)).sum(axis=1)
+        low, high = values.min(axis=1, initial=np.inf), values.max(axis=1, initial=-np.inf)
+        return cls(count, total, scatter, low, high, labels, touches_border)
+
+    def __add__(self, other: Contents) -> Contents:
+        count = self.count + other.count
+        # The pairwise update of Chan, Golub and LeVeque, which a large offset does not upset.
+        between = np.square(self._mean - other._mean) * self.count * other.count / max(count, 1)
+        return Contents(
+            count,
+            self.total + other.total,
+            self.scatter + other.scatter + between,
+            np.minimum(self.low, other.low),
+            np.maximum(self.high, other.high),
+            self.labels + other.labels,
+            self.touches_border or other.touches_border,
+        )
+
+    @property
+    def statistics(self) -> NDArray:
+        """`STATISTICS` by channel, as (5, channels). All are NaN if no pixel is valid."""
+        if not self.count:
+            return np.full((len(STATISTICS), len(self.total)), np.nan)
+        deviation = np.sqrt(self.scatter / self.count)
+        return np.array([self._mean, self.low, self.high, deviation, self.total])
+
+    @property
+    def _mean(self) -> NDArray:
+        return self.total / max(self.count, 1)
+
+
+def as_stored(image: Image) -> Image:
+    """Return an image with all of its file's channels, in the file's own type and units."""
+    return replace(image, header=replace(image.header, converted_to=None, gain=1.0), chosen=None)
+
+
+def contents_of(
+    sets: Sequence[PixelSet],
+    image: Image,
+    plane: int,
+    *,
+    region: PixelSet | None = None,
+    labels: PlaneArray | None = None,
+    progress: Progress = silent,
+) -> list[Contents]:
+    """Return what lies under each set, at the image's full resolution.
+
+    The border is that of the image, of its valid pixels and of the `region`.
+    """
+    by_tile = defaultdict(list)
+    for index, pixels in enumerate(sets):
+        for tile in _tiles_under(pixels):
+            by_tile[tile].append(index)
+
+    def measure(tile: tuple[int, int]) -> list[tuple[int, Contents]]:
+        members = by_tile[tile]
+        window = _occupied(tile, [sets[index] for index in members], image)
+        ys, xs = (np.arange(axis.start, axis.stop) for axis in window)
+        if not (len(ys) and len(xs)):
+            return []  # A coarse set may reach a little past the image.
+        values, valid, border = _read(image, plane, window, region)
+        painted = None if labels is None else labels.plane(plane, window)
+        measured = []
+        for index in members:
+            (rows, columns), mask = sets[index].locate(ys, xs)
+            under = values[:, rows, columns][:, mask & valid[rows, columns]]
+            counts = Counter[int]() if painted is None else _counts(painted[rows, columns][mask])
+            touches = bool(border[rows, columns][mask].any())
+            measured.append((index, Contents.of(under, counts, touches)))
+        return measured
+
+    found: dict[int, Contents] = {}
+    for done, measured in enumerate(stream(measure, sorted(by_tile)), 1):
+        for index, piece in measured:
+            found[index] = found[index] + piece if index in found else piece
+        progress("Measuring objects", done, len(by_tile))
+    return [found[index] for index in range(len(sets))]
+
+
+def _tiles_under(pixels: PixelSet) -> Iterator[tuple[int, int]]:
+    rows, columns = (range(a.start // _TILE, (a.stop - 1) // _TILE + 1) for a in pixels.bounds)
+    return product(rows, columns)
+
+
+def _occupied(tile: tuple[int, int], sets: Sequence[PixelSet], image: Image) -> Window:
+    """Return the part of a tile that the sets' boxes reach."""
+    rows, columns = (
+        slice(
+            max(min(each.bounds[axis].start for each in sets), tile[axis] * _TILE),
+            min(max(each.bounds[axis].stop for each in sets), (tile[axis] + 1) * _TILE, length),
+        )
+        for axis, length in enumerate((image.height, image.width))
+    )
+    return rows, columns
+
+
+def _read(
+    image: Image, plane: int, window: Window, region: PixelSet | None
+) -> tuple[NDArray, NDArray[np.bool_], NDArray[np.bool_]]:
+    """Return a window's values, which are valid, and which lie on the border or beyond it."""
+    rows, columns = wider = tuple(
+        slice(max(axis.start - 1, 0), min(axis.stop + 1, length))
+        for axis, length in zip(window, (image.height, image.width), strict=True)
+    )
+    values, valid = image.read(plane, rows, columns)
+    valid = np.ones(values.shape[1:], bool) if valid is None else valid
+    inside = valid & region.within((rows, columns)) if region else valid
+    border = ~ndimage.binary_erosion(inside)
+    ys, xs = (
+        slice(axis.start - outer.start, axis.stop - outer.start)
+        for axis, outer in zip(window, wider, strict=True)
+    )
+    return values[:, ys, xs], valid[ys, xs], border[ys, xs]
+
+
+def _counts(values: NDArray) -> Counter[int]:
+    distinct, counts = np.unique(values, return_counts=True)
+    return Counter(dict(zip(distinct.tolist(), counts.tolist(), strict=True)))
