@@ -91,3 +91,5 @@ class Apprentice:
     scenes: Mapping[str, SceneDetector] = field(default_factory=dict)
     lacking: Mapping[str, str] = field(default_factory=dict)
     """By class that could not be learned: what to add."""
+    derived: Mapping[str, ObjectClass] = field(default_factory=dict)
+    """The classes that need no detector of their own."""

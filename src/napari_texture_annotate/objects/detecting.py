@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-from dataclasses import replace
 
 import numpy as np
 from cachetools import LRUCache, cached
@@ -17,8 +16,9 @@ from .apprentice import Detector, JointSearch
 from .areas import area_features
 from .detection import Match
 from .judging import judge
-from .pixels import centre, shared_area, union
+from .pixels import centre
 from .segmented import segmented_tile
+from .sifting import disjoint
 from .tiles import SearchTile, check_size, tiles_of
 
 _CACHE_BYTES = 200 * 2**20
@@ -46,30 +46,6 @@ def detect(
         lambda tile: _in_tile(detector, tile, region), tiles, progress, f"Finding {name}"
     )
     return disjoint(sorted((each for tile in found for each in tile), key=lambda m: -m.score))
-
-
-def disjoint(matches: list[Match], rejected: tuple[PixelSet, ...] = ()) -> list[Match]:
-    """Give contested pixels to what was `rejected`, or to the earlier match.
-
-    A match that would lose a third is dropped. A taught one never is, and yields only to matches.
-    """
-    sets = [*rejected, *(match.pixels for match in matches)]
-    boxes = np.reshape([[(a.start, a.stop) for a in each.bounds] for each in sets], (-1, 2, 2))
-    kept, answer = np.arange(len(sets)) < len(rejected), []
-    for number, match in enumerate(matches, len(rejected)):
-        starts, stops = boxes[number].T
-        near = kept & ((boxes[..., 0] < stops) & (starts < boxes[..., 1])).all(axis=1)
-        near[: len(rejected)] &= not match.taught
-        shared = {sets[n]: shared_area(match.pixels, sets[n]) for n in np.flatnonzero(near)}
-        if sum(shared.values()) > match.pixels.area / 3 and not match.taught:
-            continue
-        for rival in (rival for rival, area in shared.items() if area):
-            left = {name: pixels.without(rival) for name, pixels in match.areas.items()}
-            match = replace(match, areas={name: union(each) for name, each in left.items() if each})
-        if match.areas:
-            kept[number] = True
-            answer.append(match)
-    return answer
 
 
 def _weight(matches: list[Match]) -> int:

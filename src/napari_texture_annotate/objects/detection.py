@@ -84,6 +84,8 @@ class Detection(Match):
         """Each part's membership, and the rule in words."""
         if self.taught:
             return f"This {self.kind} is one of your examples."
+        if label := self.definition.label:
+            return f"This {self.kind} is a piece of the label {label!r}."
         parts = ", ".join(
             f"{part.name} {self.memberships[part.name]:.2f}"
             if part.name in self.memberships

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
+from numbers import Real
 from typing import Literal, get_args
 
 from ..errors import InputError, unknown
@@ -71,6 +73,13 @@ class ObjectClass:
     method: Method = "default"
     classifiers: Mapping[Level, str] = field(default_factory=dict, hash=False)
     """By level: the name of a registered classifier that replaces the built-in one."""
+    label: str | None = None
+    """The painted label whose objects these are. Such a class needs no examples of its own."""
+    min_pixels: float | None = None
+    max_pixels: float | None = None
+    """Objects of a smaller or larger area are left out. None: as the examples suggest."""
+    exclude_border: bool = False
+    """Whether objects that reach the edge of the image, or of its region, are left out."""
 
     def __post_init__(self) -> None:
         _check_names("object class", [self.name])
@@ -90,6 +99,28 @@ class ObjectClass:
             raise InputError(
                 f"An object can have at most {MAX_AREAS} parts and areas, not {len(self.areas)}."
             )
+        if self.label is not None and len(self.areas) > 1:
+            raise InputError(f"The objects of the label {self.label!r} cannot have several parts.")
+        self._check_limits()
+
+    def _check_limits(self) -> None:
+        for name in "min_pixels", "max_pixels":
+            if (size := getattr(self, name)) is not None:
+                if not (isinstance(size, Real) and 0 <= float(size) < math.inf):
+                    raise InputError(f"`{name}` is a number from 0 up, or None, not {size!r}.")
+                object.__setattr__(self, name, float(size))
+        if self.max_pixels is not None and self.max_pixels < (self.min_pixels or 0):
+            raise InputError(
+                f"The largest size, {self.max_pixels:g} pixels, is below the smallest, "
+                f"{self.min_pixels:g}."
+            )
+        if not isinstance(self.exclude_border, bool):
+            raise InputError(f"`exclude_border` is True or False, not {self.exclude_border!r}.")
+
+    @property
+    def unlimited(self) -> ObjectClass:
+        """The class without its limits, which have no say in what is learned."""
+        return replace(self, min_pixels=None, max_pixels=None, exclude_border=False)
 
     @property
     def areas(self) -> tuple[str, ...]:

@@ -58,7 +58,10 @@ class Lessons:
     def given(cls, apprentice: Apprentice) -> Lessons:
         """Return the lessons of a project that only applies a saved model."""
         return cls(
-            classes={name: each.definition for name, each in apprentice.detectors.items()},
+            classes={
+                **{name: each.definition for name, each in apprentice.detectors.items()},
+                **apprentice.derived,
+            },
             scenes={name: each.definition for name, each in apprentice.scenes.items()},
             learned=apprentice,
         )
@@ -81,7 +84,7 @@ class Lessons:
         """Say what an object class needs before it can detect, if anything."""
         definition = self.object_class(kind)
         taught = [each for each in self.specimens if each.kind == kind and not each.rejected]
-        if kind in self.learned.detectors:
+        if kind in self.learned.detectors or definition.label:
             return None
         if not taught:
             return f"Teach at least one {kind!r}: it has no examples yet."
@@ -124,6 +127,11 @@ class Lessons:
             },
             shown=frozenset(replace(tag, kind=name(tag.kind)) for tag in self.shown),
         )
+
+    def relabelled(self, old: str, new: str) -> Lessons:
+        """Follow a painted label to its new name."""
+        moved = {k: replace(c, label=new) for k, c in self.classes.items() if c.label == old}
+        return replace(self, classes={**self.classes, **moved}) if moved and old != new else self
 
     def without_image(self, name: str) -> Lessons:
         return self._without("image", name)

@@ -62,11 +62,15 @@ def edit_label(
     new = replace(old, **{key: value for key, value in asked.items() if value is not None})
     new = _checked(new, without(state.labels, label).values())
     labels = (new if each is old else each for each in state.labels.values())
-    return replace(state, labels={each.name: each for each in labels})
+    objects = state.objects.relabelled(label, new.name)
+    return replace(state, labels={each.name: each for each in labels}, objects=objects)
 
 
 def remove_label(state: State, name: str) -> State:
     value = state.label(name).value
+    for kind, definition in state.objects.classes.items():
+        if definition.label == name:
+            raise InputError(f"The object class {kind!r} is made of {name!r}: remove it first.")
     memories = without(state.memories, value)
     return replace(
         state,

@@ -2,23 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from functools import cached_property
+import operator
+import threading
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
+from cachetools import LRUCache, cached
+
 from ..errors import InputError, unknown
+from ..images.pixel_set import PixelSet
 from ..objects.apprentice import Apprentice, Detector, RegionSettings, SceneDetector
 from ..objects.detection import Detection, Match
 from ..objects.hierarchy import as_names
 from ..objects.lessons import PlaneTag
 from ..objects.pixels import shared_area
 from ..objects.scenes import Scene, find_scene, learn_scene
+from ..objects.sifting import disjoint, has_size, on_border
 from ..parallel import Progress, parallel_map, silent
 from .collection import check_plane
 from .state import State
 
 if TYPE_CHECKING:
     from ..objects.material import TaughtPlane
+    from .labelling import Labelling
+
+_RECENT_PLANES = 8
+
+
+class _Same:
+    """A key that equals another of the very same values, which need not be hashable."""
+
+    def __init__(self, *values: object) -> None:
+        self._values = values
+
+    def __hash__(self) -> int:
+        return hash(tuple(map(id, self._values)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and all(map(operator.is_, self._values, other._values))
+
+
+def _painted_key(finder: ObjectFinder, label: str, image: str, plane: int, _: Progress) -> Hashable:
+    state = finder.state
+    taught = state.settings, state.labels, state.examples, state.memories, state.objects.learned
+    return _Same(*taught, state.images, state.regions, state.finished), label, image, plane
 
 
 class ObjectFinder:
@@ -28,7 +57,11 @@ class ObjectFinder:
     edits left alone. The method is imported on first use, which keeps `Project()` quick.
     """
 
-    def __init__(self, state: State) -> None:
+    def __init__(
+        self, state: State, labelling: Callable[[Progress], Labelling] | None = None
+    ) -> None:
+        """Only classes that are made of a painted label need the state's `labelling`."""
+        self._labelling = labelling
         self.state, self._lessons = state, state.objects
         self._detectors: dict[str, Detector] = {}
         self._scenes: dict[str, SceneDetector] = {}
@@ -36,7 +69,14 @@ class ObjectFinder:
     @cached_property
     def kinds(self) -> tuple[str, ...]:
         """The object classes that have enough examples to detect with."""
-        return tuple(kind for kind in self._lessons.classes if not self._lessons.lacking(kind))
+        classes = self._lessons.classes
+        ready = (kind for kind in classes if not self._lessons.lacking(kind))
+        return tuple(sorted(ready, key=lambda kind: bool(classes[kind].label)))  # as in a model
+
+    def learn(self, kind: str, progress: Progress = silent) -> None:
+        """Learn what a class needs now, so that threads which then detect do not each do so."""
+        if not self._lessons.object_class(kind).label:
+            self.detector(kind, progress)
 
     def detect(
         self, image: str, kind: str, plane: int | None = None, progress: Progress = silent
@@ -47,18 +87,21 @@ class ObjectFinder:
         """
         source, definition = self.state.image(image), self._lessons.object_class(kind)
         planes = range(source.planes) if plane is None else [check_plane(source, plane)]
-        detector = self.detector(kind, progress)
+        self.learn(kind, progress)
         inner = progress if len(planes) == 1 else silent
         found = parallel_map(
-            lambda index: self._matches(detector, PlaneTag(image, index, kind), inner),
+            lambda index: self._matches(PlaneTag(image, index, kind), inner),
             planes,
             progress,
             f"Finding {kind}",
         )
+        region = self.state.regions.get(image)
         return [
             Detection.placed(match, definition, source, index)
             for index, matches in zip(planes, found, strict=True)
             for match in matches
+            if has_size(definition, match.pixels)
+            and not (definition.exclude_border and on_border(match.pixels, source, region))
         ]
 
     def count(self, image: str, kind: str) -> int:
@@ -77,7 +120,7 @@ class ObjectFinder:
         if kind in self._lessons.scenes:
             self.scene_detector(kind, progress)
         elif kind in self._lessons.classes:
-            self.detector(kind, progress)
+            self.learn(kind, progress)
         else:
             raise unknown("class", kind, [*self._lessons.classes, *self._lessons.scenes])
         names = list(self.state.images if images is None else as_names(images))
@@ -92,7 +135,13 @@ class ObjectFinder:
 
     def apprentice(self, progress: Progress = silent) -> Apprentice:
         """Learn every class that has enough examples, as a value that a saved model can hold."""
-        detectors = {kind: self.detector(kind, progress) for kind in self.kinds}
+        classes = {kind: self._lessons.classes[kind] for kind in self.kinds}
+        derived = {kind: each for kind, each in classes.items() if each.label}
+        detectors = {
+            kind: replace(self.detector(kind, progress), definition=each)
+            for kind, each in classes.items()
+            if kind not in derived
+        }
         lacking = {k: advice for k in self._lessons.classes if (advice := self._lessons.lacking(k))}
         scenes = {}
         for kind in self._lessons.scenes:
@@ -100,7 +149,7 @@ class ObjectFinder:
                 scenes[kind] = self.scene_detector(kind, progress)
             except InputError as error:
                 lacking[kind] = str(error)
-        return Apprentice(detectors, scenes, lacking)
+        return Apprentice(detectors, scenes, lacking, derived)
 
     def detector(self, kind: str, progress: Progress = silent) -> Detector:
         from ..objects.learning import learn
@@ -109,7 +158,7 @@ class ObjectFinder:
             if advice := self._lessons.lacking(kind):
                 raise InputError(advice)
             self._detectors[kind] = self._lessons.learned.detectors.get(kind) or learn(
-                self._lessons.classes[kind], self._taught(kind), progress
+                self._lessons.classes[kind].unlimited, self._taught(kind), progress
             )
         return self._detectors[kind]
 
@@ -117,7 +166,7 @@ class ObjectFinder:
         if kind not in self._scenes:
             definition = self._lessons.scene(kind)
             for each in definition.objects:
-                self.detector(each, progress)
+                self.learn(each, progress)
             shown = sorted(tag for tag in self._lessons.shown if tag.kind == kind)
             self._scenes[kind] = self._lessons.learned.scenes.get(kind) or learn_scene(
                 definition, [self._cast(m.image, definition.objects, m.plane) for m in shown]
@@ -130,7 +179,7 @@ class ObjectFinder:
 
         if learned := self._lessons.learned.detectors.get(kind):
             return learned.region_settings
-        definition = self._lessons.object_class(kind)
+        definition = self._lessons.object_class(kind).unlimited
         return region_settings_for(definition, self._taught(kind), self.state.image(image))
 
     def _taught(self, kind: str) -> tuple[TaughtPlane, ...]:
@@ -138,20 +187,43 @@ class ObjectFinder:
 
         return taught_planes(self._lessons, kind, self.state.images, self.state.regions)
 
-    def _matches(self, detector: Detector, tag: PlaneTag, progress: Progress) -> list[Match]:
-        from ..objects.detecting import detect, disjoint
-
-        definition, specimens = detector.definition, self._lessons.on(tag)
+    def _matches(self, tag: PlaneTag, progress: Progress) -> list[Match]:
+        definition, specimens = self._lessons.classes[tag.kind], self._lessons.on(tag)
         region = self.state.regions.get(tag.image)
         taught = [
             Match(s.areas, 1.0, {definition.part_of(area).name: 1.0 for area in s.areas}, (), True)
             for s in specimens
             if not s.rejected and (not region or 2 * shared_area(s.pixels, region) > s.pixels.area)
         ]
-        found = []
-        if tag not in self._lessons.complete:
-            found = detect(detector, self.state.images[tag.image], tag.plane, region, progress)
+        found = [] if tag in self._lessons.complete else self._found(tag, progress)
         return disjoint([*taught, *found], tuple(s.pixels for s in specimens if s.rejected))
+
+    def _found(self, tag: PlaneTag, progress: Progress) -> list[Match]:
+        from ..objects.detecting import detect
+
+        definition = self._lessons.classes[tag.kind]
+        if not definition.label:
+            image, region = self.state.images[tag.image], self.state.regions.get(tag.image)
+            return detect(self.detector(tag.kind), image, tag.plane, region, progress)
+        objects, speck = self._painted(definition.label, tag.image, tag.plane, progress)
+        least = speck if definition.min_pixels is None else 0
+        area, part = definition.areas[0], definition.parts[0].name
+        return [Match({area: each}, 1.0, {part: 1.0}) for each in objects if each.area >= least]
+
+    @cached(LRUCache(_RECENT_PLANES), _painted_key, threading.Lock())
+    def _painted(
+        self, label: str, image: str, index: int, progress: Progress
+    ) -> tuple[list[PixelSet], float]:
+        """Return a label's objects in one plane, and the area below which they are specks."""
+        from ..objects.painted import painted_objects, speck_limit
+
+        if self._labelling is None:
+            raise InputError(f"The objects of the label {label!r} need `Project.finder()`.")
+        labelling = self._labelling(progress)
+        plane = labelling.plane(image, index)
+        mask = partial(labelling.mask, self.state.label(label), plane)
+        objects = painted_objects(plane, mask, self.state.regions.get(image), progress)
+        return objects, speck_limit(plane, objects)
 
     def _cast(self, image: str, kinds: Iterable[str], plane: int) -> list[list[Detection]]:
         return [self.detect(image, kind, plane) for kind in kinds]
@@ -165,5 +237,7 @@ class ObjectFinder:
         best = max((each.score for each in self.detect(image, kind, plane)), default=0.0)
         # Where the user has spoken, or has set the surroundings aside, those have no say.
         if tag in self._lessons.complete or self._lessons.on(tag) or image in self.state.regions:
+            return best
+        if self._lessons.classes[kind].label:
             return best
         return image_score(self.detector(kind), self.state.images[image], plane, best)

@@ -358,6 +358,8 @@ class Project:
             The parts that an object may lack.
         **options
             `oriented`, `place`, `segmentation`, `method` and `classifiers`, as in `ObjectClass`.
+            With `label`, the objects are those of a painted label. `min_pixels`, `max_pixels` and
+            `exclude_border` leave some out, and changing them repeats no search.
         """
         self._history.advance(
             teaching.define_object(self.state, name, parts, optional=optional, **options)
@@ -480,23 +482,31 @@ class Project:
         """
         return self._engine.result(state or self._fresh_state(), progress)
 
+    def finder(self, state: State | None = None) -> ObjectFinder:
+        """Return what finds the objects of the present state, or of another. Any thread may use it.
+
+        It learns labels only if a class is made of one.
+        """
+        asked = state or self._fresh_state()
+        return ObjectFinder(asked, lambda progress: self._engine.result(asked, progress).labelling)
+
     def detect(
         self, image: str, kind: str, plane: int | None = None, progress: Progress = silent
     ) -> list[Detection]:
         """Return the objects of a class in one plane or all: by plane, then best first."""
-        return ObjectFinder(self._fresh_state()).detect(image, kind, plane, progress)
+        return self.finder().detect(image, kind, plane, progress)
 
     def classify(
         self, kind: str, images: Iterable[str] | None = None, progress: Progress = silent
     ) -> dict[str, float]:
         """Return the images that show an object class or a scene, with scores, best first."""
-        return ObjectFinder(self._fresh_state()).classify(kind, images, progress)
+        return self.finder().classify(kind, images, progress)
 
     def learn_objects(
         self, progress: Progress = silent, *, state: State | None = None
     ) -> Apprentice:
         """Learn all classes now. Otherwise each is learned when it is first needed."""
-        return ObjectFinder(state or self._fresh_state()).apprentice(progress)
+        return self.finder(state).apprentice(progress)
 
     # The project's file
 

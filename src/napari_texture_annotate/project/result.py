@@ -57,7 +57,7 @@ class Result:
         self._explainer = Explainer(
             labelling, learned, functools.partial(_tiles, labelling, survey)
         )
-        self.objects = ObjectFinder(self.state)
+        self.objects = ObjectFinder(self.state, lambda _: labelling)
         self.detect = self.objects.detect
         self._image_search: ImageSearch | None = None
         self._starting_search = threading.Lock()
@@ -72,6 +72,11 @@ class Result:
     def models(self) -> tuple[str, ...]:
         """The models that take part."""
         return tuple(name for name in self.state.settings.models if name not in self.sitting_out)
+
+    @property
+    def labelling(self) -> Labelling:
+        """What computes the windows of this result's arrays."""
+        return self._labelling
 
     @property
     def working_scale(self) -> Resolution:

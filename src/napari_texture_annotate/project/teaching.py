@@ -34,7 +34,7 @@ def define_object(
     **options: Any,
 ) -> State:
     _check_free(state, name)
-    definition = _checked(ObjectClass(name, _parts(parts or name, optional), **options))
+    definition = _checked(state, ObjectClass(name, _parts(parts or name, optional), **options))
     return _teach(state, classes={**state.objects.classes, name: definition})
 
 
@@ -49,7 +49,7 @@ def edit_object(
 ) -> State:
     lessons, old = state.objects, state.objects.object_class(kind)
     listed = _parts(old.parts if parts is None else parts, optional)
-    new = _checked(replace(old, name=kind, parts=listed, **options))
+    new = _checked(state, replace(old, name=kind, parts=listed, **options))
     return state if new == old else replace(state, objects=lessons.redefined(new, renamed or {}))
 
 
@@ -197,7 +197,9 @@ def _parts(parts: str | Iterable[str | Part], optional: Iterable[str]) -> tuple[
     return tuple(replace(p, required=False) if p.name in optional else p for p in made)
 
 
-def _checked(definition: ObjectClass) -> ObjectClass:
+def _checked(state: State, definition: ObjectClass) -> ObjectClass:
+    if definition.label is not None:
+        state.label(definition.label)
     for name in definition.classifiers.values():
         registered(name)
     return replace(definition, classifiers=dict(definition.classifiers))

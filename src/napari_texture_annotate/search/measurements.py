@@ -46,7 +46,7 @@ class ObjectCounts(Protocol):
 
     @property
     def kinds(self) -> Collection[str]: ...
-    def detector(self, kind: str, progress: Progress) -> object: ...
+    def learn(self, kind: str, progress: Progress) -> object: ...
     def count(self, image: str, kind: str) -> int: ...
 
 
@@ -109,7 +109,7 @@ class Measurements:
         lacking = self._planes_left[rows] > 0 if labels else np.zeros(len(rows), bool)
         for kind in kinds:
             if (uncounted := self._counts[kind][rows] < 0).any():
-                self._objects.detector(kind, progress)
+                self._objects.learn(kind, progress)
                 lacking |= uncounted
         names = self.names[rows[lacking]].tolist()
         inner = progress if len(names) == 1 else silent

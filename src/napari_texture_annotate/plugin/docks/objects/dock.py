@@ -5,7 +5,6 @@ from __future__ import annotations
 from magicgui import widgets
 from napari import Viewer
 
-from ....project.finding import ObjectFinder
 from ...layers.objects.tools import Tool, object_tools_for
 from ...workspace import session_for
 from ..widgets.basic import Choice, Policy, button, column, heading, row, scrolling, text, toggle
@@ -126,7 +125,7 @@ class ObjectsDock(widgets.Container):
 
     def _classify(self, on: bool) -> None:
         session, kind = self._session, self._chosen.kind
-        finder = ObjectFinder(session.state)
+        finder = session.project.finder(session.state)
 
         def show(scores: dict[str, float]) -> None:
             self.classify.native.setChecked(bool(scores))

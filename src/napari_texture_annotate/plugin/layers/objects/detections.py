@@ -44,10 +44,10 @@ class Answer:
     table: pd.DataFrame
 
 
-def search(state: State, name: str, plane: int, progress: Progress) -> Answer:
+def search(finder: ObjectFinder, name: str, plane: int, progress: Progress) -> Answer:
     import pandas as pd
 
-    finder, image = ObjectFinder(state), state.image(name)
+    state, image = finder.state, finder.state.image(name)
     detections = [each for _, each in objects.numbered(finder, name, plane, progress)]
     step = math.ceil(max(image.sizes[0]) / LONGEST)
     whole, parts = (
@@ -93,7 +93,7 @@ class DetectionLayers:
 
     def _on_edited(self, before: State) -> None:
         state = self._session.state
-        if any(
+        if any(each.label for each in state.objects.classes.values()) or any(
             getattr(state, a) is not getattr(before, a) for a in ("objects", "regions", "images")
         ):
             self._session.jobs.soon(self._start)
@@ -121,7 +121,7 @@ class DetectionLayers:
         if image and session.flat and image.name in state.images and ObjectFinder(state).kinds:
             session.jobs.start(
                 "objects",
-                lambda progress: search(state, image.name, plane, progress),
+                lambda progress: search(session.project.finder(state), image.name, plane, progress),
                 self._show,
                 activity="Finding objects",
             )

@@ -161,6 +161,7 @@ class DetectorRecord(Record):
     def check(self) -> None:
         require_constants(self.constants, CONSTANTS)
         definition = self.definition
+        require(definition.label is None, "must be empty", "definition", "label")
         self.search.check_for(definition, self.channels)
         _check_fuzzy(self.areas, definition.areas, self.channels, "areas")
         names = [part.name for part in definition.parts]
@@ -190,13 +191,20 @@ class ApprenticeRecord(Record):
     detectors: dict[str, DetectorRecord]
     scenes: dict[str, SceneDetectorRecord]
     lacking: dict[str, str]
+    derived: dict[str, ObjectClassRecord] = Field(default_factory=dict)
 
     def check(self) -> None:
         for field in "detectors", "scenes":
             for name, each in getattr(self, field).items():
                 require(each.definition.name == name, "holds another class", field, name)
+        for name, definition in self.derived.items():
+            require(definition.name == name, "holds another class", "derived", name)
+            require(
+                definition.label and name not in self.detectors, "has no source", "derived", name
+            )
+        classes = {*self.detectors, *self.derived}
         for name, scene in self.scenes.items():
-            require_among(scene.definition.objects, self.detectors, "object class", "scenes", name)
+            require_among(scene.definition.objects, classes, "object class", "scenes", name)
 
 
 def _check_fuzzy(

@@ -18,7 +18,7 @@ from ....objects.hierarchy import (
     Segmentation,
 )
 from ....objects.lessons import Lessons, PlaneTag, Specimen
-from ..records import Count, Name, Record, by_name, require_among, require_distinct
+from ..records import Count, Name, NotNegative, Record, by_name, require_among, require_distinct
 from .images import PixelsRecord
 
 
@@ -49,6 +49,10 @@ class ObjectClassRecord(Record):
     segmentation: SegmentationRecord | None
     method: Method
     classifiers: dict[Level, str]
+    label: Name | None = None
+    min_pixels: NotNegative | None = None
+    max_pixels: NotNegative | None = None
+    exclude_border: bool = False
 
     @property
     def areas(self) -> list[str]:

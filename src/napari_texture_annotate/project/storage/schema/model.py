@@ -41,6 +41,8 @@ class ModelRecord(Record):
         require(self.classifier or self.objects.detectors, "has learned nothing")
         require(self.classifier or not self.memories, "is missing", "classifier")
         require_among(self.memories, by_name(self.labels), "label", "memories")
+        painted = (each.label for each in self.objects.derived.values() if each.label)
+        require_among(painted, by_name(self.labels), "label", "objects", "derived")
         channels = {each.channels for each in self.objects.detectors.values()}
         channels |= {memory.channels for memory in self.memories.values()}
         if self.classifier:

@@ -120,6 +120,8 @@ class ProjectRecord(Record):
         require_among((each.value for each in self.brought), values, "label", "brought")
         for name, members in self.categories.items():
             require_among(members, images, "image", "categories", name)
+        painted = (each.label for each in self.objects.classes if each.label)
+        require_among(painted, by_name(self.labels), "label", "objects", "classes")
         self.objects.check_in(images, "objects")
 
     def check_values(self, value: StoredProject) -> None:
