@@ -50,11 +50,11 @@ def test_every_channel_of_the_file_is_measured_in_its_own_units():
     assert (row["intensity_mean:Channel 1"], row["intensity_max:Channel 2"]) == (1000, 3000)
 
 
-def test_the_border_is_that_of_the_image_its_valid_pixels_and_its_region():
+def test_the_border_is_that_of_the_image_and_its_region_and_gaps_have_no_intensity():
     values = np.ones((60, 200), np.float32)
-    values[30, 105] = values[:, 190:] = np.nan
+    values[30, 105] = np.nan
     image, region = open_image(values), PixelSet(np.ones((50, 200), bool))
-    centres = {(5, 20): True, (6, 40): False, (44, 60): True, (43, 80): False, (30, 184): True}
+    centres = {(5, 20): True, (6, 40): False, (44, 60): True, (43, 80): False, (30, 194): True}
     found = [detection(image, disc(at, 5, values.shape)) for at in (*centres, (30, 105))]
     *rows, holed = measure(found, ["cell"], region=region)
     assert [row["touches_border"] for row in rows] == list(centres.values())

@@ -149,7 +149,7 @@ def export(
 
 def score(project: Project, truth: list[Path], background: bool, progress: Progress) -> Scores:
     result = propagated(project, progress)
-    return exchange.score(result, truth, background=background, progress=progress)
+    return exchange.score(result, truth, background=background, objects=False, progress=progress)
 
 
 def save_scores(scores: Scores, folder: Path, *, overwrite: bool) -> None:

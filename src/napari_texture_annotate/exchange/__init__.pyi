@@ -4,6 +4,11 @@ from .categories import category_rows as category_rows
 from .components import split_regions as split_regions
 from .counts import count_table as count_table
 from .indexing import index_project as index_project
+from .instances import ObjectSet as ObjectSet
+from .instances import import_objects as import_objects
+from .instances import measure_objects as measure_objects
+from .instances import read_objects as read_objects
+from .object_scoring import ObjectScores as ObjectScores
 from .objects import object_labels as object_labels
 from .objects import object_table as object_table
 from .objects import part_labels as part_labels

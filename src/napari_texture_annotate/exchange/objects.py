@@ -155,18 +155,19 @@ def _labels(
     dtype: DTypeLike,
     pieces: Callable[[int, Detection], Iterable[tuple[int, PixelSet | None]]],
 ) -> PlaneArray:
-    from ..objects.measuring.nesting import BoxIndex
-
     @functools.lru_cache(4)
-    def in_plane(plane: int) -> tuple[list[tuple[int, PixelSet]], BoxIndex]:
+    def in_plane(plane: int) -> tuple[list[tuple[int, PixelSet]], NDArray]:
         found = sorted(numbered(finder, name, plane), key=lambda each: -each[1].pixels.area)
         drawn = [(value, pixels) for each in found for value, pixels in pieces(*each) if pixels]
-        return drawn, BoxIndex([pixels for _, pixels in drawn])
+        boxes = [[(axis.start, axis.stop) for axis in pixels.bounds] for _, pixels in drawn]
+        return drawn, np.reshape(boxes, (-1, 4)).T
 
     def compute(plane: int, rows: slice, columns: slice) -> NDArray:
         ys, xs = (np.arange(axis.start, axis.stop, axis.step) for axis in (rows, columns))
-        labels, (drawn, index) = np.zeros((len(ys), len(xs)), dtype), in_plane(plane)
-        for value, pixels in (drawn[at] for at in index.within((rows, columns))):
+        labels = np.zeros((len(ys), len(xs)), dtype)
+        drawn, (top, bottom, left, right) = in_plane(plane)
+        near = (top <= ys[-1]) & (ys[0] < bottom) & (left <= xs[-1]) & (xs[0] < right)
+        for value, pixels in (drawn[at] for at in np.flatnonzero(near)):
             window, mask = pixels.locate(ys, xs)
             labels[window][mask] = value
         return labels

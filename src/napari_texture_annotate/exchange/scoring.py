@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 import pandas as pd
@@ -18,10 +18,13 @@ from ..images import open_image
 from ..parallel import Progress, parallel_map, silent
 from ..project.overlaps import settle
 from ..project.state import Example
+from .object_scoring import ObjectScores, score_objects
 from .reading.examples import Annotation, LabelRef, innermost_last, known_label
 from .reading.files import annotation_files, file_annotations, is_geojson
+from .reading.instances import Sources
 from .reading.label_files import LabelFile, label_annotations, label_image_in, open_label_file
 from .reading.matching import pair_files
+from .scores import Scorecard
 from .tables import UNLABELLED
 
 if TYPE_CHECKING:
@@ -33,14 +36,9 @@ Counts = Counter[tuple[LabelRef | None, int]]
 
 
 @dataclass(frozen=True, eq=False)
-class Scores:
+class Scores(Scorecard):
     confusion: pd.DataFrame
     """Pixels, with a row for each true label and a column for each of the result's."""
-    images: tuple[str, ...]
-    unmatched: tuple[str, ...] = ()
-    """The truth files that are named after no image."""
-    taught: tuple[str, ...] = ()
-    """The scored images that hold examples or finished labels, and so are no fair test."""
 
     @property
     def by_label(self) -> pd.DataFrame:
@@ -66,36 +64,42 @@ class Scores:
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
-        """By the name of its file."""
         return {
             "scores.csv": self.by_label.reset_index(),
             "confusion.csv": self.confusion.rename_axis("true \\ found").reset_index(),
         }
 
     @property
-    def sentence(self) -> str:
-        parts = [f"Mean IoU {self.mean_iou:.3f} on {len(self.images):,} image(s)."]
-        if self.taught:
-            parts.append(f"You marked {len(self.taught):,} of them, which flatters the score.")
-        if self.unmatched:
-            parts.append(f"{len(self.unmatched):,} file(s) match no image.")
-        return " ".join(parts)
-
-    def __str__(self) -> str:
-        tables = (
-            table.to_string(index=False, na_rep="-", float_format="{:.3f}".format)
-            for table in self.tables.values()
-        )
-        return "\n\n".join((*tables, self.sentence))
+    def headline(self) -> str:
+        return f"Mean IoU {self.mean_iou:.3f}"
 
 
+@overload
 def score(
     result: Result,
-    truth: Mapping[str, Any] | Iterable[str | PathLike],
+    truth: Sources,
+    *,
+    background: bool = ...,
+    objects: Literal[False],
+    progress: Progress = ...,
+) -> Scores: ...
+@overload
+def score(
+    result: Result,
+    truth: Sources,
+    *,
+    background: bool = ...,
+    objects: bool | str | None = ...,
+    progress: Progress = ...,
+) -> Scores | ObjectScores: ...
+def score(
+    result: Result,
+    truth: Sources,
     *,
     background: bool = False,
+    objects: bool | str | None = None,
     progress: Progress = silent,
-) -> Scores:
+) -> Scores | ObjectScores:
     """Compare a result with true labels, over all the valid pixels of the images that have some.
 
     Parameters
@@ -106,8 +110,14 @@ def score(
         value or colour.
     background
         Whether 0 in the truth means "no label". By default it means "unknown", and is not scored.
+    objects
+        True or the name of a class if the truth has a number or a shape for each object, and the
+        result's objects are to be scored. That is the default for a project without labels.
     """
     state = result.state
+    if objects or (objects is None and not state.labels and result.objects.kinds):
+        kind = objects if isinstance(objects, str) else None
+        return score_objects(result.objects, truth, kind, progress)
     unmatched: list[Path]
     if isinstance(truth, Mapping):
         sources, unmatched = {name: [source] for name, source in truth.items()}, []
@@ -135,7 +145,9 @@ def score(
         confusion.loc[true[tag] if tag else UNLABELLED, found[value]] += pixels
     marked = {each.image for each in state.examples} | {name for name, _ in state.finished}
     taught = tuple(name for name in sources if name in marked)
-    return Scores(confusion, tuple(sources), tuple(map(str, unmatched)), taught)
+    return Scores(
+        confusion, images=tuple(sources), unmatched=tuple(map(str, unmatched)), taught=taught
+    )
 
 
 def _count(result: Result, name: str, sources: list[Any], background: bool) -> Counts:

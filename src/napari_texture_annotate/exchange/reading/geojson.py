@@ -27,6 +27,14 @@ def geojson_shapes(
     path: Path, image: Image, label: LabelRef | None, plane: int | None
 ) -> list[PlacedShape | Skipped]:
     """Read every feature. Those without a class get `label`, or else are left out."""
+    return [
+        shape
+        for number, feature in enumerate(geojson_features(path), 1)
+        for shape in feature_shapes(path, feature, number, image, label, plane)
+    ]
+
+
+def geojson_features(path: Path) -> list[Any]:
     with reading(path):
         text = read_text(path, MAX_GEOJSON_BYTES)
         # Counted in the text, since parsing so many takes a minute and gigabytes.
@@ -36,16 +44,20 @@ def geojson_shapes(
     features = data.get("features", [data]) if isinstance(data, dict) else data
     if not isinstance(features, list):
         raise InputError(f"Cannot read {path}: it holds no GeoJSON features.")
-    placed: list[PlacedShape | Skipped] = []
-    for number, feature in enumerate(features, 1):
-        place = f"feature {number}"
-        try:
-            placed += _shapes(feature, place, image, label, plane)
-        except InputError:
-            raise
-        except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
-            raise InputError(f"Cannot read {path}: {place} is not valid GeoJSON.") from error
-    return placed
+    return features
+
+
+def feature_shapes(
+    path: Path, feature: Any, number: int, image: Image, label: LabelRef | None, plane: int | None
+) -> list[PlacedShape | Skipped]:
+    """Read the parts of the feature that has this `number` in its file."""
+    place = f"feature {number}"
+    try:
+        return list(_shapes(feature, place, image, label, plane))
+    except InputError:
+        raise
+    except (AttributeError, LookupError, OverflowError, TypeError, ValueError) as error:
+        raise InputError(f"Cannot read {path}: {place} is not valid GeoJSON.") from error
 
 
 def _shapes(

@@ -85,8 +85,8 @@ def label_annotations(
     if own.rgb and _is_grey(own):
         own = open_image(own, channels=[0])
     for index in range(own.planes):
-        target = _target_plane(own, index, image, plane)
-        for values, origin, step in _tiles(own, index):
+        target = target_plane(own, index, image, plane)
+        for values, origin, step in value_tiles(own, index):
             found = np.unique(values[values != 0]).tolist()
             seen.update(found)
             _check_values(found, seen, own)
@@ -98,11 +98,11 @@ def label_annotations(
 
 def _is_grey(own: Image) -> bool:
     """Tell whether a drawing program has saved plain values in all three channels."""
-    tiles = (values for plane in range(own.planes) for values, *_ in _tiles(own, plane))
+    tiles = (values for plane in range(own.planes) for values, *_ in value_tiles(own, plane))
     return not any((values % 0x010101).any() for values in tiles)
 
 
-def _target_plane(own: Image, index: int, image: Image, plane: int | None) -> int:
+def target_plane(own: Image, index: int, image: Image, plane: int | None) -> int:
     position: dict[str, float] = {"plane": index}
     if own.planes != image.planes:
         tag = PLANE_TAG.search(own.path.stem) if own.path else None
@@ -117,9 +117,12 @@ def _target_plane(own: Image, index: int, image: Image, plane: int | None) -> in
     return target
 
 
-def _tiles(own: Image, plane: int) -> Iterator[tuple[NDArray, tuple[int, int], int]]:
+def value_tiles(
+    own: Image, plane: int, *, exact: bool = False
+) -> Iterator[tuple[NDArray, tuple[int, int], int]]:
+    """Yield each tile's values, origin and step. The step is 1 if `exact`, even on a slide."""
     step = 1
-    while own.height * own.width > _EXACT_PIXELS * step**2:
+    while not exact and own.height * own.width > _EXACT_PIXELS * step**2:
         step *= 2
     # A level that is every `step`th pixel saves reading the rest. Labels must not be averaged.
     size = -(-own.height // step), -(-own.width // step)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePath, PureWindowsPath
 
 from ...errors import InputError
@@ -21,7 +21,11 @@ _ROLES = (
     "labels?|lbl|masks?|seg|segmentation|gt|truth|groundtruth|anno|annotations?|scribbles?"
     "|examples?|negatives|points|shapes"
 )
-_ROLE = re.compile(rf"[-_. ]+({_ROLES})(?![^-_. ])|^({_ROLES})[-_. ]+")
+_ROLE, OBJECT_ROLE = (
+    re.compile(rf"[-_. ]+({roles})(?![^-_. ])|^({roles})[-_. ]+")
+    for roles in (_ROLES, f"cp_masks|stardist|objects|instances|detections|{_ROLES}")
+)
+"""The words by which the names of annotations, and of objects' masks, differ from their images'."""
 PLANE_TAG = re.compile(r"(\.t(?P<T>\d+)|\.z(?P<Z>\d+))+$")
 
 
@@ -39,11 +43,10 @@ class Matcher:
         path = PureWindowsPath(text)  # This kind splits at slashes of both directions.
         return self._best(_key(text), path, text) or self._best(_key(path.name), path, text)
 
-    def annotated_by(self, path: PurePath) -> Image | None:
+    def annotated_by(self, path: PurePath, role: re.Pattern = _ROLE) -> Image | None:
         """Return the image that a file such as "a.png", "a_mask.tif" or "a.geojson" is for."""
         key = _key(path.name)
-        # One word at a time from the right, since the image's own name may hold such a word.
-        shorter = [key[: m.start()] + key[m.end() :] for m in _ROLE.finditer(key)][::-1]
+        shorter = _less_one_role(key, role)
         found = (self._best(_key(each), path, path.name) for each in (key, *shorter))
         return next(filter(None, found), None)
 
@@ -67,7 +70,7 @@ class Matcher:
 
 
 def pair_files(
-    images: Mapping[str, Image], files: Iterable[Path], prefer: str
+    images: Mapping[str, Image], files: Iterable[Path], prefer: str, role: re.Pattern = _ROLE
 ) -> tuple[dict[str, list[Path]], list[Path]]:
     """Return the files of each image, and those that match no image.
 
@@ -79,9 +82,10 @@ def pair_files(
     rivals: dict[str, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
     unmatched = []
     for file in files:
-        image, plane = matcher.annotated_by(file), ""
+        image, plane = matcher.annotated_by(file, role), ""
         if image is None and (tag := PLANE_TAG.search(file.stem)):
-            image, plane = matcher.annotated_by(file.with_stem(file.stem[: tag.start()])), tag[0]
+            image = matcher.annotated_by(file.with_stem(file.stem[: tag.start()]), role)
+            plane = tag[0]
         if image is None and len(files) == len(images) == 1:
             (image,) = images.values()
         if image is None:
@@ -97,6 +101,22 @@ def pair_files(
         for name, planes in rivals.items()
     }
     return paired, unmatched
+
+
+def without_masks(paths: Sequence[Path]) -> list[Path]:
+    """Leave out files such as "a_cp_masks.png", which Cellpose writes beside "a.tif"."""
+    keys = {path: _key(path.name) for path in paths}
+    taken = {(path.parent, key) for path, key in keys.items()}
+    return [
+        path
+        for path, key in keys.items()
+        if not any((path.parent, each) in taken for each in _less_one_role(key, OBJECT_ROLE))
+    ]
+
+
+def _less_one_role(key: str, role: re.Pattern) -> list[str]:
+    # One word at a time from the right, since the image's own name may hold such a word.
+    return [key[: m.start()] + key[m.end() :] for m in role.finditer(key)][::-1]
 
 
 def _one(rivals: list[Path], image: str, prefer: str) -> Path:

@@ -1,4 +1,4 @@
-"""What lies under sets of pixels: the channels' values, the labels and the border.
+"""What lies under sets of pixels: the channels' values, and the labels.
 
 Each tile that holds any set is read once, so memory stays level and empty tiles cost nothing.
 """
@@ -12,7 +12,6 @@ from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from ...images import Image, PlaneArray
 from ...images.pixel_set import PixelSet, Window
@@ -33,16 +32,15 @@ class Contents:
     low: NDArray
     high: NDArray
     labels: Counter[int]
-    touches_border: bool
 
     @classmethod
-    def of(cls, values: NDArray, labels: Counter[int], touches_border: bool) -> Contents:
+    def of(cls, values: NDArray, labels: Counter[int]) -> Contents:
         """Summarise `values`, which are (channels, pixels)."""
         values, count = values.astype(np.float64), values.shape[1]
         total = values.sum(axis=1)
         scatter = np.square(values - total[:, None] / max(count, 1)).sum(axis=1)
         low, high = values.min(axis=1, initial=np.inf), values.max(axis=1, initial=-np.inf)
-        return cls(count, total, scatter, low, high, labels, touches_border)
+        return cls(count, total, scatter, low, high, labels)
 
     def __add__(self, other: Contents) -> Contents:
         count = self.count + other.count
@@ -55,7 +53,6 @@ class Contents:
             np.minimum(self.low, other.low),
             np.maximum(self.high, other.high),
             self.labels + other.labels,
-            self.touches_border or other.touches_border,
         )
 
     @property
@@ -81,14 +78,10 @@ def contents_of(
     image: Image,
     plane: int,
     *,
-    region: PixelSet | None = None,
     labels: PlaneArray | None = None,
     progress: Progress = silent,
 ) -> list[Contents]:
-    """Return what lies under each set, at the image's full resolution.
-
-    The border is that of the image, of its valid pixels and of the `region`.
-    """
+    """Return what lies under each set, at the image's full resolution."""
     by_tile = defaultdict(list)
     for index, pixels in enumerate(sets):
         for tile in _tiles_under(pixels):
@@ -100,15 +93,16 @@ def contents_of(
         ys, xs = (np.arange(axis.start, axis.stop) for axis in window)
         if not (len(ys) and len(xs)):
             return []  # A coarse set may reach a little past the image.
-        values, valid, border = _read(image, plane, window, region)
+        values, valid = image.read(plane, *window)
         painted = None if labels is None else labels.plane(plane, window)
         measured = []
         for index in members:
             (rows, columns), mask = sets[index].locate(ys, xs)
-            under = values[:, rows, columns][:, mask & valid[rows, columns]]
+            under = values[:, rows, columns][
+                :, mask if valid is None else mask & valid[rows, columns]
+            ]
             counts = Counter[int]() if painted is None else _counts(painted[rows, columns][mask])
-            touches = bool(border[rows, columns][mask].any())
-            measured.append((index, Contents.of(under, counts, touches)))
+            measured.append((index, Contents.of(under, counts)))
         return measured
 
     found: dict[int, Contents] = {}
@@ -134,25 +128,6 @@ def _occupied(tile: tuple[int, int], sets: Sequence[PixelSet], image: Image) -> 
         for axis, length in enumerate((image.height, image.width))
     )
     return rows, columns
-
-
-def _read(
-    image: Image, plane: int, window: Window, region: PixelSet | None
-) -> tuple[NDArray, NDArray[np.bool_], NDArray[np.bool_]]:
-    """Return a window's values, which are valid, and which lie on the border or beyond it."""
-    rows, columns = wider = tuple(
-        slice(max(axis.start - 1, 0), min(axis.stop + 1, length))
-        for axis, length in zip(window, (image.height, image.width), strict=True)
-    )
-    values, valid = image.read(plane, rows, columns)
-    valid = np.ones(values.shape[1:], bool) if valid is None else valid
-    inside = valid & region.within((rows, columns)) if region else valid
-    border = ~ndimage.binary_erosion(inside)
-    ys, xs = (
-        slice(axis.start - outer.start, axis.stop - outer.start)
-        for axis, outer in zip(window, wider, strict=True)
-    )
-    return values[:, ys, xs], valid[ys, xs], border[ys, xs]
 
 
 def _counts(values: NDArray) -> Counter[int]:

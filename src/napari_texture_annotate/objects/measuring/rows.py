@@ -14,6 +14,7 @@ from ...parallel import Progress, silent
 from ..detection import Detection
 from ..hierarchy import ObjectClass
 from ..pixels import centre
+from ..sifting import on_border
 from .contents import STATISTICS, as_stored, contents_of
 from .nesting import holders
 from .shape import SHAPE_COLUMNS, shape_of
@@ -40,6 +41,7 @@ def measure(
     detections: Sequence[Detection],
     kinds: Sequence[str],
     *,
+    numbers: Sequence[int] = (),
     region: PixelSet | None = None,
     labels: PlaneArray | None = None,
     label_names: Mapping[int, str] | None = None,
@@ -48,7 +50,8 @@ def measure(
     """Return a row for each of the objects in one plane, whose classes are among `kinds`.
 
     Places are in pixels, and sizes in micrometres are NaN where the pixel size is unknown.
-    `inside:CLASS` counts the `detections` from 1. `label` names the commonest of the `labels`.
+    `inside:CLASS` is one of the detections' `numbers`, which count from 1 unless they are given.
+    `label` names the commonest of the `labels`.
     """
     if not detections:
         return []
@@ -59,15 +62,13 @@ def measure(
     wholes = [each.pixels for each in detections]
     # An object of one part is that part, and is measured once.
     sets = list(dict.fromkeys([*wholes, *(p for each in parts for p in each.values() if p)]))
-    found = contents_of(
-        sets, as_stored(image), plane, region=region, labels=labels, progress=progress
-    )
+    found = contents_of(sets, as_stored(image), plane, labels=labels, progress=progress)
     contents, intensities = dict(zip(sets, found, strict=True)), _intensity_columns(image)
 
     def described(pixels: PixelSet | None) -> dict[str, Any]:
         row: dict[str, Any] = shape_of(pixels, image.pixel_size)
         if pixels:
-            row["touches_border"] = contents[pixels].touches_border
+            row["touches_border"] = on_border(pixels, image, region)
             row |= zip(intensities, contents[pixels].statistics.T.ravel().tolist(), strict=True)
         return row
 
@@ -86,12 +87,15 @@ def measure(
             row |= {f"{name}:{column}": value for column, value in of_part.items()}
         rows.append(row)
         progress("Measuring shapes", len(rows), len(detections))
-    _relate(rows, detections, kinds)
+    _relate(rows, detections, kinds, numbers or range(1, len(rows) + 1))
     return rows
 
 
 def _relate(
-    rows: list[dict[str, Any]], detections: Sequence[Detection], kinds: Sequence[str]
+    rows: list[dict[str, Any]],
+    detections: Sequence[Detection],
+    kinds: Sequence[str],
+    numbers: Sequence[int],
 ) -> None:
     """Add `inside:CLASS` and `count:CLASS` for each class but an object's own."""
     members = defaultdict(list)
@@ -101,7 +105,7 @@ def _relate(
     for inner, outer in permutations(kinds, 2):
         held = holders(sets[inner], sets[outer])
         for small, large in held.items():
-            rows[members[inner][small]][f"inside:{outer}"] = members[outer][large] + 1
+            rows[members[inner][small]][f"inside:{outer}"] = numbers[members[outer][large]]
         counts = Counter(held.values())
         for large, index in enumerate(members[outer]):
             rows[index][f"count:{inner}"] = counts[large]

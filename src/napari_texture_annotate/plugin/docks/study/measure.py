@@ -153,4 +153,4 @@ def _areas(
 
 
 def _scores(truth: Path, result: Result, progress: Progress) -> Scores:
-    return exchange.score(result, [truth], progress=progress)
+    return exchange.score(result, [truth], objects=False, progress=progress)
