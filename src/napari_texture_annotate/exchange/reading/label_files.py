@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ...errors import InputError
 from ...images import Image, open_image
 from ...images.files import FileSource, reading
-from ...images.formats import family, is_zarr
+from ...images.formats import family
 from ...images.pixel_set import PixelSet, Window
 from ...project.annotating import MAX_LABEL_VALUE, MAX_LABELS
 from ...project.state import Label
@@ -63,7 +63,7 @@ def open_label_file(path: str | PathLike) -> LabelFile:
 
 def label_image_in(path: Path) -> Path:
     """Return the label image that an OME-Zarr image holds under "labels", or else the path."""
-    if not is_zarr(path / "labels"):
+    if not any((path / "labels" / name).is_file() for name in ("zarr.json", ".zgroup")):
         return path
     with reading(path):
         names = _zarr_metadata(path / "labels").get("labels", [])
