@@ -98,20 +98,42 @@ def test_a_step_is_undone_whole_and_leaves_nothing_if_it_fails(project):
     assert (project.examples, list(project.labels)) == ((), ["sky"])
 
 
-def test_grey_photos_join_colour_ones_but_are_never_read_anew_for_them(tmp_path):
+@pytest.fixture
+def photos(tmp_path):
+    random = np.random.default_rng(0)
     grey, colour = tmp_path / "grey.png", tmp_path / "colour.png"
-    Image.new("L", (20, 20)).save(grey)
-    Image.new("RGB", (20, 20), "red").save(colour)
-    for batches in [[grey, grey, colour]], [[colour], [grey, grey]]:
+    Image.fromarray(random.integers(256, size=(40, 40), dtype=np.uint8)).save(grey)
+    Image.fromarray(random.integers(256, size=(40, 40, 3), dtype=np.uint8)).save(colour)
+    return grey, colour
+
+
+def test_unmarked_grey_photos_are_read_as_rgb_among_colour_ones_in_any_order(photos):
+    grey, colour = photos
+    for batches in [[grey, grey, colour]], [[colour], [grey, grey]], [[grey, grey], [colour]]:
         project = Project()
         for batch in batches:
             project.add_images(batch)
-        assert [image.channels for image in project.images.values()] == [3, 3, 3]
-    project = Project()
+            project.add_label(str(len(project.labels)))
+        while project.undo():
+            assert [image.channels for image in project.images.values()] == [3, 3, 3]
+
+
+def test_a_colour_photo_is_read_as_grey_once_grey_ones_are_marked(photos, tmp_path):
+    grey, colour = photos
+    project = Project(patch_size=8)
     first = project.add_image(grey)
-    with pytest.raises(InputError, match=r"3 channel.*have 1"):
-        project.add_image(colour)
-    assert list(project.images.values()) == [first]
+    project.add_label("a")
+    project.add_example("grey.png", "a", point=(5, 5))
+    before = np.asarray(project.propagate().labels("grey.png"))
+
+    project.add_image(colour)
+
+    assert project.images["grey.png"] is first
+    np.testing.assert_array_equal(project.propagate().labels("grey.png"), before)
+    project.save(tmp_path / "p")
+    for each in project, Project.open(tmp_path / "p"):
+        [read] = each.images["colour.png"].overview().values
+        np.testing.assert_allclose(read, Image.open(colour).convert("L"), atol=1)
 
 
 pixel_sets = st.builds(

@@ -291,7 +291,7 @@ def _choice(image: Image) -> tuple[int, ...] | None:
     """Return the channels that the user chose, unlike those that `adapt` repeats or reorders."""
     chosen = image.chosen or ()
     reordered = len(chosen) == image.header.channels and stated_names(image)
-    return None if reordered or chosen == (0, 0, 0) else image.chosen
+    return None if reordered or chosen == (0, 0, 0) or image.header.greyed else image.chosen
 
 
 def _picked(image: Image, places: Sequence[int]) -> Image:

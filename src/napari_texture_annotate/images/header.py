@@ -55,6 +55,8 @@ class Header:
     converted_to: str | None = None
     """The type that values are read as, after multiplying by `gain`, to match other images."""
     gain: float = 1.0
+    greyed: bool = False
+    """Whether each colour is read as the luminance, to match grey images."""
 
     def length(self, axis: str, level: int = 0) -> int:
         return self.shapes[level][self.axes.index(axis)] if axis in self.axes else 1

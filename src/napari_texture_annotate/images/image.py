@@ -20,6 +20,8 @@ from .resampling import Size, mosaic, resample
 from .sources import MissingSource, Source
 
 RGB_NAMES = ("Red", "Green", "Blue")
+_LUMINANCE = np.array([0.299, 0.587, 0.114], np.float32)
+"""The weights of ITU-R BT.601, by which JPEG and Pillow make colours grey."""
 _OVERVIEW_PIXELS = 2**27
 """The most pixels that an overview reads."""
 _DISPLAY_TILE = 2048
@@ -93,6 +95,8 @@ class Image:
 
     @cached_property
     def channel_names(self) -> tuple[str, ...]:
+        if self.header.greyed and self.chosen:
+            return ("Grey",)
         names = self.header.channel_names
         if len(names) != self.header.channels:
             names = tuple(f"Channel {number + 1}" for number in range(self.header.channels))
@@ -179,7 +183,7 @@ class Image:
         """Changes whenever what `read` gives could. None if that cannot be told."""
         stored, header = self.source.version, self.header
         layout = header.axes, header.alpha, self.chosen, header.orientation
-        values = header.no_data, header.data_bar, header.converted_to, header.gain
+        values = header.no_data, header.data_bar, header.converted_to, header.gain, header.greyed
         return stored and digest(stored, repr((layout, values)))
 
     def read(self, plane: int, rows: slice, columns: slice, size: Size | None = None) -> Pixels:
@@ -278,6 +282,9 @@ class Image:
         if header.data_bar:
             middles = (np.arange(size[0])[rows, None] + 0.5) * self.height / size[0]
             inside.append(np.broadcast_to(middles < self.height - header.data_bar, values[0].shape))
+        if header.greyed:
+            luminance = np.tensordot(_LUMINANCE, values[:3], 1).round().astype(values.dtype)
+            values = np.broadcast_to(luminance, values.shape)
         values = values[list(self.chosen)] if self.chosen else values
         pixels = Pixels.checked(values, np.logical_and.reduce(inside) if inside else None)
         return pixels.converted(self.dtype, header.gain)

@@ -72,10 +72,11 @@ def open_image(
     if image.sound and (pixel_size is not None or str(axes or "YX").upper() != "YX"):
         raise InputError(f"{image.name!r} is a sound, which has no pixel size or other axes.")
     if axes is not None and (header := image.header.with_axes(axes, image.name)) != image.header:
-        image = replace(image, header=header, chosen=None)
+        image = replace(image, header=replace(header, greyed=False), chosen=None)
     if pixel_size is not None:
         image = replace(image, header=_with_spacing(image.header, pixel_size))
     if channels is not None:
+        image = replace(image, header=replace(image.header, greyed=False))
         image = replace(image, chosen=_chosen(image, channels))
     _check(image)
     overrides = {"axes": axes, "pixel_size": pixel_size, "channels": channels}
@@ -108,9 +109,22 @@ def stack_channels(images: Iterable[Any], name: str) -> Image:
 
 def match_channels(image: Image, *, rgb: bool) -> Image:
     """Read a grey photo as RGB if its company is `rgb`. Any other image is returned as it is."""
-    grey = rgb and image.channels == 1 and image.header.channels == 1
-    photo = grey and image.path and image.planes == 1 and image.dtype == np.uint8
-    return replace(image, chosen=(0, 0, 0)) if photo else image
+    return replace(image, chosen=(0, 0, 0)) if rgb and is_grey_photo(image) else image
+
+
+def is_grey_photo(image: Image) -> bool:
+    return _is_photo(image) and image.channels == image.header.channels == 1
+
+
+def greyed(image: Image) -> Image:
+    """Read a colour photo by its luminance. Any other image is returned as it is."""
+    if not (_is_photo(image) and image.rgb and image.chosen is None):
+        return image
+    return replace(image, header=replace(image.header, greyed=True), chosen=(0,))
+
+
+def _is_photo(image: Image) -> bool:
+    return bool(image.path) and image.planes == 1 and image.dtype == np.uint8
 
 
 def _check_not_slices(path: Path) -> None:

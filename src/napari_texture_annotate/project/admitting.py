@@ -1,14 +1,15 @@
-"""How new images are made to fit a project. Those that it has are never read otherwise for it."""
+"""How new images are made to fit a project. Once it has marks, its own are never read anew."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from statistics import mode
 
 from ..errors import InputError
 from ..images import Image, match_channels
 from ..images.description import joining
+from ..images.opening import greyed, is_grey_photo
 from .state import State
 
 
@@ -34,8 +35,19 @@ def sifted(state: State, images: Sequence[Image]) -> list[Image | InputError]:
 
     if not images:
         return []
-    fit = _fitting(state, images)
+    fit = _fitting(ready_for(state, images), images)
     return sift(images)
+
+
+def ready_for(state: State, images: Iterable[Image]) -> State:
+    """Read a project's grey photos as RGB if colour ones join, and nothing is taught yet."""
+    taught = state.examples or state.objects.specimens or state.brought_input
+    if taught or not any(image.rgb for image in images):
+        return state
+    if not (state.images and all(map(is_grey_photo, state.images.values()))):
+        return state
+    coloured = {name: match_channels(image, rgb=True) for name, image in state.images.items()}
+    return replace(state, images=coloured)
 
 
 def readmitted(state: State, found: Image, old: Image) -> Image:
@@ -44,7 +56,7 @@ def readmitted(state: State, found: Image, old: Image) -> Image:
     if (new_header.channel_names, new_header.dtype) == (old_header.channel_names, old_header.dtype):
         return found
     # What was done to the old pixels to make them fit says nothing of the new ones.
-    header = replace(found.header, converted_to=None, gain=1.0)
+    header = replace(found.header, converted_to=None, gain=1.0, greyed=False)
     fresh = replace(found, header=header, chosen=None, given=found.given - {"channels"})
     others = (image for image in state.typical_images() if image is not old)
     return joining([fresh], [old, *others])[0]
@@ -55,10 +67,12 @@ def _fitting(state: State, images: Sequence[Image]) -> Callable[[Sequence[Image]
     own, brought = state.typical_images(), state.brought_input
     # With nothing else to follow, each is fitted beside the image that sets the project's kind.
     company = [] if own or brought else [_most_usual(images)]
+    grey = bool(own) and all(is_grey_photo(image) or image.header.greyed for image in own)
 
     def fit(some: Sequence[Image]) -> list[Image]:
         if brought and not own:
             return [brought.adapt(image) for image in some]
+        some = [*map(greyed, some)] if grey else some
         fitted = joining([*company, *some], own)[len(company) :]
         return [brought.adapt(image) for image in fitted] if brought else fitted
 

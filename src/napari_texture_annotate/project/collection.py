@@ -16,7 +16,7 @@ from ..features.models import model_names
 from ..images import Image, open_image
 from ..images.pixel_set import PixelSet
 from ..images.spectrogram import spanning
-from .admitting import admitted
+from .admitting import admitted, ready_for
 from .state import State
 
 Key = TypeVar("Key")
@@ -83,7 +83,8 @@ def configure(state: State, **settings: Any) -> State:
 def newcomers(state: State, images: Iterable[Image]) -> dict[str, Image]:
     """Return images as they would be read in the project, each under a free name."""
     added: dict[str, Image] = {}
-    for image in admitted(state, list(images)):
+    images = list(images)
+    for image in admitted(ready_for(state, images), images):
         names = chain([image.name], (f"{image.name} ({number})" for number in count(2)))
         name = next(name for name in names if name not in state.images and name not in added)
         added[name] = image if name == image.name else open_image(image, name=name)
@@ -137,7 +138,8 @@ def set_group(state: State, image: str, group: str) -> State:
 
 def joined(state: State, added: Mapping[str, Image]) -> State:
     """Add images to a state, unless it is an earlier one whose own images they clash with."""
-    images = {**state.images, **{n: image for n, image in added.items() if n not in state.images}}
+    own = ready_for(state, added.values()).images
+    images = {**own, **{n: image for n, image in added.items() if n not in state.images}}
     ends = [*islice(images.values(), 1), *islice(reversed(images.values()), 1)]
     if len({(image.channels, image.sound) for image in ends}) != 1:
         return state

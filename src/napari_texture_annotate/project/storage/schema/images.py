@@ -61,6 +61,7 @@ class HeaderRecord(Record):
     data_bar: Count
     converted_to: TypeCode | None
     gain: Positive
+    greyed: bool
 
     def check(self) -> None:
         require_distinct(self.axes.replace(UNUSED, ""), "axes")
@@ -69,6 +70,7 @@ class HeaderRecord(Record):
             require(len(shape) == len(self.axes), f"does not fit the axes {self.axes}", "shapes")
         lengths = dict(zip(self.axes, self.shapes[0], strict=True))
         require(not self.alpha or lengths.get("S", 1) > 1, "needs an axis of samples", "alpha")
+        require(not self.greyed or lengths.get("S", 1) - self.alpha == 3, "needs RGB", "greyed")
         require(self.position < self.positions, "is past the last one", "position")
         require(self.data_bar < lengths["Y"], "covers the whole image", "data_bar")
 

@@ -27,6 +27,7 @@ _HEADER = {
     "data_bar": 0,
     "converted_to": None,
     "gain": 1.0,
+    "greyed": False,
 }
 _DETECTOR_CONSTANTS = {
     "features_revision": 1,
