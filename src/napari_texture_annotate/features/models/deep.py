@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import ctypes
 import functools
+import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
@@ -34,7 +38,21 @@ def load(folder: str | None, progress: Progress = silent) -> Any:
         return _network(folder)
 
 
+@contextmanager
+def _without_triton() -> Iterator[None]:
+    """Hide torch's optional compiler, which timm imports and which crashes beside Mesa's LLVM."""
+    beside_llvm = sys.platform == "linux" and hasattr(ctypes.CDLL(None), "LLVMContextCreate")
+    if hidden := beside_llvm and "triton" not in sys.modules:
+        sys.modules["triton"] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        if hidden:
+            del sys.modules["triton"]
+
+
 @functools.cache
+@_without_triton()
 def _network(folder: str | None) -> Any:
     file = None if folder is None else Path(folder, WEIGHTS_FILE)
     if file and not file.is_file():
