@@ -4,8 +4,15 @@ import pytest
 from napari.components import ViewerModel
 from qtpy.QtCore import QCoreApplication, QEvent, QSize
 
+from napari_texture_annotate.plugin.jobs import explanations
 from napari_texture_annotate.plugin.launch import open_window
 from napari_texture_annotate.plugin.workspace import workspace_for
+
+
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    """Tests wait for all work after each stroke, and need not sit out the pause before it."""
+    monkeypatch.setattr(explanations, "PAUSE", 0.05)
 
 
 @pytest.fixture

@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 import tifffile
 from image_writers import noise, write_slices
+from napari.layers import Layer
 from npe2 import PluginManager
 from PIL import Image
 from plugin.scenes import LEFT, add_image, dab, halves, teach_halves
+from yards import save_yard
 
 from napari_texture_annotate import Project
 from napari_texture_annotate.images import open_image
@@ -252,3 +254,14 @@ def test_a_dropped_file_gets_the_projects_corrected_pixel_size(workspace, tmp_pa
     workspace.session.jobs.wait()
     assert workspace.session.image.name == "b.ome.tif"
     assert workspace.session.image.pixel_size == (0.645, 0.645)
+
+
+def test_a_file_s_layer_takes_the_pixel_size_that_the_project_corrects(session, tmp_path):
+    first, second = (save_yard(tmp_path / f"{seed}.tif", seed) for seed in range(2))
+    with session.edit() as project:
+        project.add_image(first, pixel_size=0.05)
+    [data] = layer_data(str(second))
+    layer = session.viewer.add_layer(Layer.create(*data))
+    assert tuple(layer.scale) == (0.5, 0.5)
+    session.jobs.wait()
+    assert tuple(layer.scale) == session.state.images["1.tif"].pixel_size == (0.05, 0.05)

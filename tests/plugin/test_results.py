@@ -8,7 +8,11 @@ import pytest
 from plugin.scenes import LEFT, RIGHT, add_image, dab, halves, teach_halves
 
 from napari_texture_annotate import Project
+from napari_texture_annotate.features.resolution import working_scale
 from napari_texture_annotate.plugin.jobs.propagation import PROPAGATE
+from napari_texture_annotate.plugin.layers.result_layer import TOO_MANY_PATCHES
+from napari_texture_annotate.project.explaining import Explanation
+from napari_texture_annotate.project.result import Result
 
 
 def clean_run(session):
@@ -231,3 +235,61 @@ def test_a_giant_is_painted_at_any_zoom(workspace, session, giant):
 
     dab(workspace, layer.world_to_data((20000, 50000)), 0)
     assert [example.value for example in session.project.examples] == [1]
+
+
+@pytest.fixture
+def slide(workspace, giant, monkeypatch):
+    """The giant, with marks that are answered by nothing: its tiles would take too long."""
+    monkeypatch.setattr(Project, "index", lambda *_, **__: None)
+    add_image(workspace, giant, name="a")
+    workspace.session.edited.disconnect(workspace.propagation.start)
+    return workspace.session.image
+
+
+@pytest.mark.parametrize("tool", ["brush", "patch", "shape"])
+@pytest.mark.parametrize(("zoom", "downsample"), [(1 / 128, 16), (1 / 4, 4), (2, 1)])
+def test_a_mark_on_a_slide_is_as_coarse_as_the_zoom(workspace, slide, tool, zoom, downsample):
+    session, place = workspace.session, np.array([20000, 10000])
+    session.viewer.scene.camera.center, session.viewer.scene.camera.zoom = place, zoom
+    workspace.grid.switch(True)
+    session.jobs.wait()
+    workspace.tools.take(tool)
+    if tool == "shape":
+        workspace.shapes.layer.add_rectangles([[place, place + 12 / zoom]])
+        session.jobs.wait()
+    else:
+        dab(workspace, workspace.brush.layer.world_to_data(place))
+
+    [example] = session.state.examples
+    assert working_scale(session.state).downsample == downsample
+    assert np.sqrt(example.pixels.area) * zoom >= 4, "it can be seen"
+    assert len(workspace.grid.layer.data) == 2 * (65536 // (32 * downsample) + 1)
+
+
+def test_a_finely_marked_slide_is_labelled_only_where_it_is_seen(
+    workspace, session, giant, messages, monkeypatch
+):
+    monkeypatch.setattr(Project, "index", lambda *_, **__: None)
+    monkeypatch.setattr(Result, "explain", lambda _, name: Explanation(name))
+    add_image(workspace, giant, name="a")
+    camera, place = session.viewer.scene.camera, (20000, 10000)
+    camera.center, camera.zoom = place, 4
+    session.jobs.wait()
+    dab(workspace, workspace.brush.layer.world_to_data(place))
+    assert session.result.working_scale.downsample == 1
+    assert (workspace.areas.by_plane, workspace.areas.complete) == ({("a", 0): {}}, False)
+    workspace.results.patches.switch(True)
+    session.jobs.wait()
+    assert (workspace.results.patches.on, messages) == (False, [TOO_MANY_PATCHES])
+
+
+def test_every_layer_follows_a_change_of_scale(workspace, session):
+    add_image(workspace, name="a")
+    for layer in workspace.results:
+        layer.switch(True)
+    teach_halves(workspace)
+    with session.edit() as project:
+        project.configure(downsample=2)
+    np.testing.assert_array_equal(shown(workspace), clean_run(session).labels("a"))
+    for each in workspace.results.patches, workspace.results.models:
+        assert (each.layer.data.shape, tuple(each.layer.scale)) == ((2, 3), (64, 64))

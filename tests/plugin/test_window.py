@@ -21,7 +21,8 @@ from napari_texture_annotate.plugin.docks.annotate.labels_panel import (
     MODELS,
     NAME,
 )
-from napari_texture_annotate.plugin.launch import open_window
+from napari_texture_annotate.plugin.docks.widgets.basic import tip
+from napari_texture_annotate.project.result import Result
 from napari_texture_annotate.samples import demo_project
 
 MANIFEST = Path(__file__).parents[2] / "napari.yaml"
@@ -236,7 +237,22 @@ def test_a_pixel_and_a_label_are_explained(window, hand):
     reason, explanation = result.why("a", place[2:]), result.explain("label 2")
     assert (dock.reason.value, dock.terms.values) == (reason.sentence, reason.terms)
     assert dock.nearest.places == [place for _, place in reason.nearest]
+    assert dock.summary.value == explanation.sentence
+    assert reason.model in explanation.models
+    assert (dock.terms.isVisible(), dock.shares.isVisible()) == (False, False)
+    for folded in dock.all_terms, dock.all_shares:
+        hand.click(folded.opener)
+    assert dock.terms.isVisible()
+    assert dock.shares.isVisible()
     assert dock.shares.values == explanation.shares
+    hand.click(dock.by_model)
+    assert all(name.replace(" ", "&nbsp;") in dock.key.value for name in explanation.models)
+
+    with hand.session.edit() as project:
+        project.configure(spread="covers")
+    assert dock.reason.value != reason.sentence, "it may no longer be true"
+    hand.settle()
+    explanation = hand.session.result.explain("label 2")
     cover = next(cover for cover in explanation.covers if cover.size > 1)
     assert dock.cover_choice.current_choice == f"1. {cover.model}: {cover.size} patches"
     assert dock.patches.places == list(cover.patches[:48])
@@ -246,6 +262,42 @@ def test_a_pixel_and_a_label_are_explained(window, hand):
         dock.patches.view.viewport(), QtCore.Qt.MouseButton.LeftButton, pos=first
     )
     assert hand.session.place == dock.patches.places[0]
+
+
+def test_the_dock_states_the_working_scale_and_pins_it(hand):
+    scale = hand.dock.scale
+    teach(hand)
+    assert scale.current_choice == "full resolution (follows the marks)"
+    scale.value = 2
+    hand.settle()
+    assert scale.current_choice == "1/2 resolution (pinned)"
+    assert hand.session.result.working_scale.downsample == 2
+    hand.key("Ctrl+Z")
+    hand.settle()
+    assert scale.current_choice == "full resolution (follows the marks)"
+
+
+def test_nothing_is_explained_during_a_stroke_and_nothing_stale_is_shown(window, hand, monkeypatch):
+    window.results.models.switch(True)
+    teach(hand)
+    session, cell = hand.session, hand.dock.label_list.table.native.item(0, MODELS)
+    assert cell.toolTip() == tip(session.result.explain("label 1").sentence)
+    assert window.results.models.layer.data.any()
+    explained, explain = [], Result.explain
+    monkeypatch.setattr(Result, "explain", lambda *on: explained.append(on[0]) or explain(*on))
+
+    hand.press((110, 120))
+    hand.release((110, 120))
+    session.settling.emit()
+    hand.press((20, 120))
+    session.jobs.wait()
+    assert session.result.state is session.state
+    assert (explained, cell.text(), window.results.models.layer.data.any()) == ([], "…", False)
+
+    hand.release((20, 120))
+    session.jobs.wait()
+    assert explained == [session.result] * 2
+    assert cell.text() == explain(session.result, "label 1").summary
 
 
 def test_settings_reach_the_project_and_follow_undo(window):
@@ -340,11 +392,27 @@ def test_closing_the_viewer_in_mid_run_exits_cleanly():
     assert (run.returncode, b"Traceback" in run.stderr) == (0, False), run.stderr
 
 
+LOAD_DEEP = """
+import pathlib, sys, tempfile
+from napari_texture_annotate import InputError
+from napari_texture_annotate.features.models import deep
+from napari_texture_annotate.plugin.launch import open_window
+
+open_window()
+with tempfile.TemporaryDirectory() as folder:
+    pathlib.Path(folder, deep.WEIGHTS_FILE).touch()
+    try:
+        deep.load(folder)
+    except InputError as error:
+        assert "weights could not be loaded" in str(error)
+assert "timm" in sys.modules and "triton" not in sys.modules
+"""
+
+
 def test_the_deep_model_s_libraries_load_beside_the_canvas():
     if find_spec("timm") is None:
         pytest.skip("needs the deep extra")
-    script = f"from {open_window.__module__} import open_window; open_window(); import timm"
-    assert subprocess.run([sys.executable, "-c", script], timeout=300).returncode == 0
+    assert subprocess.run([sys.executable, "-c", LOAD_DEEP], timeout=300).returncode == 0
 
 
 def test_the_demo_labels_the_tissue_and_the_dock_fits_a_laptop(window):
@@ -355,7 +423,7 @@ def test_the_demo_labels_the_tissue_and_the_dock_fits_a_laptop(window):
     assert window.results.labels.layer.data[260, 290] == 2
     needed = hand.dock.native.minimumSizeHint()
     assert needed.width() <= 360
-    assert needed.height() <= 604
+    assert needed.height() <= 625
 
 
 def test_every_sample_and_dock_in_the_manifest_opens(window):

@@ -24,11 +24,13 @@ def rasterise(
     size: tuple[int, int],
     holes: Sequence[ArrayLike] = (),
     max_elements: int = MAX_ELEMENTS,
+    min_step: int = 1,
 ) -> PixelSet | None:
     """Return the pixels of a plane of `size` that one of napari's shapes covers, if any.
 
     A pixel is inside if its centre is, so shapes that share an edge share no pixel. A line or a
     path is one pixel wide. The result's `mask`, `origin` and `step` are what `add_example` takes.
+    That step is at least `min_step`, a power of two.
     """
     if kind not in KINDS:
         raise unknown("kind of shape", kind, KINDS)
@@ -42,7 +44,7 @@ def rasterise(
     if (high <= low).any():
         return None
     # A power of two, on the plane's own grid, so that coarse shapes line up with one another.
-    step = 2 ** max(math.ceil(math.log2((high - low).prod() / max_elements) / 2), 0)
+    step = max(2 ** math.ceil(math.log2((high - low).prod() / max_elements) / 2), min_step)
     low -= low % step
     mask = np.zeros(-((low - high) // step), bool)
     rings = [(ring - low - (step - 1) / 2) / step for ring in (outer, *inner)]

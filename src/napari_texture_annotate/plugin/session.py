@@ -37,6 +37,8 @@ class Session:
     """`image`, `plane` or `placement` has changed, or the section that a side view shows."""
     panned = Signal()
     """The camera has moved or zoomed, or the canvas has another size."""
+    pressed = Signal()
+    """`painting` has changed."""
     answered = Signal()
     """`result` has changed."""
     chosen = Signal()
@@ -63,6 +65,8 @@ class Session:
         self.value = 1
         """The value of the label being taught, which the first stroke makes if need be."""
         self.negative = False
+        self.painting = False
+        """Whether the mouse is down on a layer that is painted on."""
         self.place: Place | None = None
         """The pixel that the user last asked about."""
         self.order: list[str] = []
@@ -164,6 +168,11 @@ class Session:
         self.negative = self.negative if negative is None else negative
         if (self.value, self.negative) != before:
             self.chosen.emit()
+
+    def press(self, down: bool) -> None:
+        """Record that a stroke begins or ends. This is for `EditableLabels`."""
+        self.painting = down
+        self.pressed.emit()
 
     def narrow(self, images: Iterable[str] | None) -> None:
         """List only these images, in this order. None lists all again."""

@@ -9,6 +9,7 @@ from napari import Viewer, current_viewer
 from napari.components import ViewerModel
 
 from .jobs.areas import Areas
+from .jobs.explanations import Explanations
 from .jobs.propagation import Propagation
 from .jobs.query import ImageQuery
 from .layers.brush import Brush
@@ -40,7 +41,9 @@ class Workspace:
         self.axes = SoundAxes(session)  # Before all that follows the view, which it sets.
         self.image_query = ImageQuery(session)
         self.results = Results(session)
-        self.propagation = Propagation(session, self.results)
+        at_once = (layer for layer in self.results if layer is not self.results.models)
+        self.propagation = Propagation(session, at_once)
+        self.explanations = Explanations(session, self.results.models)
         self.brush = Brush(session)
         self.shapes = ShapeExamples(session)
         self.tools = Tools(session, self.brush, self.shapes)

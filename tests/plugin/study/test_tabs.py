@@ -206,6 +206,23 @@ def test_a_file_replaced_on_disk_is_exported_with_its_new_labels(study, session,
     assert (new == old[:, ::-1]).mean() > 0.8 > (new == old).mean()
 
 
+@pytest.mark.filterwarnings("ignore:.*have changed on disk")
+def test_a_file_replaced_on_disk_is_measured_again_and_an_export_names_it(
+    study, session, messages, tmp_path
+):
+    tab = study.dock.measure
+    session.show("b.tif")
+    session.jobs.wait()
+    before = cells(tab, session)
+    path = session.state.images["b.tif"].path
+    tifffile.imwrite(path, np.zeros_like(tifffile.imread(path)))
+    study.click(tab.save)
+    assert "changed on disk" in messages[-1]
+    assert cells(tab, session) != before
+    study.click(study.dock.export.export, tmp_path / "out")
+    assert "b.tif is 100% unlabelled" in messages[-1]
+
+
 def test_a_model_is_saved_applied_and_brings_its_label(study, workspace, tmp_path):
     tab, session, model = study.dock.export, workspace.session, tmp_path / "m"
     new = save_yard(tmp_path / "new" / "c.tif", 40)

@@ -19,12 +19,12 @@ from ...features.settings import PATCH_SIZES
 from ...images import Image, open_image
 from ..workspace import workspace_for
 from .widgets.basic import Choice, WhenSeen, button, column, heading, row, scrolling, text, tip
+from .widgets.scale import ScaleChoice
 from .widgets.status import Status
 
 if TYPE_CHECKING:
     from ...features.models.base import TextureModel
 
-RESOLUTIONS = [("Automatic", 0), ("Full", 1), *((f"1 : {2**n}", 2**n) for n in range(1, 8))]
 SOCIETIES = {
     "default": ("Default", "The paper's models and modern ones. Nothing is downloaded"),
     "paper": ("Paper", "Picard and Minka's six"),
@@ -41,13 +41,10 @@ class SettingsDock(widgets.Container):
             min=PATCH_SIZES[0],
             max=PATCH_SIZES[-1],
             step=4,
-            tooltip=tip("The side of a patch, in pixels at the working resolution"),
+            tooltip=tip("The side of a patch, in pixels at the working scale"),
         )
         self.patch_size.native.setKeyboardTracking(False)
-        self.resolution = widgets.ComboBox(
-            choices=self._resolutions,
-            tooltip=tip("Work on reduced images: quicker, and better for coarse textures"),
-        )
+        self.resolution = ScaleChoice(session)
         self.channels: list[widgets.CheckBox] = []
         self._channel_box = column()
         self.join = button(
@@ -62,7 +59,8 @@ class SettingsDock(widgets.Container):
         self.weights = text()
         body = scrolling(
             row(text("Patch size"), self.patch_size),
-            row(text("Working resolution"), self.resolution),
+            heading("Working scale"),
+            self.resolution,
             heading("Channels that count"),
             self._channel_box,
             self.join,
@@ -83,12 +81,6 @@ class SettingsDock(widgets.Container):
             signal.connect(self._seen.outdate)
         session.jobs.start("models", lambda _: available_models(), self._list_models)
         self.patch_size.changed.connect(lambda size: self._configure(patch_size=size))
-        self.resolution.changed.connect(lambda factor: self._configure(downsample=factor or None))
-
-    def _resolutions(self, _: object) -> list[tuple[str, float]]:
-        now = self._session.state.settings.downsample or 0
-        listed = any(now == factor for _, factor in RESOLUTIONS)
-        return [*RESOLUTIONS, *([] if listed else [(f"1 : {now:g}", now)])]
 
     def _list_models(self, models: Mapping[str, TextureModel]) -> None:
         self._model_box.extend(map(self._model_row, models))
@@ -103,10 +95,8 @@ class SettingsDock(widgets.Container):
 
     def _refresh(self) -> None:
         settings, result = self._session.state.settings, self._session.result
-        with self.patch_size.changed.blocked(), self.resolution.changed.blocked():
+        with self.patch_size.changed.blocked():
             self.patch_size.value = settings.patch_size
-            self.resolution.reset_choices()
-            self.resolution.value = settings.downsample or 0
         matching = (name for name in SOCIETIES if set(model_names(name)) == set(settings.models))
         self.society.show(next(matching, None))
         foreign = foreign_models(self._session.image) if self._session.image else ()

@@ -12,8 +12,9 @@ from psygnal import Signal
 
 from ...errors import InputError
 from ...parallel import Progress
+from ..scales import is_vast
 from ..session import Session
-from .propagation import PROPAGATE
+from .pauses import Pauses
 
 if TYPE_CHECKING:
     from ...project.result import Result
@@ -27,7 +28,7 @@ Plane = tuple[str, int]
 
 
 class Areas:
-    """Measures each label's area on every plane. It gives way whenever a search starts."""
+    """Measures each label's area on every plane, in the pauses between strokes."""
 
     changed = Signal()
 
@@ -37,13 +38,12 @@ class Areas:
         """Pixels by label value, 0 for unlabelled, on the planes measured so far."""
         self.totals: Counter[int] = Counter()
         self.complete = True
-        """Whether those are all."""
+        """Whether those are all. A plane that is vast or unreadable is listed, but empty."""
         self._rest: Iterator[Plane] = iter(())
         self._batch: list[Plane] = []
-        self._propagating = False
+        self._pauses = Pauses(session, AREAS, PAUSE, self._resume)
         session.answered.connect(self._restart)
-        session.moved.connect(self._resume_soon)
-        session.jobs.changed.connect(self._give_way)
+        session.moved.connect(self._pauses.resume_soon)
 
     def _restart(self) -> None:
         result = self._session.result
@@ -53,24 +53,10 @@ class Areas:
         self._rest = ((image.name, plane) for image in images for plane in range(image.planes))
         self.complete = result is None
         self.changed.emit()
-        self._resume_soon()
+        self._pauses.resume_soon()
 
-    def _give_way(self) -> None:
-        jobs = self._session.jobs
-        was, self._propagating = self._propagating, any(job.key == PROPAGATE for job in jobs.active)
-        if self._propagating and not was:
-            jobs.cancel(AREAS)
-        elif was and not self._propagating:
-            self._resume_soon()
-
-    def _resume_soon(self) -> None:
-        self._session.jobs.soon(self._resume, PAUSE)
-
-    def _resume(self) -> None:
+    def _resume(self, result: Result) -> None:
         session = self._session
-        result = session.result
-        if result is None or result.state is not session.state or self._propagating:
-            return
         here = [(session.image.name, session.plane)] if session.image else []
         self._batch = [plane for plane in self._batch if plane not in self.by_plane]
         while len(self._batch) < 64 and (plane := next(self._rest, None)):
@@ -86,7 +72,7 @@ class Areas:
                 activity="Measuring",
                 quiet=True,
             )
-        elif not self.complete:
+        elif not self.complete and all(self.by_plane.values()):
             self.complete = True
             self.changed.emit()
 
@@ -95,7 +81,7 @@ class Areas:
         for each in areas.values():
             self.totals.update(each)
         self.changed.emit()
-        self._resume()
+        self._pauses.resume()
 
 
 def _measure(
@@ -107,7 +93,8 @@ def _measure(
     for plane in planes:
         progress("Measuring", 0, 0)
         try:
-            areas[plane] = result.measurements.record(*plane, progress)
+            vast = is_vast(result.state, result.state.images[plane[0]])
+            areas[plane] = {} if vast else result.measurements.record(*plane, progress)
         except InputError:
             areas[plane] = {}  # An unreadable image says why when it is shown.
         if time.monotonic() > deadline:

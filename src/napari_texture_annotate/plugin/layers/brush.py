@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...features.resolution import patch_window
+from ...features.resolution import patch_pixels
 from ...images.pixel_set import PixelSet
 from ...project.overlaps import settle
 from ...project.project import Project
 from ...project.state import Example, Label, State
+from ..scales import as_zoomed
 from ..session import Session
 from .crop import Crop, enclosing
 from .editable import EditableLabels, Stroke
@@ -49,13 +50,14 @@ class Brush(EditableLabels):
 
     def _store(self, crop: Crop, strokes: list[Stroke]) -> None:
         patches = self.whole_patches and self.layer is not None and self.layer.mode == "paint"
+        zoomed = as_zoomed(self._session) if patches else None
         with self._session.edit() as project:
             for value, plane, pixels in strokes:
                 if value == 0:
                     pixels = _with_margin(pixels, self._drawn[0], crop)
                     project.erase(crop.image.name, pixels.mask, **_where(plane, pixels))
                 else:
-                    for piece in _patches(project, crop, pixels) if patches else [pixels]:
+                    for piece in _patches(zoomed, crop, pixels) if zoomed else [pixels]:
                         _paint(project, crop.image.name, Stroke(value, plane, piece))
 
     def _draw(self, crop: Crop, values: NDArray) -> None:
@@ -142,17 +144,14 @@ def _still_counting(example: Example, counted: tuple[Example, ...]) -> NDArray[n
     return mask
 
 
-def _patches(project: Project, crop: Crop, pixels: PixelSet) -> list[PixelSet]:
+def _patches(state: State, crop: Crop, pixels: PixelSet) -> list[PixelSet]:
     """Return each patch that some of the pixels lie in."""
     patches: list[PixelSet] = []
     ys, xs = (np.arange(part.start, part.stop, pixels.step) for part in pixels.bounds)
     left = pixels.mask.copy()
     while left.any():
         row, column = np.unravel_index(left.argmax(), left.shape)
-        point = int(ys[row]), int(xs[column])
-        rows, columns = patch_window(project.state, crop.image, point)
-        size = rows.stop - rows.start, columns.stop - columns.start
-        patches.append(PixelSet(np.ones(size, bool), (rows.start, columns.start)))
+        patches.append(patch_pixels(state, crop.image, (int(ys[row]), int(xs[column]))))
         left[patches[-1].locate(ys, xs)[0]] = False
     return patches
 

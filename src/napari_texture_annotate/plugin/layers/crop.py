@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from ...images import Image
 from ...images.pixel_set import Window
+from ..scales import step_for
 from ..session import Session
 from .placement import Placement
 
@@ -50,7 +51,7 @@ class Crop:
         if max(image.sizes[0]) <= whole_plane:
             return cls(image, ranges, (slice(0, image.height), slice(0, image.width)))
         view, density = placement.in_view(viewer)
-        step, margin = _step_for(density), max(part.stop - part.start for part in view) // 4
+        step, margin = step_for(density), max(part.stop - part.start for part in view) // 4
         rows, columns = (
             slice(max(part.start - margin, 0) // step * step, min(part.stop + margin, length))
             for part, length in zip(view, image.sizes[0], strict=True)
@@ -104,7 +105,7 @@ class Crop:
         """Tell whether the crop holds a view, at the step that suits its zoom."""
         pairs = zip(self.window, view, strict=True)
         inside = all(mine.start <= seen.start and seen.stop <= mine.stop for mine, seen in pairs)
-        return inside and self.step == _step_for(density)
+        return inside and self.step == step_for(density)
 
     def elements(self, window: Window) -> Window:
         """Return the elements that a window of pixels touches."""
@@ -122,11 +123,6 @@ class Crop:
             for mine, at in zip(self.window, elements, strict=True)
         )
         return replace(self, window=(rows, columns))
-
-
-def _step_for(density: float) -> int:
-    """Return the step at which an element is one or two pixels on screen."""
-    return 2 ** max(math.ceil(math.log2(density)), 0)
 
 
 def enclosing(windows: list[Window]) -> Window:

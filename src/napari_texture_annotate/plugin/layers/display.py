@@ -14,7 +14,8 @@ from ...images.header import Index
 from ...images.lazy import LazyArray, by_planes
 
 MAX_SHOWN_CHANNELS = 8
-CHANNEL_COLOURS = ("green", "magenta", "cyan", "yellow", "red", "blue", "bop orange", "gray")
+CHANNEL_COLOURS = ("magenta", "green", "bop blue", "bop orange", "cyan", "yellow", "red", "gray")
+"""In the order in which thumbnails, patches and the report colour channels."""
 SINGLE_SCALE = 4096
 """A pyramid is continued until its coarsest level is no longer than this."""
 SOUND_RANGE = 80

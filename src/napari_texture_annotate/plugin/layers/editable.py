@@ -54,7 +54,7 @@ class EditableLabels(ABC):
         )
         self._drawn = np.zeros((0, 0, 0), np.int8)
         self._styled_as: list[Label] | None = None
-        self._pressed = self._touched = self._has_history = False
+        self._touched = self._has_history = False
         session.settling.connect(self._collect)
         session.moved.connect(self.restore)
         session.panned.connect(self._on_panned)
@@ -113,13 +113,13 @@ class EditableLabels(ABC):
     # From the layer to the store.
 
     def _on_drag(self, layer: Labels, event: Any) -> Iterator[None]:
-        self._pressed = True
+        self._session.press(True)
         try:
             yield
             while event.type == "mouse_move":
                 yield
         finally:
-            self._pressed = False
+            self._session.press(False)
             self._session.jobs.soon(self._collect_when_released)
 
     def _on_paint(self) -> None:
@@ -132,7 +132,7 @@ class EditableLabels(ABC):
         self._session.jobs.soon(self._collect_when_released)
 
     def _collect_when_released(self) -> None:
-        if not self._pressed:
+        if not self._session.painting:
             self._collect()
 
     def _collect(self) -> None:
@@ -215,7 +215,7 @@ class EditableLabels(ABC):
 
     def _follow_view(self) -> None:
         crop, flat = self.crop, self._session.flat
-        if self._pressed:
+        if self._session.painting:
             self._on_panned()
         elif crop and flat and self.layer and not crop.serves(*flat.in_view(self._session.viewer)):
             self.restore()

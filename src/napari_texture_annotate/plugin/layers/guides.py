@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from psygnal import Signal
 
 from ...features.resolution import patch_size, patch_window
-from ...project.state import State
+from ..scales import as_zoomed
 from ..session import Session
 from . import keys
 from .managed import GUIDE, ManagedLayer
@@ -36,8 +36,10 @@ class Grid:
     def __init__(self, session: Session) -> None:
         self.on = False
         self._session, self._managed = session, _line_layer(session, "Grid", 0.6)
+        self._size: tuple[float, float] | None = None
         session.moved.connect(self._draw)
-        session.edited.connect(self._on_edited)
+        session.edited.connect(self._follow_scale)
+        session.panned.connect(self._follow_scale)
         session.viewer.layers.events.removed.connect(self._on_removed)
 
     @property
@@ -50,10 +52,17 @@ class Grid:
             self._draw()
             self.switched.emit(on)
 
-    def _on_edited(self, before: State) -> None:
-        state = self._session.state
-        if state.settings != before.settings or state.images is not before.images:
-            self._draw()
+    def _patch_size(self) -> tuple[float, float] | None:
+        """Return None if there is nothing to draw. With no marks yet, the zoom sets the scale."""
+        session = self._session
+        image, state = session.image, session.state
+        if not (self.on and image and session.flat and image.name in state.images):
+            return None
+        return patch_size(state if state.examples else as_zoomed(session), image)
+
+    def _follow_scale(self) -> None:
+        if self._patch_size() != self._size:
+            self._session.jobs.soon(self._draw)
 
     def _on_removed(self, event: Any) -> None:
         if self._managed.holds(event.value):
@@ -61,11 +70,11 @@ class Grid:
 
     def _draw(self) -> None:
         session = self._session
-        image, state = session.image, session.state
-        if not (self.on and image and session.flat and image.name in state.images):
+        image, size = session.image, self._patch_size()
+        self._size = size
+        if not (size and image and session.flat):
             self._managed.clear()
             return
-        size = patch_size(state, image)
         ys, xs = (
             np.append(np.arange(0, length, step), length)
             for length, step in zip(image.sizes[0], size, strict=True)

@@ -22,6 +22,8 @@ from ...project.admitting import sifted
 from ...project.state import State
 from ..dialogs import Question
 from ..session import Session
+from ..wording import listing
+from .display import own_transform
 from .image_layers import (
     READ_FROM,
     Snapshot,
@@ -37,7 +39,6 @@ FIRST_FILES = 100
 """So many files of a folder are shown, and can be worked on, while the rest are being opened."""
 BATCH = 250
 """So many of the rest join the collection at a time, which keeps the window responsive."""
-MOST_NAMED = 200
 
 Source = TypeVar("Source")
 Read = TypeVar("Read")
@@ -214,6 +215,7 @@ class ImageLoader:
         for group, image in zip(groups, known, strict=True):
             if image := image or next(added):
                 taken[image.name] = group
+                _give_pixel_size(group, image)
         if not taken:
             return
         replaced = [layer for name in instead_of for layer in self._switcher.layers.pop(name)]
@@ -284,6 +286,16 @@ def is_marked(state: State, name: str) -> bool:
     )
 
 
+def _give_pixel_size(layers: Sequence[ImageLayer], image: Image) -> None:
+    """Where the project corrects a file's pixel size, correct the layers that our reader made."""
+    for layer in layers:
+        read = layer.metadata.get(READ_FROM)
+        if read and with_size(read, pixel_size_of(layer)) is read:
+            for key, value in own_transform(image).items():
+                if tuple(value) != tuple(own_transform(read)[key]):
+                    setattr(layer, key, value)
+
+
 def _open_files(paths: Sequence[Path], progress: Progress) -> list[Reading]:
     """Give a reading for each file, or for each position of a file that holds several."""
     files = parallel_map(partial(_attempt, open_images), paths, progress, "Opening images")
@@ -291,10 +303,8 @@ def _open_files(paths: Sequence[Path], progress: Progress) -> list[Reading]:
 
 
 def _refusals(errors: Sequence[InputError]) -> str:
-    """Give each cause on a line of its own, since each names its file."""
-    heading = [f"{len(errors):,} images could not be added."] * (len(errors) > 1)
-    rest = [f"And {len(errors) - MOST_NAMED:,} more."] * (len(errors) > MOST_NAMED)
-    return "\n".join([*heading, *map(str, errors[:MOST_NAMED]), *rest])
+    heading = f"{len(errors):,} images could not be added." * (len(errors) > 1)
+    return listing(heading, [*map(str, errors)])
 
 
 def _attempt(read: Callable[[Source], Read], source: Source) -> Read | InputError:

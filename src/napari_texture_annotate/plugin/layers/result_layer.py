@@ -16,6 +16,7 @@ from psygnal import Signal
 from ...images import Image
 from ...parallel import Progress
 from ..jobs.blocks import fill_view
+from ..scales import is_vast
 from ..session import Session
 from . import keys
 from .lazy_levels import LazyLevels, View
@@ -27,6 +28,9 @@ if TYPE_CHECKING:
 WHOLE_RESULT = 25_000_000
 """Up to this many pixels, a plane's result is computed whole, and its layer is not multiscale."""
 MAX_TEXTURE = 16384
+TOO_MANY_PATCHES = (
+    "At this scale the plane has too many patches to show: set a region, or pin a coarser scale."
+)
 
 Compute = Callable[["Result", Progress, Callable[[Any], None]], Any]
 """Gives a layer's values, on a worker. It may hand unfinished ones to its last argument."""
@@ -80,6 +84,12 @@ class ResultLayer(ABC):
             self._on = on
             self._lay_out()
             self.switched.emit(on)
+
+    def blank(self) -> None:
+        """Take the values off the layer, until it is next drawn."""
+        if self._drawn and self._session.image:
+            self._drawn = None
+            self._prepare(self._session.image, blank=True)
 
     def plan(self) -> Draw | None:
         """Return the work that brings the layer up to date with a result, if it is shown."""
@@ -148,9 +158,8 @@ class ResultLayer(ABC):
                 setattr(layer, key, value)
 
     def _on_answered(self) -> None:
-        if self._session.result is None and self._drawn and self._session.image:
-            self._drawn = None
-            self._prepare(self._session.image, blank=True)
+        if self._session.result is None:
+            self.blank()
 
     def _on_chosen(self) -> None:
         if self._styled and self.layer is not None and self._styled[1] != self._content().key:
@@ -242,13 +251,19 @@ class PatchResultLayer(ResultLayer):
         return self._session.plane
 
     def _computer(self, content: Content, image: Image, part: Any) -> Compute:
-        def compute(result: Result, *_: object) -> tuple[NDArray, tuple[float, float]]:
+        def compute(result: Result, *_: object) -> tuple[NDArray, tuple[float, float]] | None:
+            if is_vast(result.state, image):
+                return None
             values = content.values(result, image.name, part).astype(content.dtype)
             return values, result.patch_size(image.name)
 
         return compute
 
     def _apply(self, result: Result, content: Content, part: Any, values: Any) -> None:
+        if values is None:
+            self.switch(False)
+            self._session.warn(TOO_MANY_PATCHES)
+            return
         assert self._session.flat
         patches, size = values
         self._show(patches, self._session.flat.transform(step=size), content)

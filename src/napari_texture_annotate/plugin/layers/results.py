@@ -21,6 +21,12 @@ from .result_layer import Content, PatchResultLayer, PixelResultLayer, ResultLay
 if TYPE_CHECKING:
     from ...project.result import Result
 
+MODEL_COLOURS = (
+    *PALETTE,
+    *("#ffffff", "#aaffc3", "#88ccee", "#661100", "#ee8866", "#ff2299", "#888888", "#99ff00"),
+)
+"""One for each model of the largest society."""
+
 
 class Results:
     """The labels, always shown, and four layers that the user may switch on."""
@@ -107,5 +113,5 @@ def _confidence_colours() -> Colormap:
 
 def model_labels(models: tuple[str, ...]) -> dict[str, Label]:
     """Give each model the value and the colour that it has on the "Models" layer."""
-    colours = cycle((*PALETTE, "#ffffff", "#888888", "#88ccee", "#661100", "#ee8866"))
+    colours = cycle(MODEL_COLOURS)
     return {name: Label(name, value, next(colours)) for value, name in enumerate(models, 1)}

@@ -14,6 +14,7 @@ from ...images import Image
 from ...images.rasterising import rasterise
 from ...project.project import Project
 from ...project.state import Example, Outline, State
+from ..scales import mark_step
 from ..session import Session
 from . import keys
 from .label_style import ensure_label, example_colour, label_of, signed_value
@@ -127,8 +128,9 @@ class ShapeExamples:
             return
         self._touched = False
         if (drawn := self._drawn(layer)) != self._stored():
+            step = mark_step(self._session)
             with self._session.edit() as project:
-                _replace_shapes(project, *self._where, self._examples(), drawn)
+                _replace_shapes(project, *self._where, self._examples(), drawn, step)
             if self._drawn(layer) != self._stored():
                 self.restore()
 
@@ -179,7 +181,7 @@ def _rounded(drawing: Drawing) -> Drawing:
 
 
 def _replace_shapes(
-    project: Project, image: Image, plane: int, old: list[Example], drawn: list[Drawing]
+    project: Project, image: Image, plane: int, old: list[Example], drawn: list[Drawing], step: int
 ) -> None:
     """Give a plane's examples these shapes. One that was moved or edited keeps its depth."""
     unmatched: dict[Drawing, list[Example]] = defaultdict(list)
@@ -187,7 +189,7 @@ def _replace_shapes(
         if example.outline:
             unmatched[_rounded(Drawing.of(example))].append(example)
     shapes = [
-        unmatched[each].pop(0) if unmatched[each] else _example(project, image, plane, each)
+        unmatched[each].pop(0) if unmatched[each] else _example(project, image, plane, each, step)
         for each in drawn
     ]
     gone = [example for examples in unmatched.values() for example in examples]
@@ -200,11 +202,11 @@ def _replace_shapes(
     project.add_examples(new[start:])
 
 
-def _example(project: Project, image: Image, plane: int, drawing: Drawing) -> Example:
+def _example(project: Project, image: Image, plane: int, drawing: Drawing, step: int) -> Example:
     outline, code = drawing
     if outline.kind not in KINDS:
         raise InputError(f"A {outline.kind} has no inside: draw a rectangle, ellipse or polygon.")
-    pixels = rasterise(outline.kind, outline.vertices, image.sizes[0])
+    pixels = rasterise(outline.kind, outline.vertices, image.sizes[0], min_step=step)
     if pixels is None:
         raise InputError(f"The shape holds no pixel of image {image.name!r}.")
     value = ensure_label(project, abs(code)).value

@@ -14,6 +14,7 @@ from ...layers.tools import Tool
 from ...workspace import workspace_for
 from ..opening import dock_names, open_dock
 from ..widgets.basic import Choice, Policy, WhenSeen, button, row, switch, toggle
+from ..widgets.scale import ScaleChoice
 from ..widgets.status import Status
 from .drops import Drops
 from .images_panel import ImagesPanel
@@ -51,6 +52,7 @@ class AnnotateDock(widgets.Container):
         self.undo = button("↶", session.undo, "Undo (Ctrl+Z)", width=26)
         self.redo = button("↷", session.redo, "Redo (Ctrl+Shift+Z)", width=26)
         self.spread = Choice(SPREADS, self._set_spread)
+        self.scale = ScaleChoice(session)
         results = workspace.results
         self.views = {
             "grid": switch("Grid", workspace.grid, "The grid of patches"),
@@ -76,6 +78,7 @@ class AnnotateDock(widgets.Container):
                 self.label_list,
                 row(*self.tools.buttons.values(), self.negative, self.undo, self.redo),
                 row(_caption("Spread"), *self.spread.buttons.values()),
+                row(_caption("Scale"), self.scale),
                 row(_caption("Show"), *self.views.values()),
                 row(self.suggest, self.sample),
                 self.status,
@@ -131,9 +134,10 @@ class AnnotateDock(widgets.Container):
     def _show_accuracy(self, accuracy: float | None) -> None:
         if accuracy is not None:
             self.status.advise(
-                f"{accuracy:.0%} of your marks are labelled rightly when each is left out.",
-                "This estimates the accuracy in places like those that you marked. It is no "
-                "measure of a whole image, or of images without marks.",
+                f"{accuracy:.0%} of your marks are labelled rightly when each is left out. "
+                "Corrections lower this.",
+                "Corrections lie in the hardest places, so this can fall while the labels improve. "
+                "It is no measure of a whole image, or of images without marks.",
             )
         elif len(self._session.state.labels) < 2:
             self.status.advise("Press + Label, and dab something that differs.")

@@ -7,11 +7,13 @@ from collections.abc import Mapping
 from itertools import count
 
 from magicgui import widgets
+from napari import Viewer
 from qtpy import QtCore, QtGui, QtWidgets
 
 from ....project.state import Label
 from ...layers.label_style import ensure_label, label_of
 from ...workspace import Workspace
+from ..opening import open_dock
 from ..widgets.basic import CURRENT, WhenSeen, button, row, swatch, tip, toggle
 
 COLUMNS = {
@@ -19,7 +21,7 @@ COLUMNS = {
     "Marks": "Its examples, and after a minus its negatives",
     "Here": "Its share of the plane in view",
     "All": "Its share of the collection; with ~ while that is still being measured",
-    "Models": "The models whose covers explain its examples",
+    "Models": "The fewest models that give it alone, found when painting pauses. Click for more",
 }
 NAME, MARKS, HERE, ALL, MODELS = range(len(COLUMNS))
 ROW_HEIGHT = 19
@@ -31,7 +33,6 @@ class LabelsPanel(widgets.Container):
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._session = workspace, workspace.session
         self._rows: list[Label] = []
-        self._summaries: dict[int, str] = {}
         self.table = widgets.Table(columns=list(COLUMNS))
         self.add = button("+ Label", self._add, "Add a label, name it, and teach it next")
         self.delete = button(
@@ -47,10 +48,9 @@ class LabelsPanel(widgets.Container):
         self.native.layout().setSpacing(3)
         self._set_up(self.table.native)
         self._figures = WhenSeen(self, self._session, self._refresh_figures)
-        self._explanations = WhenSeen(self, self._session, self._explain)
         self._session.edited.connect(self._refresh_rows)
         self._session.chosen.connect(self._refresh_rows)
-        self._session.answered.connect(self._explanations.outdate)
+        workspace.explanations.changed.connect(self._refresh_models)
         for signal in self._session.edited, self._session.moved, workspace.areas.changed:
             signal.connect(self._figures.outdate)
         self._refresh_rows()
@@ -84,7 +84,7 @@ class LabelsPanel(widgets.Container):
             "QLineEdit { padding: 0; min-height: 0 }"
         )
         table.currentCellChanged.connect(self._on_pick)
-        table.cellClicked.connect(self._on_pick)
+        table.cellClicked.connect(self._on_click)
         table.itemChanged.connect(self._on_rename)
         if delegate := table.itemDelegate():
             delegate.closeEditor.connect(self._give_back_keys)
@@ -107,6 +107,7 @@ class LabelsPanel(widgets.Container):
                     self._fill_row(index, label)
                 self._refresh_figures()
             table.selectRow(rows.index(current))
+        self._refresh_models()
         self.overlaps.native.setChecked(current.overlaps)
         self.delete.enabled = session.label is not None
 
@@ -132,30 +133,27 @@ class LabelsPanel(widgets.Container):
                 cells = {
                     MARKS: f"{marks[label.value, False]}"
                     + (f" \N{MINUS SIGN}{against}" if against else ""),
-                    MODELS: self._summaries.get(label.value, ""),
                 }
                 # While a new result is being measured, the last shares stay.
                 if areas.by_plane or session.result is None:
                     cells[HERE] = _share(here, label)
-                    cells[ALL] = rough + _share(areas.totals, label)
+                    cells[ALL] = (share := _share(areas.totals, label)) and rough + share
                 for column, words in cells.items():
                     table.item(index, column).setText(words)
-                table.item(index, MODELS).setToolTip(tip(cells[MODELS]))
 
-    def _explain(self) -> None:
-        result = self._session.result
-        labels = result.state.labels.values() if result else ()
-        self._session.jobs.start(
-            "summaries",
-            lambda _: {each.value: result.explain(each.name).summary for each in labels if result},
-            self._show_summaries,
-            activity="Explaining",
-            quiet=True,
-        )
+    def _refresh_models(self) -> None:
+        table, known = self.table.native, self._workspace.explanations.by_label
+        marked = {each.value for each in self._session.state.examples}
+        with QtCore.QSignalBlocker(table):
+            for index, label in enumerate(self._rows):
+                item, explanation = table.item(index, MODELS), known.get(label.value)
+                item.setText(explanation.summary if explanation else "…" * (label.value in marked))
+                item.setToolTip(tip(explanation.sentence) if explanation else "")
 
-    def _show_summaries(self, summaries: dict[int, str]) -> None:
-        self._summaries = summaries
-        self._refresh_figures()
+    def _on_click(self, index: int, column: int) -> None:
+        self._on_pick(index)
+        if column == MODELS and isinstance(viewer := self._session.viewer, Viewer):
+            open_dock(viewer, "Explain")
 
     def _on_pick(self, index: int) -> None:
         if 0 <= index < len(self._rows):

@@ -17,6 +17,7 @@ from ....exchange.pictures import tint
 from ....images import Image
 from ....images.formats import SUFFIXES
 from ...jobs.propagation import PROPAGATE
+from ...scales import is_vast
 from ...session import Session
 from ..widgets.basic import CURRENT, SETTLE, tip
 from ..widgets.gallery import picture_of, pixmap
@@ -197,6 +198,7 @@ def _draw(
             known.plain is None
             or result is None
             or result.state.images.get(image.name) is not image
+            or is_vast(result.state, image)
         ):
             return known.plain, known.plain
         step = max(max(image.sizes[0]) // SIDE, 1)

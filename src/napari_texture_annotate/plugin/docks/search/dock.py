@@ -20,7 +20,7 @@ class SearchDock(widgets.Container):
         self.intervals = IntervalsPanel(workspace)
         self.similar = SimilarPanel(workspace)
         self.categories = CategoriesPanel(workspace)
-        self.specialists = SpecialistsPanel(workspace.session)
+        self.specialists = SpecialistsPanel(workspace.session, workspace.explanations)
         body = scrolling(
             self.similar.widget,
             self.intervals.widget,

@@ -2,27 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
-
 from qtpy import QtCore, QtGui, QtWidgets
 
-from ....parallel import Progress
+from ...jobs.explanations import Explanations
 from ...session import Session
 from ..widgets.basic import Policy, WhenSeen, column, hosting, text, tip
 
-if TYPE_CHECKING:
-    from ....project.result import Result
-
-SPECIALISTS = "specialists"
 ROW, NARROWEST = 18, 33
-Shares = dict[str, Mapping[str, float]]
-"""By label and by model: its part in explaining the label."""
 
 
 class SpecialistsPanel:
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, session: Session, explanations: Explanations) -> None:
+        self._session, self._explanations = session, explanations
         self.caption = text()
         self.table = table = QtWidgets.QTableWidget()
         table.setEditTriggers(table.EditTrigger.NoEditTriggers)
@@ -42,29 +33,25 @@ class SpecialistsPanel:
         self._plot = hosting(table)
         self.widget = column(self.caption, self._plot)
         self._seen = WhenSeen(self.widget, session, self._refresh)
-        session.answered.connect(self._seen.outdate)
+        for signal in session.answered, explanations.changed:
+            signal.connect(self._seen.outdate)
         self._refresh()
 
     def _refresh(self) -> None:
-        if (result := self._session.result) is None:
-            self._session.jobs.cancel(SPECIALISTS)
+        result, known = self._session.result, self._explanations.by_label
+        if result is None:
             self.caption.value, self._plot.visible = "Mark some examples first.", False
             return
-
-        def work(progress: Progress) -> Shares:
-            shares: Shares = {}
-            for label in result.state.labels:
-                progress("Explaining", len(shares), len(result.state.labels))
-                shares[label] = result.explain(label).shares
-            return shares
-
-        self._session.jobs.start(SPECIALISTS, work, lambda s: self._show(result, s), quiet=True)
-
-    def _show(self, result: Result, shares: Shares) -> None:
         from ....features.models import available_models  # The result has loaded them.
 
-        table, shares = self.table, {label: each for label, each in shares.items() if each}
-        self.caption.value = "Each model's percentage of a label's vote."
+        table, explained = self.table, [each for _, each in sorted(known.items())]
+        shares = {each.label: each.shares for each in explained if each.shares}
+        if shares:
+            self.caption.value = "Each model's share, in percent, in setting a label apart."
+        elif any(each.covers for each in explained):
+            self.caption.value = "Covers have no shares. The Explain dock lists them."
+        else:
+            self.caption.value = "This fills in when painting pauses."
         self._plot.visible = bool(shares)
         table.setRowCount(len(result.models))
         table.setColumnCount(len(shares))

@@ -14,6 +14,7 @@ from ....parallel import Progress
 from ... import dialogs
 from ...project_file import ProjectFile
 from ...session import Session
+from ...wording import listing
 from ..widgets.basic import button, heading, row, scrolling, tip
 from .prepare import MODEL_FILES, MODEL_SUFFIX
 
@@ -150,8 +151,8 @@ class ExportTab:
                     "examples. Files that you have edited are kept in any case.",
                     {"Replace them": partial(self._write, folder, write, True)},
                 )
-            elif outcome.failed:
-                self._session.warn(" ".join((outcome.sentence, *[*outcome.failed.values()][:3])))
+            elif remarks := [*outcome.failed.values(), *outcome.notes]:
+                self._session.warn(listing(outcome.sentence, remarks))
             else:
                 self._session.say(f"{outcome.sentence} See {folder}")
 

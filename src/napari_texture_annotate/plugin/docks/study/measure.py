@@ -78,6 +78,7 @@ class MeasureTab:
 
     def refresh(self) -> None:
         session, view = self._session, self._view
+        session.refresh()
         ready = session.result is not None and session.image is not None
         self.finish.enabled = self.split.enabled = ready
         self.finish.text = "Correct" if self._finishing.finished else "Finish"
@@ -132,7 +133,11 @@ class MeasureTab:
         self.note.value = note.strip()
 
     def _save(self) -> None:
-        if (table := self._full) is not None:
+        before = self._session.state
+        self._session.refresh()
+        if self._session.state is not before:
+            self._session.warn("An image has changed on disk: save once it is measured again.")
+        elif (table := self._full) is not None:
             name = AREA_FILES.get(self._view, self._view)
             self._project_file.save_beside(
                 "table", name, lambda path, *_: exchange.write_csv(path, table)

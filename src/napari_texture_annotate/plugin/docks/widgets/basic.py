@@ -145,6 +145,20 @@ class Choice(Generic[Key]):
         self.show(self._shown)
 
 
+class Folded(widgets.Container):
+    """Details that a click on their caption shows and hides."""
+
+    def __init__(self, caption: str, *parts: widgets.Widget) -> None:
+        self.details = column(*parts)
+        self.opener = toggle(caption, self._unfold)
+        super().__init__(labels=False, widgets=[self.opener, self.details])
+        self.margins = (0, 0, 0, 0)
+        self._unfold(False)
+
+    def _unfold(self, shown: bool) -> None:
+        self.details.visible = shown
+
+
 class WhenSeen(QtCore.QObject):
     """Refreshes a panel after a change, but not before it is on screen."""
 
