@@ -227,16 +227,18 @@ def test_stage_weights_minimise_the_cross_entropy_under_their_prior(useful):
     truth, scores = random.integers(2, size=400), 3 + 0.4 * random.normal(size=(2, 400, 2))
     scores[useful] += 0.5 * np.eye(2)[truth]
 
-    def loss(factors):
-        total = np.insert(np.tensordot(factors * prior, scores, 1), 0, 0, axis=1)
+    def loss(fitted):
+        total = np.insert(np.tensordot(fitted[:2] * prior, scores, 1) + fitted[2:], 0, 0, axis=1)
         wrongness = -special.log_softmax(total, axis=1)[np.arange(400), truth + 1].mean()
-        stiffness = np.where(factors > 1, AREA_TO_RAISE, AREA_TO_LOWER) / 120_000
-        return wrongness + stiffness @ np.square(factors - 1) / 2
+        rising = (fitted > 1) & [True, True, False, False]
+        stiffness = np.where(rising, AREA_TO_RAISE, AREA_TO_LOWER) / 120_000
+        return wrongness + stiffness @ np.square(fitted - [1, 1, 0, 0]) / 2
 
-    best = optimize.minimize(loss, [1, 1], bounds=[(0.1, 3)] * 2).x
-    found = stage_weights(scores, np.eye(3, dtype=bool)[truth + 1], 120_000) / prior
-    np.testing.assert_allclose(found, best, atol=0.02)
-    assert found[useful] > found[1 - useful]
+    best = optimize.minimize(loss, [1, 1, 0, 0], bounds=[(0.1, 3)] * 2 + [(None, None)] * 2).x
+    allowed = np.eye(3, dtype=bool)[truth + 1]
+    weights, offsets = stage_weights(scores, allowed, np.full(400, 1 / 400), 120_000)
+    np.testing.assert_allclose([*weights / prior, *offsets], best, atol=0.03)
+    assert (weights / prior)[useful] > (weights / prior)[1 - useful]
 
 
 @given(st.lists(st.tuples(st.integers(1, 30), st.integers(1, 4)), min_size=2, max_size=3))

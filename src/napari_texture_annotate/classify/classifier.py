@@ -37,7 +37,10 @@ class Classifier:
         return next(contest for contest in self.contests if value in contest.values)
 
     def restricted(self, names: frozenset[str], value: int) -> Classifier:
-        """Return what some of the models alone make of the contest that a label is in."""
+        """Return what some of the models alone make of the contest that a label is in.
+
+        Without the examples only the vote can be learned again, so this is an approximation.
+        """
         society, dimensions = self.society.restricted(names)
         whole = self.contest_of(value)
         contest = whole.restricted(society, dimensions, with_pixels=PIXEL in names)

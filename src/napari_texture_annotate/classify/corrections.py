@@ -7,19 +7,24 @@ to the places that are nearly identical to it, which are mostly those right besi
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..features.arrays import Floats
+from .marks import ranks_in
 from .society import Society
 
-MAX_POINTS = 512
+POINTS = (512, 2048)
+"""Between these bounds, a round has as many corrections as there are wrong marks."""
 MAX_RANK = 16
 """Only a mark's first cells are checked. The others lie inside large marks, and have no beside."""
 MARGIN = 1.0
 """The lead that an example should have."""
+ROUNDS = 3
+"""One correction can spoil another mark nearby, which the next round then corrects."""
 GAIN = 2.0
 """A cell's neighbours are less than identical to it, so more is added than it lacks itself."""
 REFERENCE_REACHED = 4
@@ -41,22 +46,47 @@ class Corrections:
 
     @classmethod
     def fit(
-        cls, society: Society, points: Floats, signs: NDArray, lacking: NDArray, ranks: NDArray
+        cls,
+        society: Society,
+        points: Floats,
+        marks: NDArray,
+        signs: NDArray,
+        lead_with: Callable[[NDArray], NDArray],
     ) -> Corrections:
-        """Correct the points that are `lacking` some lead, each mark's first ones before others.
+        """Correct those of some marked cells whose label does not lead.
 
-        `signs` is (points, labels): 1 for a positive's label, -1 for a negative's, and else 0.
+        Parameters
+        ----------
+        points, marks
+            The cells, and a number for the mark of each.
+        signs
+            (cells, labels): 1 for a positive's label, -1 for a negative's, and else 0.
+        lead_with
+            Gives each cell's lead when (cells, labels) scores are added.
         """
-        rows = np.sort(np.lexsort((-lacking, ranks))[:MAX_POINTS])
-        if not len(rows) or not society.members:
-            return cls.none(points.shape[1], signs.shape[1])
-        near = society.likeness_to_reference(points[rows])
-        reached = min(REFERENCE_REACHED, near.shape[1])
-        floors = np.partition(near, -reached, axis=1)[:, -reached].clip(max=1 - LEAST_REACH)
-        reach = (society.likeness(points[rows], points[rows]) - floors).clip(0)
-        together = (reach * (signs[rows] @ signs[rows].T > 0)).sum(axis=1)
-        sizes = GAIN * lacking[rows] / together
-        return cls(points[rows], floors, (signs[rows] * sizes[:, None]).astype(np.float32))
+        added, none = np.zeros(signs.shape), cls.none(points.shape[1], signs.shape[1])
+        parts = [(none.points, none.floors, none.coefficients)]
+        for _ in range(ROUNDS if society.members else 0):
+            lead = lead_with(added)
+            if not len(rows := _worst_of_each(lead, marks)):
+                break
+            near = society.likeness_to_reference(points[rows])
+            reached = min(REFERENCE_REACHED, near.shape[1])
+            floors = np.partition(near, -reached, axis=1)[:, -reached].clip(max=1 - LEAST_REACH)
+            reach = (society.likeness(points[rows], points) - floors[:, None]).clip(0)
+            together = (reach[:, rows] * (signs[rows] @ signs[rows].T > 0)).sum(axis=0)
+            coefficients = signs[rows] * (GAIN * (MARGIN - lead[rows]) / together)[:, None]
+            added += reach.T @ coefficients
+            parts.append((points[rows], floors, coefficients.astype(np.float32)))
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _worst_of_each(lead: NDArray, marks: NDArray) -> NDArray[np.intp]:
+    """Choose wrong cells: each mark's worst before any other."""
+    rows = np.argsort(lead, kind="stable")[: np.count_nonzero(lead < 0)]
+    turns = ranks_in(marks[rows])
+    count = np.clip(np.count_nonzero(turns == 0), *POINTS)
+    return np.sort(rows[np.argsort(turns, kind="stable")[:count]])
 
 
 def leads(scores: NDArray, allowed: NDArray) -> NDArray:

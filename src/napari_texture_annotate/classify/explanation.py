@@ -6,7 +6,7 @@ best is then run on the images, so the agreement that is reported has been measu
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,6 +17,7 @@ from ..features.arrays import Floats
 from ..features.grid import Tile
 from ..features.hashing import shuffled
 from ..features.models import PIXEL
+from .classifier import Classifier
 from .contest import Contest
 from .marks import ranks_in
 from .predictor import Predictor
@@ -38,10 +39,20 @@ class Union:
 
 
 class UnionSearch:
-    """Explains the labels of one contest by what they are on some tiles."""
+    """Explains the labels of one contest by what they are on some tiles.
 
-    def __init__(self, predictor: Predictor, contest: Contest, tiles: Sequence[Tile]) -> None:
+    `relearn` gives the classifier of some models alone.
+    """
+
+    def __init__(
+        self,
+        predictor: Predictor,
+        contest: Contest,
+        tiles: Sequence[Tile],
+        relearn: Callable[[frozenset[str], int], Classifier],
+    ) -> None:
         self._predictor, self._contest, self._tiles = predictor, contest, tiles
+        self._relearn = relearn
         self._society = predictor.society
         self._estimates: dict[frozenset[str], NDArray] = {}
         self._runs: dict[frozenset[str], NDArray] = {}
@@ -98,7 +109,7 @@ class UnionSearch:
 
     def _run(self, names: set[str]) -> NDArray:
         if (key := frozenset(names)) not in self._runs:
-            alone = self._predictor.classifier.restricted(key, self._contest.values[0])
+            alone = self._relearn(key, self._contest.values[0])
             self._runs[key] = self._predicted(Predictor(self._predictor.store, alone))
         return self._runs[key]
 

@@ -73,10 +73,10 @@ class MarkSample:
 def sample_marks(
     store: FeatureStore, recipe: Recipe, tile: Tile, sets: Sequence[PixelSet], most: int
 ) -> MarkSample:
-    """Sample the union of some pixel sets: at `most` cells, among which the marks take turns."""
+    """Sample the union of some pixel sets: a cell of each mark, and more up to `most` in all."""
     mask = rasterise(store, tile, sets)
     filled = count_pixels(mask, tile, tile.cell)
-    marks = ndimage.label(filled, np.ones((3,) * filled.ndim))[0]
+    marks = ndimage.label(_touching(mask, filled, *tile.cell), np.ones((3, 3)))[0][::2, ::2]
     filled, marks = filled.ravel(), marks.ravel()
     areas = np.bincount(marks, filled)
     widths = np.sqrt(np.maximum(areas, 1))
@@ -127,10 +127,11 @@ def ranks_in(groups: NDArray) -> NDArray[np.int64]:
 
 
 def _taking_turns(groups: NDArray, most: int) -> NDArray[np.intp]:
-    """Choose at `most` elements, in order: every group's first before any group's second."""
+    """Choose every group's first element, and then others in turns, up to `most` in all."""
     if len(groups) <= most:
         return np.arange(len(groups))
-    return np.sort(np.argsort(ranks_in(groups), kind="stable")[:most])
+    ranks = ranks_in(groups)
+    return np.sort(np.argsort(ranks, kind="stable")[: max(most, np.count_nonzero(ranks == 0))])
 
 
 def union(memo: Memo, sets: Sequence[PixelSet], ys: NDArray, xs: NDArray) -> NDArray[np.bool_]:
@@ -222,6 +223,30 @@ def _count(mask: NDArray, top: int, left: int, tall: int, wide: int) -> NDArray[
                 sums[x], room = 0, room - 1
                 if not room:
                     column, room = column + 1, wide
+    return out
+
+
+@kernel
+def _touching(mask: NDArray, filled: NDArray, tall: int, wide: int) -> NDArray[np.int64]:
+    """Lay the cells out with gaps, and bridge each gap across which marked pixels touch.
+
+    Labelling that is much quicker than labelling the pixels.
+    """
+    out = np.zeros((2 * filled.shape[0], 2 * filled.shape[1]), np.int64)
+    for row in range(filled.shape[0]):
+        for column in range(filled.shape[1]):
+            if not filled[row, column]:
+                continue
+            out[2 * row, 2 * column] = 1
+            top, left = row * tall, column * wide
+            for step in range(tall + wide):  # down the left side, and then along the top
+                y, x = (top + step, left) if step < tall else (top, left + step - tall)
+                if y >= mask.shape[0] or x >= mask.shape[1] or not mask[y, x]:
+                    continue
+                for aside in range(-1, 2):
+                    v, u = (y + aside, x - 1) if step < tall else (y - 1, x + aside)
+                    if 0 <= v < mask.shape[0] and 0 <= u < mask.shape[1] and mask[v, u]:
+                        out[row + v // tall, column + u // wide] = 1
     return out
 
 

@@ -120,8 +120,9 @@ class Society:
         )
         recipe = replace(self.recipe, revisions=revisions)
         reference, beside = (each.take(kept, axis=1) for each in (self.reference, self.beside))
-        society = self._of(recipe, members, reference, beside, self.reference_pixels)
-        return replace(society, guide=self.guide) if society.guide else society, kept
+        pixels = self.reference_pixels[:, : None if PIXEL in names else 0]
+        society = self._of(recipe, members, reference, beside, pixels)
+        return replace(society, guide=self.guide) if PIXEL in names else society, kept
 
     @classmethod
     def _of(
@@ -136,8 +137,7 @@ class Society:
         members = tuple(replace(member, weight=member.weight / total) for member in members)
         finest = sum(member.dimensions for member in members if member.step == members[0].step)
         affinity = _affinity(reference[:, :finest], beside[:, :finest])
-        seen = pixels[: None if PIXEL in recipe.names else 0]
-        guide = Guide.fit(own_values(seen, recipe.channels))
+        guide = Guide.fit(own_values(pixels, recipe.channels))
         return cls(recipe, members, guide, affinity, reference, beside, pixels)
 
     @cached_property

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from ..parallel import parallel_map
 from .contest import Contest, fit_vote
-from .corrections import MARGIN, MAX_RANK, Corrections, leads
+from .corrections import MAX_RANK, Corrections, leads
+from .marks import ranks_in
 from .pixel_model import PixelModel, PixelTask, resampled
 from .society import Society
 from .training_set import ExampleCells, ExamplePixels, TrainingSet
@@ -19,9 +20,13 @@ from .uncertainty import Uncertainty
 from .vote import Regression, Vote, Voters, choose_voters
 from .weighting import prior_weights, stage_weights
 
-TESTED_PIXELS, CHECKED_CELLS = 512, 768
+TESTED_PIXELS = 512
+CHECKED_CELLS = (768, 8192)
+"""Between these bounds, as many cells are checked as there are marks."""
 TRIAL_SHARE = 1 / 3
 """Of the pixel model's steps, for the two models that are only trained to be tested."""
+COMMONNESS = 0.7
+"""A label is tested by this power of its area. Below 1, rare ones have more say."""
 OWN_SHARE = 0.5
 """Scores are smoothed, so a mark gets about this much of what it votes for itself."""
 GUESSED_SHARE, GUESSES_UP_TO = 0.5, 550
@@ -95,20 +100,21 @@ class Training:
         halves = [alike[:, : len(self.voting)] @ half for half in self.half_votes]
         unseen = np.where(self.folds[0][tried, None], halves[1], halves[0])
 
-        weights = prior_weights(len(self.values))
+        weights, offsets = prior_weights(len(self.values)), np.zeros(len(self.values))
         if len(tested):
             scores = [unseen[tried.searchsorted(cell_of[tested])], self._unseen_pixels(tested)]
-            weights = stage_weights(np.array(scores), allowed[tested], pixels.areas.sum())
+            kinds = self._kinds()
+            shares = np.bincount(kinds, pixels.areas)[kinds[tested]] ** COMMONNESS
+            weights, offsets = stage_weights(
+                np.array(scores), allowed[tested], shares / shares.sum(), pixels.areas.sum()
+            )
 
         voted = OWN_SHARE * alike @ self.vote.coefficients + (1 - OWN_SHARE) * unseen
-        at, worst = tried.searchsorted(cell_of[checked]), np.full(len(tried), np.inf)
-        scores = weights[0] * voted[at] + weights[1] * own[checked]
-        np.minimum.at(worst, at, leads(scores, allowed[checked]))
-        wrong = cells.take(tried[worst < 0])
-        signs = np.equal.outer(wrong.values, self.values) * np.where(wrong.negative, -1, 1)[:, None]
-        lacking = MARGIN - worst[worst < 0]
-        corrections = Corrections.fit(self.society, wrong.points, signs, lacking, wrong.ranks)
+        rows, at = np.unique(cell_of[checked], return_inverse=True)
+        scores = weights[0] * voted[tried.searchsorted(rows)][at] + weights[1] * own[checked]
+        corrections = self._corrections(cells.take(rows), at, scores + offsets, allowed[checked])
         model = model.mixed(weights[1] * np.eye(len(self.values)))
+        model = replace(model, biases=model.biases + offsets.astype(np.float32) * bool(model))
         return Contest(self.values, self.vote, weights[0], model, corrections, self.uncertainty)
 
     def left_out_leads(self) -> tuple[NDArray[np.intp], NDArray]:
@@ -130,6 +136,19 @@ class Training:
         judged = ~firsts.negative & (company > 1) & (firsts.sources >= 0)
         return self.voting[heads[judged]], means[judged]
 
+    def _corrections(
+        self, cells: ExampleCells, cell_of: NDArray, scores: NDArray, allowed: NDArray
+    ) -> Corrections:
+        """Correct some cells by the worst of their pixels, which have these scores so far."""
+
+        def lead_with(added: NDArray) -> NDArray:
+            worst = np.full(len(cells), np.inf)
+            np.minimum.at(worst, cell_of, leads(scores + added[cell_of], allowed))
+            return worst
+
+        signs = np.equal.outer(cells.values, self.values) * np.where(cells.negative, -1, 1)[:, None]
+        return Corrections.fit(self.society, cells.points, cells.marks, signs, lead_with)
+
     def _pixel_model(self) -> PixelModel:
         """Train on all examples and, while those are few, on guesses for the reference pixels.
 
@@ -139,6 +158,8 @@ class Training:
         society, count = self.society, len(self.values)
         if not self.task:
             return PixelModel.empty(count)
+        if not society.members:
+            return self.task.train()
         weights, pixels = prior_weights(count), society.reference_pixels
         scores = society.likeness_to_reference(self.vote.points).T @ self.vote.coefficients
         scores *= weights[0]
@@ -154,10 +175,14 @@ class Training:
         rows = numbers.searchsorted(wanted).clip(max=len(numbers) - 1)
         return np.where(numbers[rows] == wanted, rows, -1)
 
+    def _kinds(self) -> NDArray[np.intp]:
+        """Number each pixel by its label and sign."""
+        pixels = self.examples.pixels
+        return 2 * np.searchsorted(self.values, pixels.values) + pixels.negative
+
     def _known(self) -> NDArray[np.bool_]:
         """Tell for each pixel whether the other half has examples of its label and sign."""
-        pixels, second = self.examples.pixels, self.folds[1]
-        kinds = 2 * np.searchsorted(self.values, pixels.values) + pixels.negative
+        kinds, second = self._kinds(), self.folds[1]
         halves = np.zeros((2, 2 * len(self.values)), bool)
         halves[1 * second, kinds] = True
         return (halves[0] & halves[1])[kinds]
@@ -167,7 +192,7 @@ class Training:
         pixels, fair = self.examples.pixels, np.flatnonzero(self._known() & (cell_of >= 0))
         if not len(fair):
             return fair
-        kinds = 2 * np.searchsorted(self.values, pixels.values[fair]) + pixels.negative[fair]
+        kinds = self._kinds()[fair]
         odds = pixels.areas[fair] / np.bincount(kinds, pixels.areas[fair])[kinds]
         return fair[resampled(odds, TESTED_PIXELS)]
 
@@ -206,10 +231,13 @@ def _checked(cells: ExampleCells, cell_of: NDArray, lead: NDArray) -> NDArray[np
     worst = np.full(len(cells) + 1, np.inf)
     np.minimum.at(worst, cell_of, lead)
     rows = np.flatnonzero((cells.ranks < MAX_RANK) & (cells.sources >= 0))
-    # Corrections are small marks, so those come before large ones that do as badly.
-    sizes = np.bincount(cells.marks)[cells.marks[rows]]
+    rows = rows[np.argsort(worst[rows], kind="stable")]
+    turns = ranks_in(cells.marks[rows])
+    count = np.clip(np.count_nonzero(turns == 0), *CHECKED_CELLS)
+    # After each mark's worst cell come the others of small marks, since corrections are small.
+    sizes = np.bincount(cells.marks)[cells.marks[rows]] * (turns > 0)
     chosen = np.zeros(len(cells) + 1, bool)
-    chosen[rows[np.argsort(worst[rows] + np.log2(sizes), kind="stable")[:CHECKED_CELLS]]] = True
+    chosen[rows[np.argsort(sizes, kind="stable")[:count]]] = True
     return np.flatnonzero(chosen[cell_of])
 
 

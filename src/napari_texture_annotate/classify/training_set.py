@@ -94,6 +94,12 @@ class TrainingSet:
         pixels = self.pixels.take(np.isin(self.pixels.values, values))
         return replace(self, cells=cells, pixels=pixels)
 
+    def seen_by(self, dimensions: NDArray, *, with_pixels: bool) -> TrainingSet:
+        """Return the examples as a part of the society sees them; see `Society.restricted`."""
+        cells = replace(self.cells, points=self.cells.points.take(dimensions, axis=1))
+        features = self.pixels.features[:, : None if with_pixels else 0]
+        return replace(self, cells=cells, pixels=replace(self.pixels, features=features))
+
     def features_of(self, cells: ExampleCells) -> Vectors:
         return {name: each[cells.numbers] for name, each in joined(self.vectors).items()}
 

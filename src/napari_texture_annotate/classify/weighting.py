@@ -22,7 +22,9 @@ def prior_weights(labels: int) -> NDArray[np.float64]:
     return np.array([VOTE_WEIGHT * (max(labels, 2) / 2) ** LABEL_POWER, PIXEL_WEIGHT])
 
 
-def stage_weights(scores: NDArray, allowed: NDArray, area: float) -> NDArray[np.float64]:
+def stage_weights(
+    scores: NDArray, allowed: NDArray, shares: NDArray, area: float
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Find the weights under which the stages' summed scores best predict left-out examples.
 
     Parameters
@@ -31,24 +33,36 @@ def stage_weights(scores: NDArray, allowed: NDArray, area: float) -> NDArray[np.
         (2, examples, labels): the vote's and the pixel model's, each against "no label" at 0.
     allowed
         (examples, 1 + labels): the answers that are right, "no label" first.
+    shares
+        How much each example counts. They sum to one.
     area
         How many marked pixels the examples stand for together.
+
+    Returns
+    -------
+    The two weights, and an offset for each label: the vote does not know how common each is.
     """
-    prior = prior_weights(scores.shape[2])
+    labels = scores.shape[2]
+    prior, start = prior_weights(labels), np.repeat([1.0, 0.0], [2, labels])
     stages = np.zeros((2, *allowed.T.shape))
     stages[:, 1:] = scores.transpose(0, 2, 1) * prior[:, None, None]
-    factors = np.ones(2)
+    fitted = start.copy()
     for _ in range(ITERATIONS):  # Newton's method, on the cross-entropy and a Gaussian prior
-        total = factors[0] * stages[0] + factors[1] * stages[1]
+        total = fitted[0] * stages[0] + fitted[1] * stages[1]
+        total[1:] += fitted[2:, None]
         chances = np.exp(total - total.max(axis=0)) + 1e-9
         chances /= chances.sum(axis=0)
         right = chances * allowed.T
-        centred = (stages - (stages * chances).sum(axis=1, keepdims=True)).reshape(2, -1)
-        slope = -centred @ (right / right.sum(axis=0)).ravel() / len(allowed)
-        rising = np.where(factors == 1, slope < 0, factors > 1)
+        errors, counted = (chances - right / right.sum(axis=0)) * shares, chances * shares
+        centred = stages - (stages * chances).sum(axis=1, keepdims=True)
+        flat, weighted = centred.reshape(2, -1), centred * counted
+        slope = np.concatenate([flat @ errors.ravel(), errors[1:].sum(axis=1)])
+        mixed = weighted[:, 1:].sum(axis=2)
+        offsets = np.diag(counted[1:].sum(axis=1)) - counted[1:] @ chances[1:].T
+        curvature = np.block([[weighted.reshape(2, -1) @ flat.T, mixed], [mixed.T, offsets]])
+        rising = np.where(fitted == 1, slope < 0, fitted > 1) & (start == 1)
         stiffness = np.where(rising, AREA_TO_RAISE, AREA_TO_LOWER) / area
-        slope += stiffness * (factors - 1)
-        curvature = np.diag(stiffness) + (centred * chances.ravel()) @ centred.T / len(allowed)
-        step = np.linalg.solve(curvature, slope).clip(-LONGEST_STEP, LONGEST_STEP)
-        factors = np.clip(factors - step, *BOUNDS)
-    return prior * factors
+        step = np.linalg.solve(curvature + np.diag(stiffness), slope + stiffness * (fitted - start))
+        fitted -= step.clip(-LONGEST_STEP, LONGEST_STEP)
+        fitted[:2] = fitted[:2].clip(*BOUNDS)
+    return prior * fitted[:2], fitted[2:]

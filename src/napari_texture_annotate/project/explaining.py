@@ -186,8 +186,9 @@ class Explainer:
             models = [name for name, size in reach.most_common() if size] or list(reach)
             return Explanation(self._names[value], tuple(models), 1.0, covers=covers)
         contest = predictor.classifier.contest_of(value)
+        relearn = self._learned.relearned if self._learned else predictor.classifier.restricted
         search = self._memo.get(
-            contest.values, lambda: UnionSearch(predictor, contest, self._judged_tiles())
+            contest.values, lambda: UnionSearch(predictor, contest, self._judged_tiles(), relearn)
         )
         union = search.smallest(value)
         return Explanation(self._names[value], union.models, union.agreement, search.shares(value))

@@ -18,6 +18,7 @@ from ..classify.training import Training
 from ..classify.training_set import ExampleCells, TrainingSet
 from ..classify.vote import choose_voters
 from ..features.hashing import shuffled
+from ..features.models import PIXEL
 from ..features.resolution import Resolution
 from .place import Place
 
@@ -57,6 +58,15 @@ class Learned:
                 for row, lead in zip(rows, leads, strict=True)
             ]
         return found
+
+    def relearned(self, names: frozenset[str], value: int) -> Classifier:
+        """Learn the contest that a label is in again, with some of the models alone."""
+        whole, contest = self.classifier, self.classifier.contest_of(value)
+        society, dimensions = whole.society.restricted(names)
+        examples = self.examples.of_labels(contest.values)
+        examples = examples.seen_by(dimensions, with_pixels=PIXEL in names)
+        alone = Training.run(society, examples, contest.values).contest()
+        return Classifier(society, (alone,), whole.fills and contest is whole.contests[0])
 
     def memory(self, value: int, resolution: Resolution) -> Memory:
         """Keep a label's positives, and as negatives all that it was told apart from."""
