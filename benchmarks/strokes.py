@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import dask.array as da
@@ -22,6 +23,8 @@ from skimage import data
 
 from napari_texture_annotate import Project
 from napari_texture_annotate.folders import HOME_VARIABLE
+from napari_texture_annotate.images.pixel_set import PixelSet
+from napari_texture_annotate.project.state import Example
 from napari_texture_annotate.project.warm_up import warm_up
 
 DAB = np.hypot(*np.ogrid[-8:9, -8:9]) <= 8
@@ -148,7 +151,7 @@ def reopen():
         return f"indexing {indexing:.2f} s, reopening to the first labels {again:.2f} s"
 
 
-def indexing(images=1, side=1024, planes=1, channels=3):
+def indexing(images=1, side=1024, planes=1):
     with tempfile.TemporaryDirectory() as folder:
         project = Project()
         if images > 1:
@@ -159,8 +162,40 @@ def indexing(images=1, side=1024, planes=1, channels=3):
             tifffile.imwrite(path, pages, shape=shape, dtype=np.uint8, metadata={"axes": "ZYXS"})
             project.add_image(path)
         else:
-            project.add_image(mosaic(side, channels), axes="YXC")
+            project.add_image(mosaic(side), axes="YXC")
         return f"indexing {timed(project.index):.2f} s"
+
+
+def channels(count):
+    image = mosaic(channels=count)
+    project = taught(image)
+    return f"first labels {timed(lambda: answer(project, 'a')):.2f} s, " + stroke(project)
+
+
+def points(count):
+    """Single pixels, as a table of points gives them, on a megapixel."""
+    project, pixel = taught(mosaic()), np.ones((1, 1), bool)
+    project.add_examples(
+        Example(
+            "a",
+            0,
+            project.labels[str(y // 512 * 2 + x // 512)].value,
+            False,
+            PixelSet(pixel, (y, x)),
+        )
+        for y, x in rng.integers(1024, size=(count, 2)).tolist()
+    )
+    return f"first labels {timed(lambda: answer(project, 'a')):.2f} s, " + stroke(project)
+
+
+def first_run():
+    """From starting Python to the demo's first labels, with nothing compiled and then again."""
+    program = "from napari_texture_annotate import samples; import numpy; "
+    program += "numpy.asarray(samples.demo_project().propagate().labels('field 1'))"
+    with tempfile.TemporaryDirectory() as folder:
+        variables = os.environ | {"NUMBA_CACHE_DIR": folder}
+        run = partial(subprocess.run, [sys.executable, "-c", program], env=variables, check=True)
+        return f"first {timed(run):.1f} s, later {timed(run):.1f} s"
 
 
 CASES = {
@@ -179,8 +214,11 @@ CASES = {
     "200-planes": lambda: indexing(planes=200),
     "4-megapixels": lambda: indexing(side=2048),
     "42-megapixels": lambda: indexing(side=6476),
-    "4-channels": lambda: indexing(channels=4),
-    "40-channels": lambda: indexing(channels=40),
+    "25-channels": lambda: channels(25),
+    "256-channels": lambda: channels(256),
+    "8000-points": lambda: points(8000),
+    "80000-points": lambda: points(80_000),
+    "first-run": first_run,
 }
 
 if __name__ == "__main__":

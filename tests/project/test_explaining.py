@@ -98,3 +98,46 @@ def test_more_like_this(result):
     places = result.similar("a", (80, 80), count=20)
     assert all(place.x < SIDE for place in places)
     assert {place.image for place in places} == {"a", "b"}
+
+
+def test_the_named_models_alone_give_the_label_as_well_as_is_said():
+    project = taught()
+    result = project.propagate()
+    for label in NAMES:
+        explanation = result.explain(label)
+        alone = taught(models=explanation.models).propagate()
+        whole, part = (np.array([each.mask(n, label) for n in "ab"]) for each in (result, alone))
+        assert 1 <= len(explanation.models) <= 4
+        assert explanation.agreement == pytest.approx(
+            (whole & part).sum() / (whole | part).sum(), abs=0.03
+        )
+        assert explanation.agreement > 0.8
+        assert explanation.summary in explanation.sentence
+
+
+def test_a_label_of_two_kinds_needs_a_union_of_models_in_the_vote_too():
+    rng, project = np.random.default_rng(1), Project(["region colour", "streaks", "direction"])
+    grain = rng.normal(0, 12, (3, 128, 128))
+    grain[2] = np.sort(grain[2], axis=1)[:, rng.permutation(128)]
+    project.add_image(np.hstack([grain[0] + 160, grain[1] + 100, grain[2] + 100]), name="a")
+    for label, xs in ("odd", (64, 320)), ("plain", (170, 210)):
+        project.add_label(label)
+        for x in xs:
+            project.add_example("a", label, mask=np.ones((90, 30)), origin=(20, x - 15))
+    result = project.propagate()
+    models, names = result.explain("odd").models, np.array(["", *result.models])
+    assert len(models) == 2
+    assert "region colour" in models
+    by_patch = names[result.patch_models("a")]
+    assert by_patch[1, 0] == "region colour" != by_patch[1, 11]
+    for row, column in (1, 0), (0, 11), (3, 5):
+        reason = result.why("a", (32 * row + 16, 32 * column + 16))
+        assert reason.model == by_patch[row, column]
+        assert reason.model in result.explain(reason.label).models
+
+
+def test_a_saved_model_explains_itself_too(result):
+    explanation = result.model.apply(strip(300)[0]).explain("brick")
+    assert set(explanation.models) <= set(result.models)
+    assert explanation.agreement > 0.8
+    assert sum(explanation.shares.values()) == pytest.approx(1)

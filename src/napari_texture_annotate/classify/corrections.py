@@ -17,19 +17,19 @@ from ..features.arrays import Floats
 from .marks import ranks_in
 from .society import Society
 
-POINTS = (512, 2048)
-"""Between these bounds, a round has as many corrections as there are wrong marks."""
+FURTHER_POINTS, MOST_POINTS = 256, 2048
+"""A round corrects one cell of each wrong mark, and so many more."""
 MAX_RANK = 16
 """Only a mark's first cells are checked. The others lie inside large marks, and have no beside."""
-MARGIN = 1.0
-"""The lead that an example should have."""
+DOUBTFUL_LEAD, MARGIN = 0.6, 1.2
+"""A cell whose label leads by less than the first is given the second."""
 ROUNDS = 3
 """One correction can spoil another mark nearby, which the next round then corrects."""
 GAIN = 2.0
 """A cell's neighbours are less than identical to it, so more is added than it lacks itself."""
 REFERENCE_REACHED = 4
-"""A correction ends at the likeness of its nearest so many reference points."""
-LEAST_REACH = 0.02
+LEAST_REACH = (0.7, 0.45)
+"""In parts of the way to a typical neighbour: whatever the reference points say, and the rivals."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,23 +70,35 @@ class Corrections:
             lead = lead_with(added)
             if not len(rows := _worst_of_each(lead, marks)):
                 break
-            near = society.likeness_to_reference(points[rows])
-            reached = min(REFERENCE_REACHED, near.shape[1])
-            floors = np.partition(near, -reached, axis=1)[:, -reached].clip(max=1 - LEAST_REACH)
-            reach = (society.likeness(points[rows], points) - floors[:, None]).clip(0)
-            together = (reach[:, rows] * (signs[rows] @ signs[rows].T > 0)).sum(axis=0)
+            alike, agree = society.likeness(points[rows], points), signs[rows] @ signs.T > 0
+            floors = _floors(society, points[rows], np.where(agree, 0, alike).max(axis=1))
+            reach = (alike - floors[:, None]).clip(0)
+            together = (reach[:, rows] * agree[:, rows]).sum(axis=0)
             coefficients = signs[rows] * (GAIN * (MARGIN - lead[rows]) / together)[:, None]
             added += reach.T @ coefficients
             parts.append((points[rows], floors, coefficients.astype(np.float32)))
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
+def _floors(society: Society, points: Floats, to_rival: Floats) -> Floats:
+    """Find the likeness at which each correction ends.
+
+    That is at its nearest few reference points, or sooner at the nearest example of a rival. But
+    either may be the very next cell, so a correction always reaches some way.
+    """
+    near = society.likeness_to_reference(points)
+    reached = min(REFERENCE_REACHED, near.shape[1])
+    to_reference = np.partition(near, -reached, axis=1)[:, -reached]
+    first, second = (0.99 - part * society.neighbours_gap for part in LEAST_REACH)
+    return np.maximum(to_reference.clip(max=first), to_rival.clip(max=second))
+
+
 def _worst_of_each(lead: NDArray, marks: NDArray) -> NDArray[np.intp]:
     """Choose wrong cells: each mark's worst before any other."""
-    rows = np.argsort(lead, kind="stable")[: np.count_nonzero(lead < 0)]
+    rows = np.argsort(lead, kind="stable")[: np.count_nonzero(lead < DOUBTFUL_LEAD)]
     turns = ranks_in(marks[rows])
-    count = np.clip(np.count_nonzero(turns == 0), *POINTS)
-    return np.sort(rows[np.argsort(turns, kind="stable")[:count]])
+    count = min(np.count_nonzero(turns == 0) + FURTHER_POINTS, MOST_POINTS)
+    return np.sort(rows[np.argsort(turns > 0, kind="stable")[:count]])
 
 
 def leads(scores: NDArray, allowed: NDArray) -> NDArray:

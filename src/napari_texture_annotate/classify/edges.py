@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..features.arrays import Floats
-from ..features.compiled import kernel
+from ..features.compiled import kernel, row_kernel
 from ..features.grid import CELL
 from ..features.metrics import TINY, principal_axes
 from ..features.pixel_features import PixelFeatures
@@ -110,7 +110,7 @@ def enlarge(
                 target[x] = (above + weights[2, x] * r[x] + weights[3, x] * s[x]) / total[x]
 
 
-@kernel
+@row_kernel
 def _spread_out(cells: Floats, looks: Floats, row: int, beyond: int, out: Floats) -> None:
     """Repeat a row of cells for the places that have each on their left or, `beyond`, right."""
     shift = np.uintp(SIDE // 2 - 1 + beyond * SIDE)

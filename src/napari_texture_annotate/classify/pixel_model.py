@@ -116,7 +116,7 @@ class PixelTask:
         scale = 1 / ((spread + 1e-3) * inflation)
         return cls(
             features,
-            allowed.astype(np.float32),
+            np.ascontiguousarray(allowed, np.float32),
             weights,
             some.mean(axis=0),
             scale.astype(np.float32),
@@ -155,7 +155,7 @@ class PixelTask:
         first[-1] = second[-1] = 0
         noise = random * self.noise - self.centre * self.scale
         decay = np.float32(DECAY * (STEPS[0] / self.steps) ** 0.5)
-        _descend(self.features, self.scale, noise, self.allowed, rows, parameters, decay, RATE)
+        descend(self.features, self.scale, noise, self.allowed, rows, parameters, decay, RATE)
         hidden, output = first[:-1] * self.scale[:, None], second[:, 1:] - second[:, :1]
         return PixelModel(hidden, first[-1] - self.centre @ hidden, output[:-1], output[-1])
 
@@ -172,7 +172,7 @@ def _random_numbers(features: int) -> Floats:
 
 
 @kernel
-def _descend(
+def descend(
     features: Floats,
     scale: Floats,
     noise: Floats,

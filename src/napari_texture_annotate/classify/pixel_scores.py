@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..features.arrays import Floats
-from ..features.compiled import kernel, row_kernel
+from ..features.compiled import row_kernel
 from ..features.grid import CELL, Box, length, relative
 from ..features.pixel_features import (
     ABSOLUTE_LEVELS,
@@ -28,6 +28,8 @@ from .pixel_model import PixelModel
 
 CHUNK = 256
 """Columns at a time, so that a row of all layers stays in the processor's nearest cache."""
+PASS = 8
+"""Rows that `_add_products` weighs at a time."""
 _NO_FEATURES = np.zeros((0, 0, 0), np.uint16)
 
 
@@ -52,7 +54,7 @@ class ScoreField:
     features, weights, offsets
         The tile's levels, (units, layers of that level) for each, and (units,).
     output
-        (layers, units): what the hidden units add to each layer.
+        (labels, units): what the hidden units add to the first layers.
     """
 
     box: Box
@@ -75,7 +77,6 @@ class ScoreField:
         features: PixelFeatures | None,
     ) -> ScoreField:
         """The `model`, which needs `features` unless it is empty, adds to the first layers."""
-        output = np.zeros((len(cells), len(model.offsets)), np.float32)
         if features is None:
             none = np.zeros((0, 0), np.float32)
             return cls(
@@ -86,7 +87,7 @@ class ScoreField:
                 (_NO_FEATURES,) * LEVELS,
                 (none,) * LEVELS,
                 model.offsets,
-                output,
+                none,
             )
         *levels, absolute = np.split(model.hidden, np.cumsum([len(f) for f in features.levels]))
         weights = [level.T.copy() for level in levels]
@@ -96,7 +97,7 @@ class ScoreField:
         ):
             weights[level][:, : len(own)] += own.T * features.spread
             offsets = offsets + features.centre @ own
-        output[: len(model.biases)] = model.output.T
+        weights, output = list(map(_padded, weights)), _padded(model.output.T)
         cells[: len(model.biases)] += model.biases[:, None, None]
         return cls(box, cells, looks, colours, features.levels, tuple(weights), offsets, output)
 
@@ -123,10 +124,13 @@ class ScoreField:
         ring = [(length(axis) >> LEVELS) + 2 for axis in box]
         sums = np.empty((len(self.offsets), *ring), np.float32)
         sums[:] = self.offsets[:, None, None]
+        work = _scratch(max(len(self.offsets), *map(len, self.features)))
         for level in range(LEVELS - 1, 0, -1):
-            corner = (axis.start >> level for axis in box)
-            room = len(self.cells) if level == edges.LEVEL else 0
-            sums = _finer_level(sums, self.features[level], *corner, self.weights[level], room)
+            corner, ring = (axis.start >> level for axis in box), [2 * n - 2 for n in ring]
+            layers = len(self.offsets) + len(self.cells) * (level == edges.LEVEL)
+            finer = np.empty((layers, ring[0] * ring[1]), np.float32)
+            _finer_level(sums, self.features[level], *corner, self.weights[level], work, finer)
+            sums = finer.reshape(layers, *ring)
         own = [slice(a.start // CELL, a.stop // CELL + 2) for a in relative(box, self.box)]
         colours, top, left = self.colours, *(axis.start >> edges.LEVEL for axis in box)
         if colours is None:
@@ -134,13 +138,33 @@ class ScoreField:
         cells, looks = (each[:, *own].copy() for each in (self.cells, self.looks))
         edges.enlarge(cells, looks, colours, top, left, sums[len(self.offsets) :])
         corner, rows = (axis.start for axis in box), ys - box[0].start
-        return sums, self.features[0], *corner, self.weights[0], self.output, rows
+        return (
+            sums,
+            self.features[0],
+            *corner,
+            self.weights[0],
+            self.output,
+            rows,
+            work,
+            _scratch(len(sums)),
+        )
 
 
 def _columns(array: NDArray, xs: NDArray) -> NDArray:
     if xs[-1] - xs[0] == len(xs) - 1:
         return array[..., xs[0] : xs[-1] + 1]
     return array.take(xs, axis=-1)
+
+
+def _padded(weights: Floats) -> Floats:
+    """Add columns of zeros, up to a whole number of passes of `_add_products`."""
+    out = np.zeros((len(weights), -(-weights.shape[1] // PASS) * PASS), np.float32)
+    out[:, : weights.shape[1]] = weights
+    return out
+
+
+def _scratch(rows: int) -> Floats:
+    return np.zeros((rows + PASS, CHUNK + 16), np.float32)
 
 
 @row_kernel
@@ -155,70 +179,76 @@ def _row(
     count: int,
     work: Floats,
     out: Floats,
+    at: int,
 ) -> None:
-    """Fill (layers, count) of a level's row `y`, from the even column `start` on, ring included.
+    """Compute `count` columns of a level's row `y`, from the even column `start` on, ring included.
 
     That is the coarser level enlarged bilinearly, plus the weighted features in the first layers.
-    `work` has a spare row, and then one for each feature, padded with zeros to a multiple of four.
+    It goes to (layers, columns) `out`, from column `at` on.
     """
     near, far = np.float32(0.75), np.float32(0.25)
     upper, lower = (far, near) if y % 2 else (near, far)
-    for f in range(len(features)):
-        source, target = features[f, top + y, left + start :], work[f + 1]
-        for x in range(count):
-            target[x] = widened(source[x])
     between = work[0]
     for layer in range(len(coarser)):
-        above, below = (
-            coarser[layer, y // 2, start // 2 :],
-            coarser[layer, y // 2 + 1, start // 2 :],
-        )
+        above = coarser[layer, y // 2, start // 2 :]
+        below = coarser[layer, y // 2 + 1, start // 2 :]
         for x in range(count // 2 + 1):
             between[x] = upper * above[x] + lower * below[x]
-        target = out[layer]
+        target = out[layer, at:]
         for x in range(count // 2):
             target[2 * x] = near * between[x] + far * between[x + 1]
             target[2 * x + 1] = far * between[x] + near * between[x + 1]
-    _add_products(weights, work[1:], count, out)
+    for feature in range(len(features)):
+        source, target = features[feature, top + y, left + start :], work[feature]
+        for x in range(count):
+            target[x] = widened(source[x])
+    _add_products(weights, work, count, out, at)
 
 
 @row_kernel
-def _add_products(weights: Floats, rows: Floats, count: int, out: Floats) -> None:
-    """out += weights @ rows, on the first `count` columns."""
-    inputs = weights.shape[1]
-    for first in range(0, inputs, 4):
-        a, b, c, d = rows[first], rows[first + 1], rows[first + 2], rows[first + 3]
+def _add_products(weights: Floats, rows: Floats, count: int, out: Floats, at: int) -> None:
+    """Add `count` columns of weights @ rows to `out`, from column `at` on."""
+    for first in range(0, weights.shape[1], PASS):
+        some = rows[first:]
+        a, b, c, d, e, f, g, h = (
+            some[0],
+            some[1],
+            some[2],
+            some[3],
+            some[4],
+            some[5],
+            some[6],
+            some[7],
+        )
         for layer in range(len(weights)):
-            own, target, zero = weights[layer, first:], out[layer], np.float32(0)
-            p, q = own[0], own[1] if len(own) > 1 else zero
-            r, s = own[2] if len(own) > 2 else zero, own[3] if len(own) > 3 else zero
+            own, target = weights[layer, first:], out[layer, at:]
+            p, q, r, s, t, u, v, w = own[0], own[1], own[2], own[3], own[4], own[5], own[6], own[7]
             for x in range(count):
-                target[x] = target[x] + p * a[x] + q * b[x] + r * c[x] + s * d[x]
+                total = target[x] + p * a[x] + q * b[x] + r * c[x] + s * d[x]
+                target[x] = total + (t * e[x] + u * f[x] + v * g[x] + w * h[x])
 
 
-@kernel
+@row_kernel
 def _finer_level(
-    coarser: Floats, features: Halves, top: int, left: int, weights: Floats, room: int
-) -> Floats:
-    """Return the next level's sums, with `room` for more layers after them."""
-    layers, height, width = len(coarser), 2 * coarser.shape[1] - 2, 2 * coarser.shape[2] - 2
-    out, sums = (
-        np.empty((layers + room, height, width), np.float32),
-        np.empty((layers, CHUNK + 8), np.float32),
-    )
-    work = np.zeros((len(features) + 4, CHUNK + 8), np.float32)
-    for y in range(height):
+    coarser: Floats,
+    features: Halves,
+    top: int,
+    left: int,
+    weights: Floats,
+    work: Floats,
+    out: Floats,
+) -> None:
+    """Fill the first layers of `out`, which is (layers, rows * columns) of the next level."""
+    width = 2 * coarser.shape[2] - 2
+    for y in range(2 * coarser.shape[1] - 2):
         for start in range(0, width - 2, CHUNK):
             count = width - start if width - start <= CHUNK + 2 else CHUNK
-            _row(coarser, features, top, left, weights, y, start, count, work, sums)
-            for layer in range(layers):
-                source, target = sums[layer], out[layer, y, start:]
-                for x in range(count):
-                    target[x] = source[x]
-    return out
+            _row(
+                coarser, features, top, left, weights, y, start, count, work, out, y * width + start
+            )
 
 
-@kernel
+@row_kernel
 def _finest_level(
     coarser: Floats,
     features: Halves,
@@ -227,23 +257,37 @@ def _finest_level(
     weights: Floats,
     output: Floats,
     rows: NDArray,
+    work: Floats,
+    sums: Floats,
     values: Floats,
     winners: NDArray,
 ) -> None:
     """Finish some rows, and write them to whichever of `values` and `winners` is not empty."""
     units, width, zero = len(weights), 2 * coarser.shape[2] - 4, np.float32(0)
-    sums = np.zeros((len(coarser) + 3, CHUNK + 8), np.float32)
-    work = np.zeros((len(features) + 4, CHUNK + 8), np.float32)
-    scores, best = sums[units : len(coarser)], work[0]
+    scores, best, leader = sums[units : len(coarser)], work[0], work[1]
     for i in range(len(rows)):
         for start in range(0, width, CHUNK):
             count = min(CHUNK, width - start)
-            _row(coarser, features, top, left, weights, rows[i] + 1, start, count + 2, work, sums)
+            # Typed as variables, since numba compiles a callee again for each constant.
+            first = np.intp(0)
+            _row(
+                coarser,
+                features,
+                top,
+                left,
+                weights,
+                rows[i] + 1,
+                start,
+                count + 2,
+                work,
+                sums,
+                first,
+            )
             for unit in range(units):
-                target = sums[unit]
-                for x in range(count + 2):
-                    target[x] = max(target[x], zero)
-            _add_products(output, sums, count + 2, scores)
+                source, target = sums[unit, 1:], work[unit]
+                for x in range(count):
+                    target[x] = max(source[x], zero)
+            _add_products(output, work, count, scores, first + 1)
             for layer in range(len(values)):
                 source, target = scores[layer, 1:], values[layer, i, start:]
                 for x in range(count):
@@ -251,9 +295,11 @@ def _finest_level(
             if len(winners):
                 gate, winner = scores[len(scores) - 1, 1:], winners[i, start:]
                 for x in range(count):
-                    best[x], winner[x] = max(-gate[x], zero), 0
+                    best[x], leader[x] = max(-gate[x], zero), zero
                 for layer in range(len(scores) - 1):
-                    source, number = scores[layer, 1:], np.uint8(layer + 1)
+                    source, number = scores[layer, 1:], np.float32(layer + 1)
                     for x in range(count):
-                        winner[x] = number if source[x] > best[x] else winner[x]
+                        leader[x] = max(leader[x], number if source[x] > best[x] else zero)
                         best[x] = max(best[x], source[x])
+                for x in range(count):
+                    winner[x] = np.int32(leader[x])

@@ -46,7 +46,7 @@ class Member:
     """The weights of a society's members sum to one."""
     projection: Projection
 
-    @property
+    @cached_property
     def dimensions(self) -> int:
         return len(self.projection.matrix)
 
@@ -154,6 +154,12 @@ class Society:
     @cached_property
     def landmark_likeness(self) -> Floats:
         return self.likeness_to_reference(self.landmarks)
+
+    @cached_property
+    def neighbours_gap(self) -> float:
+        """One less the likeness of a typical place to its neighbour."""
+        alike = self.likeness(self.landmarks, self.beside[:LANDMARKS]).diagonal()
+        return float(1 - np.median(alike))
 
     def likeness_to_reference(self, points: Floats) -> Floats:
         """Return (points, reference points). A stroke computes it for its own points only."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,16 +22,17 @@ from .vote import Regression, Vote, Voters, choose_voters
 from .weighting import prior_weights, stage_weights
 
 TESTED_PIXELS = 512
-CHECKED_CELLS = (768, 8192)
-"""Between these bounds, as many cells are checked as there are marks."""
+FURTHER_CHECKED, MOST_CHECKED = 512, 8192
+"""One cell of each mark is checked for corrections, and so many more."""
 TRIAL_SHARE = 1 / 3
 """Of the pixel model's steps, for the two models that are only trained to be tested."""
 COMMONNESS = 0.7
 """A label is tested by this power of its area. Below 1, rare ones have more say."""
-OWN_SHARE = 0.5
+OWN_SHARE = 0.4
 """Scores are smoothed, so a mark gets about this much of what it votes for itself."""
 GUESSED_SHARE, GUESSES_UP_TO = 0.5, 550
 """The weight of guesses against that of the examples, until labels have about so many pixels."""
+LEAST_GUESSED = 0.02
 GUESS_SHARPNESS = 4
 STAND_INS = 4
 """For each example point of a label that has nothing to be told from: its most negatives."""
@@ -89,32 +91,12 @@ class Training:
 
     def contest(self) -> Contest:
         """Weigh the stages, and correct what they leave wrong."""
-        cells, pixels = self.examples.cells, self.examples.pixels
-        allowed, cell_of = _allowed(pixels, self.values), self._cell_of()
-        model = self._pixel_model()
-        own = model.scores(pixels.features)
-        tested, checked = self._tested(cell_of), _checked(cells, cell_of, leads(own, allowed))
-
-        tried = np.union1d(cell_of[tested], cell_of[checked])
-        alike = self.society.likeness(self.vote.points, cells.points[tried]).T
-        halves = [alike[:, : len(self.voting)] @ half for half in self.half_votes]
-        unseen = np.where(self.folds[0][tried, None], halves[1], halves[0])
-
-        weights, offsets = prior_weights(len(self.values)), np.zeros(len(self.values))
-        if len(tested):
-            scores = [unseen[tried.searchsorted(cell_of[tested])], self._unseen_pixels(tested)]
-            kinds = self._kinds()
-            shares = np.bincount(kinds, pixels.areas)[kinds[tested]] ** COMMONNESS
-            weights, offsets = stage_weights(
-                np.array(scores), allowed[tested], shares / shares.sum(), pixels.areas.sum()
-            )
-
-        voted = OWN_SHARE * alike @ self.vote.coefficients + (1 - OWN_SHARE) * unseen
-        rows, at = np.unique(cell_of[checked], return_inverse=True)
-        scores = weights[0] * voted[tried.searchsorted(rows)][at] + weights[1] * own[checked]
-        corrections = self._corrections(cells.take(rows), at, scores + offsets, allowed[checked])
+        steps: list[Callable[[], Any]] = [self._pixel_model, self._trial]
+        model, (weights, offsets, checked, voted) = parallel_map(lambda step: step(), steps)
         model = model.mixed(weights[1] * np.eye(len(self.values)))
         model = replace(model, biases=model.biases + offsets.astype(np.float32) * bool(model))
+        scores = weights[0] * voted + model.scores(self.examples.pixels.features[checked])
+        corrections = self._corrections(checked, scores)
         return Contest(self.values, self.vote, weights[0], model, corrections, self.uncertainty)
 
     def left_out_leads(self) -> tuple[NDArray[np.intp], NDArray]:
@@ -122,8 +104,8 @@ class Training:
 
         Returns the row of each one's first cell, and its label's mean lead over all other answers.
         """
-        cells, cell_of = self.examples.cells, self._cell_of()
-        voters, pixels = cells.take(self.voting), np.flatnonzero(self._known() & (cell_of >= 0))
+        cells, cell_of = self.examples.cells, self._cell_of
+        voters, pixels = cells.take(self.voting), np.flatnonzero(self._known & (cell_of >= 0))
         weights = prior_weights(len(self.values))
         scores = weights[0] * np.nan_to_num(self.regression.left_out(voters.marks))
         sums = np.zeros((len(cells), len(self.values)))
@@ -136,17 +118,40 @@ class Training:
         judged = ~firsts.negative & (company > 1) & (firsts.sources >= 0)
         return self.voting[heads[judged]], means[judged]
 
-    def _corrections(
-        self, cells: ExampleCells, cell_of: NDArray, scores: NDArray, allowed: NDArray
-    ) -> Corrections:
-        """Correct some cells by the worst of their pixels, which have these scores so far."""
+    def _trial(self) -> tuple[NDArray, NDArray, NDArray[np.intp], NDArray]:
+        """Try both stages on examples that they have not seen.
+
+        Returns `stage_weights`, the pixels to check for corrections, and the vote on those.
+        """
+        cells, pixels, cell_of = self.examples.cells, self.examples.pixels, self._cell_of
+        modelled = self._unseen_pixels(slice(None))
+        tested, checked = self._tested(), _checked(cells, cell_of, leads(modelled, self._allowed))
+        tried = np.union1d(cell_of[tested], cell_of[checked])
+        alike = self.society.likeness(self.vote.points, cells.points[tried]).T
+        halves = [alike[:, : len(self.voting)] @ half for half in self.half_votes]
+        unseen = np.where(self.folds[0][tried, None], halves[1], halves[0])
+
+        weights, offsets = prior_weights(len(self.values)), np.zeros(len(self.values))
+        if len(tested):
+            scores = np.array([unseen[tried.searchsorted(cell_of[tested])], modelled[tested]])
+            shares = np.bincount(self._kinds, pixels.areas)[self._kinds[tested]] ** COMMONNESS
+            weights, offsets = stage_weights(
+                scores, self._allowed[tested], shares / shares.sum(), pixels.areas.sum()
+            )
+        voted = OWN_SHARE * alike @ self.vote.coefficients + (1 - OWN_SHARE) * unseen
+        return weights, offsets, checked, voted[tried.searchsorted(cell_of[checked])]
+
+    def _corrections(self, pixels: NDArray[np.intp], scores: NDArray) -> Corrections:
+        """Correct the cells of some pixels by the worst of those, which have these scores."""
+        rows, cell_of = np.unique(self._cell_of[pixels], return_inverse=True)
+        cells, allowed = self.examples.cells.take(rows), self._allowed[pixels]
 
         def lead_with(added: NDArray) -> NDArray:
             worst = np.full(len(cells), np.inf)
             np.minimum.at(worst, cell_of, leads(scores + added[cell_of], allowed))
             return worst
 
-        signs = np.equal.outer(cells.values, self.values) * np.where(cells.negative, -1, 1)[:, None]
+        signs = np.equal.outer(cells.values, self.values) * (1.0 - 2 * cells.negative[:, None])
         return Corrections.fit(self.society, cells.points, cells.marks, signs, lead_with)
 
     def _pixel_model(self) -> PixelModel:
@@ -158,45 +163,52 @@ class Training:
         society, count = self.society, len(self.values)
         if not self.task:
             return PixelModel.empty(count)
-        if not society.members:
+        area = self.examples.pixels.areas.sum() / count
+        share = GUESSED_SHARE / (1 + (area / GUESSES_UP_TO) ** 2) - LEAST_GUESSED
+        if share <= 0 or not society.members:
             return self.task.train()
         weights, pixels = prior_weights(count), society.reference_pixels
         scores = society.likeness_to_reference(self.vote.points).T @ self.vote.coefficients
         scores *= weights[0]
-        if self._known().all():
+        if self._known.all():
             scores += weights[1] * sum(model.scores(pixels) for model in self.half_models) / 2
-        area = self.examples.pixels.areas.sum() / count
-        share = GUESSED_SHARE / (1 + (area / GUESSES_UP_TO) ** 2)
         return self.task.with_guesses(pixels, GUESS_SHARPNESS * scores, share).train()
 
+    @cached_property
     def _cell_of(self) -> NDArray[np.intp]:
         """Return the row of each pixel's cell, or -1."""
         numbers, wanted = self.examples.cells.numbers, self.examples.pixels.cell_of
         rows = numbers.searchsorted(wanted).clip(max=len(numbers) - 1)
         return np.where(numbers[rows] == wanted, rows, -1)
 
+    @cached_property
+    def _allowed(self) -> NDArray[np.bool_]:
+        return _allowed(self.examples.pixels, self.values)
+
+    @cached_property
     def _kinds(self) -> NDArray[np.intp]:
         """Number each pixel by its label and sign."""
         pixels = self.examples.pixels
         return 2 * np.searchsorted(self.values, pixels.values) + pixels.negative
 
+    @cached_property
     def _known(self) -> NDArray[np.bool_]:
         """Tell for each pixel whether the other half has examples of its label and sign."""
-        kinds, second = self._kinds(), self.folds[1]
+        kinds, second = self._kinds, self.folds[1]
         halves = np.zeros((2, 2 * len(self.values)), bool)
         halves[1 * second, kinds] = True
         return (halves[0] & halves[1])[kinds]
 
-    def _tested(self, cell_of: NDArray) -> NDArray[np.intp]:
+    def _tested(self) -> NDArray[np.intp]:
         """Draw pixels that can be tested fairly: as many of each label, and in it by area."""
-        pixels, fair = self.examples.pixels, np.flatnonzero(self._known() & (cell_of >= 0))
+        pixels, fair = self.examples.pixels, np.flatnonzero(self._known & (self._cell_of >= 0))
         if not len(fair):
             return fair
-        kinds = self._kinds()[fair]
+        kinds = self._kinds[fair]
         odds = pixels.areas[fair] / np.bincount(kinds, pixels.areas[fair])[kinds]
         return fair[resampled(odds, TESTED_PIXELS)]
 
-    def _unseen_pixels(self, rows: NDArray) -> NDArray:
+    def _unseen_pixels(self, rows: NDArray | slice) -> NDArray:
         """Score some pixels, each by the model that has not seen its half."""
         halves = [model.scores(self.examples.pixels.features[rows]) for model in self.half_models]
         return np.where(self.folds[1][rows, None], halves[1], halves[0])
@@ -216,7 +228,7 @@ def _voters(cells: ExampleCells, values: tuple[int, ...]) -> Voters:
 
 def _allowed(table: ExampleCells | ExamplePixels, values: tuple[int, ...]) -> NDArray[np.bool_]:
     """Return (rows, 1 + labels): a positive allows its label, a negative every other answer."""
-    return np.equal.outer(table.values, [0, *values]) != table.negative[:, None]
+    return (np.equal.outer([0, *values], table.values) != table.negative).T
 
 
 def _can_teach_pixels(pixels: ExamplePixels, values: tuple[int, ...]) -> bool:
@@ -233,11 +245,11 @@ def _checked(cells: ExampleCells, cell_of: NDArray, lead: NDArray) -> NDArray[np
     rows = np.flatnonzero((cells.ranks < MAX_RANK) & (cells.sources >= 0))
     rows = rows[np.argsort(worst[rows], kind="stable")]
     turns = ranks_in(cells.marks[rows])
-    count = np.clip(np.count_nonzero(turns == 0), *CHECKED_CELLS)
-    # After each mark's worst cell come the others of small marks, since corrections are small.
-    sizes = np.bincount(cells.marks)[cells.marks[rows]] * (turns > 0)
+    count = min(np.count_nonzero(turns == 0) + FURTHER_CHECKED, MOST_CHECKED)
+    # Corrections are small marks, so those come before large ones that do as badly.
+    urgency = worst[rows] + np.log2(np.bincount(cells.marks)[cells.marks[rows]])
     chosen = np.zeros(len(cells) + 1, bool)
-    chosen[rows[np.argsort(sizes, kind="stable")[:count]]] = True
+    chosen[rows[np.lexsort((urgency, turns > 0))[:count]]] = True
     return np.flatnonzero(chosen[cell_of])
 
 

@@ -161,21 +161,28 @@ class Regression:
         -------
         (examples + landmarks, labels) coefficients.
         """
-        on_reference = np.vstack([to_reference, landmarks], dtype=float)
+        on_reference = np.vstack([to_reference, landmarks])
         count, added = len(to_reference), len(landmarks)
         on_examples = np.vstack([self.gram - RIDGE * np.eye(count), on_reference[:count, :added].T])
         # The small diagonal only keeps repeated points from making the system singular.
         prior = np.hstack([on_examples, on_reference[:, :added]]) + 1e-3 * np.eye(count + added)
-        prior += on_reference @ on_reference.T / REFERENCE_RIDGE
+        # Around their means, the products are small enough for single precision.
+        means = on_reference.mean(axis=1)
+        on_reference -= means[:, None]
+        means = means.astype(float)
+        prior += (
+            on_reference @ on_reference.T + np.outer(means, means) * on_reference.shape[1]
+        ) / REFERENCE_RIDGE
 
-        scores = to_reference.T @ self.coefficients()
+        scores = to_reference.T @ self.coefficients().astype(np.float32)
         guesses = self._guesses(scores)
+        pulls = on_reference @ guesses.astype(np.float32) + np.outer(means, guesses.sum(axis=0))
         out = np.zeros((count + added, self.targets.shape[1]))
         for rows, labels in self.systems():
             basis = np.concatenate([rows, count + np.arange(added)])
             known = on_examples[np.ix_(basis, rows)]
             right = known @ self.targets[np.ix_(rows, labels)] / RIDGE
-            right += on_reference[basis] @ guesses[:, labels] / REFERENCE_RIDGE
+            right += pulls[np.ix_(basis, labels)] / REFERENCE_RIDGE
             out[np.ix_(basis, labels)] = solve(
                 _square(prior, basis) + known @ known.T / RIDGE, right
             )

@@ -11,7 +11,7 @@ AREA_TO_LOWER, AREA_TO_RAISE = 40_000, 1_000
 where the stages fail. So they make a stage look worse than it is, but never better."""
 BOUNDS = (0.1, 3)
 """Times the prior."""
-ITERATIONS, LONGEST_STEP = 5, 0.5
+ITERATIONS, LONGEST_STEP, CLOSE_ENOUGH = 6, 0.5, 0.05
 
 
 def prior_weights(labels: int) -> NDArray[np.float64]:
@@ -46,7 +46,7 @@ def stage_weights(
     prior, start = prior_weights(labels), np.repeat([1.0, 0.0], [2, labels])
     stages = np.zeros((2, *allowed.T.shape))
     stages[:, 1:] = scores.transpose(0, 2, 1) * prior[:, None, None]
-    fitted = start.copy()
+    fitted, curvature = start.copy(), np.empty((len(start), len(start)))
     for _ in range(ITERATIONS):  # Newton's method, on the cross-entropy and a Gaussian prior
         total = fitted[0] * stages[0] + fitted[1] * stages[1]
         total[1:] += fitted[2:, None]
@@ -57,12 +57,14 @@ def stage_weights(
         centred = stages - (stages * chances).sum(axis=1, keepdims=True)
         flat, weighted = centred.reshape(2, -1), centred * counted
         slope = np.concatenate([flat @ errors.ravel(), errors[1:].sum(axis=1)])
-        mixed = weighted[:, 1:].sum(axis=2)
-        offsets = np.diag(counted[1:].sum(axis=1)) - counted[1:] @ chances[1:].T
-        curvature = np.block([[weighted.reshape(2, -1) @ flat.T, mixed], [mixed.T, offsets]])
+        curvature[:2, :2] = weighted.reshape(2, -1) @ flat.T
+        curvature[:2, 2:] = curvature[2:, :2].T[:] = weighted[:, 1:].sum(axis=2)
+        curvature[2:, 2:] = np.diag(counted[1:].sum(axis=1)) - counted[1:] @ chances[1:].T
         rising = np.where(fitted == 1, slope < 0, fitted > 1) & (start == 1)
         stiffness = np.where(rising, AREA_TO_RAISE, AREA_TO_LOWER) / area
         step = np.linalg.solve(curvature + np.diag(stiffness), slope + stiffness * (fitted - start))
         fitted -= step.clip(-LONGEST_STEP, LONGEST_STEP)
         fitted[:2] = fitted[:2].clip(*BOUNDS)
+        if np.abs(step).max() < CLOSE_ENOUGH:
+            break
     return prior * fitted[:2], fitted[2:]

@@ -26,6 +26,8 @@ _SWEEP_BYTES = DISK_BYTES // 32
 
 def size_of(value: object) -> int:
     """Count the bytes of the arrays in a value, and a little for everything else."""
+    if isinstance(value, np.ndarray):
+        return value.nbytes + 200
     if is_dataclass(value):
         value = [getattr(value, field.name) for field in fields(value)]
     if isinstance(value, Mapping):

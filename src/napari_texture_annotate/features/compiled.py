@@ -1,6 +1,7 @@
 """How the hot loops are compiled."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -31,6 +32,15 @@ def _kept_on_disk(compiled: Any) -> Callable:
         finally:
             config.CACHE_DIR = theirs
     return compiled
+
+
+def awaits_compiling(compiled: Any) -> bool:
+    """Tell whether a kernel can be kept on disk, and has not been since its source was written."""
+    if (folder := compiled.stats.cache_path) is None:
+        return False
+    source = Path(compiled.py_func.__code__.co_filename)
+    indices = Path(folder).glob(f"{source.stem}.{compiled.__name__}-*.nbi")
+    return all(index.stat().st_mtime < source.stat().st_mtime for index in indices)
 
 
 kernel = _compiler(fastmath=_IN_ORDER)

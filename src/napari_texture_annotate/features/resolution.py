@@ -77,6 +77,8 @@ class Resolution:
     @classmethod
     def following(cls, study: Study) -> Resolution:
         """Return the resolution of the label whose typical mark is finest."""
+        if settled := _whatever_the_marks(study):
+            return settled
         marked = {name: study.images[name] for name in {each.image for each in study.examples}}
         coarsest = cls.overview(study.settings, marked.values())
         if study.settings.downsample or coarsest.downsample == 1:
@@ -126,6 +128,20 @@ class Resolution:
 
 _COARSENESS: WeakKeyDictionary[PixelSet, float] = WeakKeyDictionary()
 _RESOLUTIONS: WeakKeyDictionary[Study, Resolution] = WeakKeyDictionary()
+
+
+_last: tuple[Settings, Mapping[str, Image], Resolution | None] | None = None
+
+
+def _whatever_the_marks(study: Study) -> Resolution | None:
+    """Return the resolution of small images of one pixel size, without going through the marks."""
+    global _last
+    last, images = _last, study.images
+    if last is None or last[0] is not study.settings or last[1] is not images:
+        found = Resolution.overview(study.settings, images.values())
+        alike = len({image.pixel_size for image in images.values()}) == 1
+        last = _last = study.settings, images, found if alike and found.downsample == 1 else None
+    return last[2]
 
 
 def _coarseness(pixels: PixelSet) -> float:

@@ -28,6 +28,7 @@ from ..features.resolution import Resolution, working_scale
 from ..features.store import FeatureStore, Recipe
 from ..images.identity import digest
 from ..parallel import Progress, serial_blas, silent, stream
+from . import compiling
 from .labelling import Labelling
 from .learned import Clustered, Learned
 from .model import Model
@@ -75,6 +76,7 @@ class _Layout:
 
 class Engine:
     def __init__(self) -> None:
+        compiling.start()
         self._store = FeatureStore()
         self._fits = Memo(FIT_BYTES)
         self._layout: _Layout | None = None
@@ -202,6 +204,9 @@ class Engine:
 
         def fit() -> tuple[Society, Sample]:
             recipe = self._recipe(state, tiles, progress)
+            for tile in tiles[:1]:  # On a first run, this compiles the texture models meanwhile.
+                self._store.cell_features(tile, recipe)
+            compiling.wait()
             drawn = [sample for sample, _ in draw(self._store, recipe, tiles, progress)]
             sample = _pooled(
                 recipe, [*drawn, *(memory.surroundings_for(recipe) for memory in memories)]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..parallel import Progress, silent
@@ -10,9 +12,9 @@ from .project import Project
 ACTIVITY = "Compiling, which is slow only the first time"
 
 
-def warm_up(progress: Progress = silent) -> None:
+def warm_up(progress: Progress = silent, models: Sequence[str] = ("default",)) -> None:
     """Label a tiny image from start to end."""
-    project = Project()
+    project = Project(models)
     pixels = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
     project.add_image(pixels, name="noise", axes="YXC")
     for name, corner in ("first", 0), ("second", 32):
