@@ -1,6 +1,7 @@
 """Objects' measurements, counts and outlines, against scikit-image and Shapely."""
 
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -105,6 +106,13 @@ def test_counts_are_given_for_each_image_and_group_even_where_there_are_none(cou
         rows = table.set_index("group")[["images", "count", "mean", "std"]]
         assert rows.loc["wt"].tolist() == pytest.approx([2, 4, 2, 2**0.5])
         assert rows.loc["ko"].tolist() == pytest.approx([1, 0, 0, np.nan], nan_ok=True)
+
+
+def test_the_report_has_the_counts_of_groups_and_images(counted):
+    page = (counted[1] / "report.html").read_text(encoding="utf-8")
+    words = " ".join(re.sub("<[^>]*>", " ", page).split())
+    assert "wt 4 2.0 ± 1.4 in each of 2 images ko 0" in words
+    assert "Image cell a.tif 3 b.tif 1 c.tif 0" in words
 
 
 def test_an_object_lies_in_the_label_that_most_of_it_has(counted):

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, echo
+from typer import Argument, BadParameter, Option, echo
 
 from . import options
 from .console import conclude, plain_errors, working
@@ -53,8 +53,9 @@ def open_window(
 
 def label(
     images: Annotated[list[Path], Argument(metavar="IMAGE...", help="Image files or folders.")],
+    out: options.Out,
     examples: Annotated[
-        list[Path],
+        list[Path] | None,
         Option(
             "--examples",
             "-e",
@@ -62,8 +63,11 @@ def label(
             help="A table of points, QuPath GeoJSON, a label image, or a folder of them. "
             "May be given several times.",
         ),
-    ],
-    out: options.Out,
+    ] = None,
+    objects: Annotated[list[str] | None, options.OBJECTS] = None,
+    partial: Annotated[
+        bool, Option("--partial", help="The --objects are only some of those in their images.")
+    ] = False,
     formats: options.Formats = None,
     masks: options.Masks = False,
     confidence: options.Confidence = False,
@@ -90,8 +94,11 @@ def label(
     slices: options.Slices = False,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Label images from examples in a file."""
+    """Label images from examples in a file, or find objects like those of some masks."""
+    if not (examples or objects):
+        raise BadParameter("give --examples, --objects or both.")
     with working() as progress:
+        from ..exchange import import_objects
         from . import work
 
         project = work.new_project(
@@ -101,7 +108,10 @@ def label(
         reading = options.reading(axes, pixel_size, channels, slices)
         if not slices:
             work.offer_slices(images)
-        unread = work.fill(project, images, examples, reading, progress)
+        sources = options.object_sources(objects or [])
+        unread = work.fill(project, images, examples or [], reading, progress, sources)
+        for found in work.read_objects(project, sources, unread, progress):
+            import_objects(project, found, complete=not partial)
         outputs = work.outputs(formats, masks=masks, confidence=confidence)
         outcome = work.export(project, out, outputs, report, overwrite, save_model, progress)
         outcome.failed |= unread
@@ -171,6 +181,28 @@ def export(
     conclude(outcome, out)
 
 
+def measure(
+    images: Annotated[list[Path], Argument(metavar="IMAGE...", help="Image files or folders.")],
+    objects: Annotated[list[str], options.OBJECTS],
+    out: options.Out,
+    axes: options.Axes = None,
+    pixel_size: options.PixelSize = None,
+    slices: options.Slices = False,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Measure and count the objects that another program found.
+
+    Nothing is learned. It writes objects.csv, counts.csv and group_counts.csv.
+    """
+    with working() as progress:
+        from . import work
+
+        reading = options.reading(axes, pixel_size, None, slices)
+        sources = options.object_sources(objects)
+        outcome = work.measure(images, sources, reading, out, overwrite, progress)
+    conclude(outcome, out)
+
+
 def index(project: options.ProjectFile, scheduler: options.Scheduler = None) -> None:
     """Describe a project's images ahead of time.
 
@@ -194,19 +226,27 @@ def score(
     ],
     out: Annotated[
         Path | None,
-        Option("--out", "-o", metavar="DIR", help="Also write scores.csv and confusion.csv."),
+        Option("--out", "-o", metavar="DIR", help="Also write the tables as CSV."),
     ] = None,
     background: Annotated[
         bool, Option("--background", help="Take 0 in the truth for no label, not for unknown.")
     ] = False,
+    objects: Annotated[
+        bool,
+        Option("--objects", help="The truth numbers each object: give F1 and the count's error."),
+    ] = False,
+    kind: Annotated[
+        str | None, Option("--class", metavar="NAME", help="Score the objects of this class alone.")
+    ] = None,
     relink: options.Relink = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Score a project's labels against ground truth."""
+    """Score a project's labels or objects against ground truth."""
     with working() as progress:
         from . import work
 
-        scores = work.score(work.open_project(project, relink), truth, background, progress)
+        opened = work.open_project(project, relink)
+        scores = work.score(opened, truth, background, kind or objects or None, progress)
         if out:
-            work.save_scores(scores, out, overwrite=overwrite)
+            work.save_tables(scores.tables, out, overwrite=overwrite)
     echo(scores)

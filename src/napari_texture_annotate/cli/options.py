@@ -61,6 +61,23 @@ Channels = Annotated[
 Slices = Annotated[
     bool, Option("--slices", help="Read each folder of numbered images as one volume.")
 ]
+OBJECTS = Option(
+    "--objects",
+    metavar="[CLASS=]PATH",
+    help="Masks from Cellpose or StarDist, or QuPath GeoJSON, named after the images; or a folder "
+    "of them. May be given once for each class.",
+)
+ObjectSource = tuple[str | None, Path]
+"""A class, if the user named one, and where its objects are."""
+
+
+def object_sources(texts: list[str]) -> list[ObjectSource]:
+    sources: list[ObjectSource] = []
+    for text in texts:
+        kind, named, path = text.partition("=")
+        plain = not named or Path(text).exists()
+        sources.append((None, Path(text)) if plain else (kind, Path(path).expanduser()))
+    return sources
 
 
 def listed(text: str) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from .. import exchange
 from ..errors import InputError
 from ..exchange.batch import find_inputs
+from ..exchange.reading.matching import without_masks
 from ..exchange.summaries import save_summaries
 from ..images import Image, open_images, suggests_slices
 from ..images.identity import digest
@@ -23,10 +24,13 @@ from ..project.saving import is_project
 from ..project.storage import archive
 from ..project.wording import scale_in_words
 from .console import complain, list_failures
-from .options import Format, listed
+from .options import Format, ObjectSource, listed
 
 if TYPE_CHECKING:
-    from ..exchange import Outcome, Outputs, Scores
+    import pandas as pd
+
+    from ..exchange import ObjectSet, Outcome, Outputs
+    from ..exchange.scores import Scorecard
     from ..project.result import Result
 
 
@@ -91,11 +95,13 @@ def fill(
     examples: Sequence[Path],
     reading: dict[str, Any],
     progress: Progress,
+    objects: Sequence[ObjectSource] = (),
 ) -> dict[str, str]:
     """Add the images that can be read, then the examples. Return a sentence for each other."""
     paths, problems = find_inputs(images, slices=reading["slices"])
     # Label images may lie among the images, which they are not.
-    marks = [path.resolve() for path in examples]
+    paths = without_masks(paths) if objects else paths
+    marks = [path.resolve() for path in (*examples, *(path for _, path in objects))]
     inputs = [path.resolve() for path in images]
     marks = [mark for mark in marks if not (mark.is_dir() and mark in inputs)]
     paths = [path for path in paths if not any(map(path.resolve().is_relative_to, marks))]
@@ -129,6 +135,40 @@ def fill(
     return problems
 
 
+def read_objects(
+    project: Project, sources: Sequence[ObjectSource], unread: Mapping[str, str], progress: Progress
+) -> list[ObjectSet]:
+    try:
+        sets = [
+            exchange.read_objects(project.state, path, kind, progress) for kind, path in sources
+        ]
+    except InputError:
+        list_failures(unread)  # The masks may be for one of these.
+        raise
+    for found in sets:
+        complain(found.summary)
+    return sets
+
+
+def measure(
+    images: Sequence[Path],
+    sources: Sequence[ObjectSource],
+    reading: dict[str, Any],
+    folder: Path,
+    overwrite: bool,
+    progress: Progress,
+) -> Outcome:
+    project = Project()
+    failed = fill(project, images, (), reading, progress, sources)
+    sets = read_objects(project, sources, failed, progress)
+    tables = exchange.measure_objects(project.state, *sets, progress=progress)
+    measured = {name for found in sets for name in found.by_image}
+    for name in project.images.keys() - measured:
+        failed[name] = f"No mask or GeoJSON is named after {name}."
+    summaries = save_tables(tables, folder, overwrite=overwrite)
+    return exchange.Outcome({name: [] for name in measured}, failed=failed, summaries=summaries)
+
+
 def export(
     project: Project,
     folder: Path,
@@ -147,14 +187,21 @@ def export(
     return outcome
 
 
-def score(project: Project, truth: list[Path], background: bool, progress: Progress) -> Scores:
+def score(
+    project: Project,
+    truth: list[Path],
+    background: bool,
+    objects: bool | str | None,
+    progress: Progress,
+) -> Scorecard:
     result = propagated(project, progress)
-    return exchange.score(result, truth, background=background, objects=False, progress=progress)
+    return exchange.score(result, truth, background=background, objects=objects, progress=progress)
 
 
-def save_scores(scores: Scores, folder: Path, *, overwrite: bool) -> None:
-    writers = {name: partial(exchange.write_csv, table=t) for name, t in scores.tables.items()}
-    save_summaries(folder, writers, digest(str(scores)), overwrite=overwrite)
+def save_tables(tables: Mapping[str, pd.DataFrame], folder: Path, *, overwrite: bool) -> list[Path]:
+    writers = {name: partial(exchange.write_csv, table=table) for name, table in tables.items()}
+    maker = digest(*(table.to_csv() for table in tables.values()))
+    return save_summaries(folder, writers, maker, overwrite=overwrite)
 
 
 def demo(folder: Path, progress: Progress) -> Outcome:

@@ -14,6 +14,7 @@ from ..images import Image
 from ..images.pixel_set import PixelSet
 from ..objects.detection import Detection
 from ..objects.hierarchy import ObjectClass, Part
+from ..objects.lessons import PlaneTag
 from ..objects.pixels import frame, union
 from ..parallel import Progress, parallel_map, silent
 from ..project.project import Project
@@ -111,17 +112,20 @@ def import_objects(
         for name in (name for name in found.kinds if name not in state.objects.classes):
             project.define_object(name, found.definition(name).parts)
         for image, plane, each in found:
-            areas = _areas(project.object_classes[str(each.kind)], each)
-            rows, columns = window = frame(areas.values())
-            masks = {area: pixels.within(window) for area, pixels in areas.items()}
-            origin = rows.start, columns.start
-            project.add_object(
-                image, str(each.kind), masks, plane=plane, origin=origin, step=rows.step
-            )
+            tag = PlaneTag(image, plane, str(each.kind))
+            teach(project, tag, _areas(project.object_classes[tag.kind], each))
         for image, planes in found.by_image.items() if complete else ():
             for plane, name in product(planes, found.kinds):
                 project.mark_complete(image, name, plane=plane)
     return found
+
+
+def teach(project: Project, tag: PlaneTag, areas: Mapping[str, PixelSet]) -> None:
+    """Add one example, given the pixels of its perceptual areas."""
+    rows, columns = window = frame(areas.values())
+    masks = {area: pixels.within(window) for area, pixels in areas.items()}
+    origin = rows.start, columns.start
+    project.add_object(tag.image, tag.kind, masks, plane=tag.plane, origin=origin, step=rows.step)
 
 
 def measure_objects(

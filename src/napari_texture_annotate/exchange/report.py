@@ -23,8 +23,9 @@ from ..features.resolution import patch_window
 from ..folders import APP
 from ..parallel import Progress, parallel_map, silent
 from ..project.wording import scale_in_words
+from .counts import group_counts, image_counts
 from .objects import part_legend
-from .outputs import AREAS, OBJECTS, part_raster, table_rows
+from .outputs import AREAS, COUNTS, part_raster, table_rows
 from .pictures import Picture, overlay, to_picture
 from .tables import Row, area_frame, totals
 
@@ -67,7 +68,7 @@ def write_page(
     """Write the report from `tables` that an export has measured already."""
     state, wanted = result.state, set(images)
     areas = area_frame([row for row in tables.get(AREAS, ()) if row["image"] in wanted])
-    objects = [row for row in tables.get(OBJECTS, ()) if row["image"] in wanted]
+    counts = [row for row in tables.get(COUNTS, ()) if row["image"] in wanted]
     time_lapse = bool(areas["t"].any())
     overall = {} if time_lapse else totals(areas).set_index("value").to_dict("index")
     examples = Counter((each.value, each.negative) for each in state.examples)
@@ -98,7 +99,9 @@ def write_page(
             progress,
             "Drawing overlays",
         ),
-        objects=[_counted(result, kind, objects, images) for kind in result.objects.kinds],
+        objects=[_counted(result, kind, counts, images) for kind in result.objects.kinds],
+        group_counts=_count_breakdown(group_counts(counts), "group"),
+        image_counts=_count_breakdown(image_counts(counts), "image"),
         key=state.labels.values() or part_legend(result.objects),
         accuracy=result.accuracy(),
         state=state,
@@ -135,10 +138,22 @@ def _counted(result: Result, kind: str, rows: list[Row], images: list[str]) -> d
         "name": kind,
         "parts": [part.name for part in result.state.objects.classes[kind].parts],
         "frames": [
-            (len(own), sum(row["taught"] for row in own), len({row["image"] for row in own}))
+            (
+                sum(row["count"] for row in own),
+                sum(row["taught"] for row in own),
+                len({row["image"] for row in own if row["count"]}),
+            )
             for own in by_frame.values()
         ],
     }
+
+
+def _count_breakdown(rows: list[Row], column: str) -> dict[str, Any]:
+    """Return the counts of all classes for each frame of the first few images or groups."""
+    by_place: dict[tuple, dict[str, Row]] = defaultdict(dict)
+    for row in rows:
+        by_place[row[column], row["t"]][row["class"]] = row
+    return {"rows": list(by_place.items())[:MOST_ROWS], "count": len(by_place)}
 
 
 def _shown(result: Result, names: list[str]) -> list[str]:

@@ -1,0 +1,51 @@
+"""Objects from other programs, on the command line."""
+
+import numpy as np
+import pandas as pd
+import PIL.Image
+import pytest
+import tifffile
+from cells import disc
+from typer.testing import CliRunner
+
+from napari_texture_annotate.cli import app
+
+
+def run(line, status=0):
+    done = CliRunner().invoke(app, line.split(), catch_exceptions=False)
+    assert done.exit_code == status, done.output
+    return done.output
+
+
+@pytest.fixture(autouse=True)
+def study(tmp_path, monkeypatch):
+    """Two folders as Cellpose leaves them, with three cells in "wt" and two in "ko"."""
+    monkeypatch.chdir(tmp_path)
+    for group, count in ("wt", 3), ("ko", 2):
+        masks = sum(n * disc((30, 30 * n), 10, (64, 128)) for n in range(1, count + 1))
+        noise = np.random.default_rng(count).integers(10, 30, masks.shape)
+        (folder := tmp_path / "in" / group).mkdir(parents=True)
+        tifffile.imwrite(folder / f"{group}1.tif", np.uint8(noise + 150 * (masks > 0)))
+        PIL.Image.fromarray(np.uint16(masks)).save(folder / f"{group}1_cp_masks.png")
+        np.save(folder / f"{group}1_seg.npy", {"masks": masks})
+
+
+def test_masks_beside_their_images_are_measured():
+    run("measure in --objects cell=in --pixel-size 0.5 --out out")
+    objects, groups = pd.read_csv("out/objects.csv"), pd.read_csv("out/group_counts.csv")
+    assert objects["area_um2"].tolist() == [disc((30, 30), 10).sum() / 4] * 5
+    assert groups[["group", "class", "count"]].values.tolist() == [
+        ["ko", "cell", 2],
+        ["wt", "cell", 3],
+    ]
+    assert "named after ko1.tif" in run("measure in --objects in/wt/wt1_cp_masks.png -o some", 1)
+    assert "--save_tif" in run("measure in --objects in/wt/wt1_seg.npy --out none", 1)
+
+
+def test_one_mask_teaches_the_others_and_the_rest_score_it():
+    run("label in --out out", 2)
+    run("label in --objects cell=in/wt/wt1_cp_masks.png --out out --save-project p")
+    assert pd.read_csv("out/counts.csv")["count"].tolist() == [2, 3]
+    assert "F1 1.000 and a count error of 0.0% on 1 image(s)." in run("score p in/ko --out scores")
+    assert pd.read_csv("scores/object_scores.csv")["matched"].tolist() == [2]
+    assert "cell" in run("score p in/ko --class cel", 1)
