@@ -2,16 +2,36 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from magicgui import widgets
 from napari import Viewer
+from qtpy import QtWidgets
 
-from ...layers.objects.tools import Tool, object_tools_for
-from ...workspace import session_for
-from ..widgets.basic import Choice, Policy, button, column, heading, row, scrolling, text, toggle
+from .... import exchange
+from ... import dialogs
+from ...layers.objects.tools import CORRECTIONS, Tool, object_tools_for
+from ...workspace import workspace_for
+from ..widgets.basic import (
+    Choice,
+    Policy,
+    button,
+    column,
+    heading,
+    hosting,
+    row,
+    scrolling,
+    text,
+    toggle,
+)
 from ..widgets.status import Status
-from .options import NodeOptions, RegionOptions
+from .learned import LearnedPanel
+from .options import Limits, NodeOptions, RegionOptions
+from .painted import PaintedLabels
+from .table import ObjectTable
 from .tree import HierarchyTree
 
+MASK_FILES = "Masks and outlines (*.png *.tif *.tiff *.geojson)"
 TOOLS: dict[Tool, tuple[str, str]] = {
     "regions": (
         "Regions",
@@ -21,20 +41,33 @@ TOOLS: dict[Tool, tuple[str, str]] = {
     "erase": ("Erase", "Erase from the new object"),
     "texture": ("Texture", "Click a piece of a texture label to add it to the chosen part"),
     "inspect": ("Inspect", "Click a detection to see why it matched"),
+    "delete": ("Delete", "Click an object that is none, or drag across several"),
+    "split": ("Split", "Draw a line across an object"),
+    "merge": ("Merge", "Drag from one object into another"),
+    "outline": ("Outline", "Draw a loop around an object, to add it or to redraw it"),
 }
 
 
 class ObjectsDock(widgets.Container):
     def __init__(self, napari_viewer: Viewer) -> None:
-        self._session = session = session_for(napari_viewer)
+        workspace = workspace_for(napari_viewer)
+        self._session = session = workspace.session
         self.object_tools = object_tools = object_tools_for(session)
         self._chosen = object_tools.chosen
         self.hierarchy = HierarchyTree(session, object_tools.chosen, object_tools.resume)
         self.node_options, self.regions = NodeOptions(object_tools), RegionOptions(object_tools)
+        self.painted, self.limits = PaintedLabels(object_tools), Limits(object_tools)
+        self.table = ObjectTable(object_tools, workspace.project_file)
+        self.learned = LearnedPanel(object_tools)
+        self.import_masks = button(
+            "Import masks…",
+            self._import,
+            "Teach this image's objects from Cellpose, StarDist or QuPath",
+        )
         self.advice, self.summary, self.why = text(), text(), text()
         self.tools = Choice(TOOLS, object_tools.take)
         self.add = button(
-            "Add example", object_tools.draft.add, "Teach the object that you marked (A)"
+            "Add example", object_tools.draft.add, "Teach each object that you marked (A)"
         )
         self.start_again = button("Clear", object_tools.draft.clear, "Start the new object again")
         self.complete = toggle(
@@ -52,9 +85,13 @@ class ObjectsDock(widgets.Container):
             button("◀", lambda: session.turn(-1), "The previous image (Page Up)", width=26),
             button("▶", lambda: session.turn(1), "The next image (Page Down)", width=26),
         )
-        *marking, inspect = self.tools.buttons.values()
+        tools = self.tools.buttons
+        marking = (tools[name] for name in ("regions", "paint", "erase", "texture"))
+        correcting = row(*(tools[name] for name in CORRECTIONS))
         self._teaching = column(row(*marking), row(self.add, self.start_again, self.complete))
-        self._reviewing = column(row(inspect, self.accept, self.reject), self.why)
+        self._reviewing = column(
+            correcting, row(tools["inspect"], self.accept, self.reject), self.why, self.limits
+        )
         self._body = column(
             *(heading("Teach"), self.advice, self._teaching, self.shows_scene),
             *(heading("Found"), self.summary, self._reviewing, row(self.classify, *paging)),
@@ -65,8 +102,19 @@ class ObjectsDock(widgets.Container):
             "Then mark a few of them, and the rest are found."
         )
         self.status = Status(session)
-        parts = self.hierarchy, self.node_options, self.welcome, self._body, self._regions
-        super().__init__(labels=False, widgets=[scrolling(*parts), self.status])
+        pages = {
+            "Find": scrolling(
+                *(self.node_options, self.welcome, self.painted.widget),
+                *(self._body, self._regions, self.import_masks),
+            ),
+            "Table": self.table.widget,
+            "Learned": scrolling(self.learned.widget),
+        }
+        self.tabs, self._pages = QtWidgets.QTabWidget(), pages
+        for title, page in pages.items():
+            page.margins = (4, 4, 4, 4)
+            self.tabs.addTab(page.native, title)
+        super().__init__(labels=False, widgets=[self.hierarchy, hosting(self.tabs), self.status])
         self.margins = (6, 4, 6, 6)
         self.native.setSizePolicy(Policy.Preferred, Policy.Expanding)
         for signal in (
@@ -83,7 +131,8 @@ class ObjectsDock(widgets.Container):
         object_tools, chosen, lessons = self.object_tools, self._chosen, self._session.state.objects
         is_object, picked = chosen.definition is not None, object_tools.found.picked
         self.welcome.visible, self._body.visible = not chosen.kind, bool(chosen.kind)
-        self._teaching.visible = self._reviewing.visible = self._regions.visible = is_object
+        self._teaching.visible = self._reviewing.visible = is_object
+        self._regions.visible = bool(chosen.definition and not chosen.definition.label)
         self.shows_scene.visible = chosen.scene is not None
         self.tools.show(object_tools.tool)
         self.complete.native.setChecked(chosen.mark in lessons.complete)
@@ -100,7 +149,7 @@ class ObjectsDock(widgets.Container):
         if not chosen.definition:
             return ""
         if len(chosen.definition.areas) == 1:
-            return f"Mark one whole {chosen.kind}, then press Add example."
+            return f"Mark one whole {chosen.kind}, or several apart, then press Add example."
         return f"Marking {chosen.area}. Choose each part of one {chosen.kind} in the tree in turn."
 
     def _summary(self) -> str:
@@ -122,6 +171,25 @@ class ObjectsDock(widgets.Container):
                 edit = project.add_scene if self._chosen.scene else project.mark_complete
                 edit(mark.image, mark.kind, on, plane=mark.plane)
         self._refresh()
+
+    def _import(self) -> None:
+        session, kind = self._session, self._chosen.kind if self._chosen.definition else None
+        if not (image := session.image):
+            session.say("Open the image before its masks.")
+        elif path := dialogs.file_to_open("Import masks", MASK_FILES):
+            from ....exchange.reading.matching import OBJECT_ROLE, Matcher
+
+            state = session.state
+            # A file that is named after no image is for the one in view.
+            source = {(Matcher(state.images).annotated_by(path, OBJECT_ROLE) or image).name: path}
+
+            def teach(found: exchange.ObjectSet) -> None:
+                with session.edit() as project:
+                    exchange.import_objects(project, found)
+                    session.jobs.soon(partial(session.say, found.summary))
+
+            work = partial(exchange.read_objects, state, source, kind)
+            session.jobs.start("import objects", work, teach, activity="Importing")
 
     def _classify(self, on: bool) -> None:
         session, kind = self._session, self._chosen.kind

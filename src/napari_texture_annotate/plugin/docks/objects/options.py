@@ -9,7 +9,7 @@ from magicgui import widgets
 
 from ....objects.hierarchy import REGION_SIZES, Algorithm, Segmentation
 from ...layers.objects.tools import ObjectTools
-from ..widgets.basic import row, switch, tip, toggle
+from ..widgets.basic import Policy, row, switch, tip, toggle
 
 ORIENTATIONS = [
     ("Orientation: as the examples", None),
@@ -60,6 +60,53 @@ class NodeOptions(widgets.Container):
         with self._session.edit() as project:
             edit = project.edit_scene if self._chosen.scene else project.edit_object
             edit(self._chosen.kind, oriented=ORIENTATIONS[index][1])
+
+
+class Limits(widgets.Container):
+    """The smallest and largest area that count, and whether objects on the border do."""
+
+    def __init__(self, object_tools: ObjectTools) -> None:
+        self._session, self._chosen = object_tools.session, object_tools.chosen
+        self.smallest = self._size_box("min_pixels", "Smallest: auto", "≥ ")
+        self.largest = self._size_box("max_pixels", "Largest: any", "≤ ")
+        self.border = toggle(
+            "Leave out those on the border",
+            lambda on: self._set(exclude_border=on),
+            "The border is that of the image, or of its region",
+        )
+        super().__init__(labels=False, widgets=[row(self.smallest, self.largest), self.border])
+        self.margins = (0, 0, 0, 0)
+        self.native.layout().setSpacing(3)
+        for signal in self._session.edited, self._chosen.changed:
+            signal.connect(self._refresh)
+        self._refresh()
+
+    def _size_box(self, option: str, unset: str, prefix: str) -> widgets.FloatSpinBox:
+        box = widgets.FloatSpinBox(min=0, max=1e12, step=10, tooltip=tip("An object's area"))
+        box.native.setDecimals(0)
+        box.native.setSpecialValueText(unset)
+        box.native.setPrefix(prefix)
+        box.native.setSuffix(" px")
+        box.native.setKeyboardTracking(False)
+        box.native.setSizePolicy(Policy.Ignored, Policy.Fixed)
+        box.changed.connect(lambda size: self._set(**{option: size or None}))
+        return box
+
+    def _refresh(self) -> None:
+        if not (definition := self._chosen.definition):
+            return
+        self.border.native.setChecked(definition.exclude_border)
+        for box, size in (
+            (self.smallest, definition.min_pixels),
+            (self.largest, definition.max_pixels),
+        ):
+            with box.changed.blocked():
+                box.value = min(size or 0, box.max)
+
+    def _set(self, **options: Any) -> None:
+        with self._session.edit() as project:
+            project.edit_object(self._chosen.kind, **options)
+        self._refresh()
 
 
 class RegionOptions(widgets.Container):

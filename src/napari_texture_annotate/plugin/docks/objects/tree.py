@@ -75,8 +75,9 @@ class HierarchyTree(widgets.Container):
             current = next((item for item in self.items() if item.data(0, NODE) == node), None)
             if current is not self.tree.currentItem():
                 self.tree.setCurrentItem(current)
-        self.add_part.enabled = chosen.definition is not None
-        self.add_area.enabled = chosen.part is not None
+        outlined = chosen.definition is not None and not chosen.definition.label
+        self.add_part.enabled = outlined
+        self.add_area.enabled = outlined and chosen.part is not None
         self.add_scene.enabled = bool(lessons.classes)
         self.delete.enabled = bool(chosen.kind)
 
@@ -127,14 +128,14 @@ class HierarchyTree(widgets.Container):
 
     def _add_object(self) -> None:
         lessons = self._session.state.objects
-        name = _free("object", [*lessons.classes, *lessons.scenes])
+        name = free_name("object", [*lessons.classes, *lessons.scenes])
         with self._session.edit() as project:
             project.define_object(name, ["part 1"])
         self._choose_new(name)
 
     def _add_part(self) -> None:
         if old := self._chosen.definition:
-            name = _free("part", _names(old))
+            name = free_name("part", _names(old))
             self._set_parts(old, (*old.parts, Part(name)))
             self._choose_new(old.name, name)
 
@@ -143,8 +144,8 @@ class HierarchyTree(widgets.Container):
             with self._session.edit() as project:
                 areas = part.areas
                 if areas == (part.name,):
-                    areas = (_free("area", _names(old)),)
-                name = _free("area", [*_names(old), *areas])
+                    areas = (free_name("area", _names(old)),)
+                name = free_name("area", [*_names(old), *areas])
                 parts = [replace(p, areas=(*areas, name)) if p == part else p for p in old.parts]
                 project.edit_object(old.name, parts=parts, renamed={part.areas[0]: areas[0]})
             self._choose_new(old.name, part.name, name)
@@ -153,7 +154,7 @@ class HierarchyTree(widgets.Container):
         lessons = self._session.state.objects
         selected = {item.data(0, NODE)[0] for item in self.tree.selectedItems()}
         kinds = [kind for kind in lessons.classes if kind in selected]
-        name = _free("scene", [*lessons.classes, *lessons.scenes])
+        name = free_name("scene", [*lessons.classes, *lessons.scenes])
         with self._session.edit() as project:
             project.define_scene(name, kinds if len(kinds) > 1 else lessons.classes)
         self._choose_new(name)
@@ -199,5 +200,5 @@ def _names(definition: ObjectClass) -> list[str]:
     return [*(part.name for part in definition.parts), *definition.areas]
 
 
-def _free(stem: str, taken: Container[str]) -> str:
+def free_name(stem: str, taken: Container[str]) -> str:
     return next(name for number in count(1) if (name := f"{stem} {number}") not in taken)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -41,12 +42,9 @@ class Answer:
     step: int
     objects: NDArray
     parts: NDArray
-    table: pd.DataFrame
 
 
 def search(finder: ObjectFinder, name: str, plane: int, progress: Progress) -> Answer:
-    import pandas as pd
-
     state, image = finder.state, finder.state.image(name)
     detections = [each for _, each in objects.numbered(finder, name, plane, progress)]
     step = math.ceil(max(image.sizes[0]) / LONGEST)
@@ -54,13 +52,20 @@ def search(finder: ObjectFinder, name: str, plane: int, progress: Progress) -> A
         labels(finder, name).every(step).plane(plane)
         for labels in (objects.object_labels, objects.part_labels)
     )
-    rows = objects.object_rows(finder, name, [plane])
+    whole = whole.astype(np.min_scalar_type(len(detections)))
+    return Answer(state, name, plane, detections, step, whole, parts)
+
+
+def measure(finder: ObjectFinder, name: str, plane: int, progress: Progress) -> pd.DataFrame:
+    """Return the features of the layers, with a row for each object in a plane."""
+    import pandas as pd
+
+    rows = objects.object_rows(finder, name, [plane], progress)
     table = pd.DataFrame(rows, columns=objects.object_columns(finder, [name]))
     table = table.iloc[:, objects.KEY_COLUMNS.index("object") :].round(3)
-    if image.pixel_size is None:
-        table = table.loc[:, ~table.columns.str.endswith(("_um", "_um2"))]
-    whole = whole.astype(np.min_scalar_type(len(detections)))
-    return Answer(state, name, plane, detections, step, whole, parts, table)
+    if finder.state.image(name).pixel_size is None:
+        return table.loc[:, ~table.columns.str.endswith(("_um", "_um2"))]
+    return table
 
 
 class DetectionLayers:
@@ -78,6 +83,11 @@ class DetectionLayers:
         )
         self.answer: Answer | None = None
         self.picked: Detection | None = None
+        self._table: pd.DataFrame | None = None
+        """The measurements of `answer`, which come after it so that they hold nothing up."""
+        self._awaited: tuple[str, int, int] | None = None
+        self._boxed: list[int] = []
+        """Each box's row of that table, or -1 if it is of something rejected."""
         session.edited.connect(self._on_edited)
         session.moved.connect(self._on_moved)
         self._on_moved()
@@ -91,11 +101,29 @@ class DetectionLayers:
             self._draw_boxes(self.answer)
             self.changed.emit()
 
-    def _on_edited(self, before: State) -> None:
+    def pick_number(self, image: str, plane: int, number: int) -> None:
+        """Pick the object with this value in the Objects layer, once its plane is in view."""
+        answer, self._awaited = self.answer, (image, plane, number)
+        if answer and not self._is_outdated(answer.state):
+            self._pick_awaited(answer)
+            self._draw_boxes(answer)
+            self.changed.emit()
+
+    def _pick_awaited(self, answer: Answer) -> None:
+        if self._awaited and self._awaited[:2] == (answer.image, answer.plane):
+            self.picked, self._awaited = answer.detections[self._awaited[2] - 1], None
+
+    def _is_outdated(self, before: State) -> bool:
+        """Tell whether the objects may have changed since an earlier state."""
         state = self._session.state
-        if any(each.label for each in state.objects.classes.values()) or any(
+        painted = any(each.label for each in state.objects.classes.values())
+        return (painted and state is not before) or any(
             getattr(state, a) is not getattr(before, a) for a in ("objects", "regions", "images")
-        ):
+        )
+
+    def _on_edited(self, before: State) -> None:
+        if self._is_outdated(before):
+            self._awaited = None
             self._session.jobs.soon(self._start)
 
     def _on_moved(self) -> None:
@@ -118,6 +146,7 @@ class DetectionLayers:
     def _start(self) -> None:
         session = self._session
         state, image, plane = session.state, session.image, session.plane
+        session.jobs.cancel("features")
         if image and session.flat and image.name in state.images and ObjectFinder(state).kinds:
             session.jobs.start(
                 "objects",
@@ -135,25 +164,41 @@ class DetectionLayers:
     def _show(self, answer: Answer) -> None:
         if not (flat := self._session.flat):
             return
-        self.answer, self.picked = answer, None
+        self.answer, self.picked, self._table = answer, None, None
+        self._pick_awaited(answer)
         # Each element is the first pixel of its square, but is drawn over all of it.
         transform = flat.transform(step=answer.step)
         legend = objects.part_legend(ObjectFinder(answer.state))
-        parts = self.parts.show(answer.parts, transform, multiscale=False, **layer_style(legend))
-        features = answer.table.rename(columns={"object": "index"})
+        self.parts.show(answer.parts, transform, multiscale=False, **layer_style(legend))
         fresh = self.objects.layer is None
-        layer = self.objects.show(answer.objects, transform, multiscale=False, features=features)
-        layer.editable = parts.editable = False
+        layer = self.objects.show(answer.objects, transform, multiscale=False, features={})
         if fresh and answer.objects.size <= 1024**2:  # Contours are slow on more.
             layer.contour = 1 + max(answer.objects.shape) // 400
         elif fresh:
             layer.opacity = 0.3
         self._draw_boxes(answer)
         self.changed.emit()
+        finder = self._session.project.finder(answer.state)
+        work = partial(measure, finder, answer.image, answer.plane)
+        self._session.jobs.start("features", work, partial(self._show_table, answer), quiet=True)
+
+    def _show_table(self, answer: Answer, table: pd.DataFrame) -> None:
+        if answer is self.answer:
+            self._table = table
+            if (layer := self.objects.layer) is not None:
+                layer.features = table.rename(columns={"object": "index"})
+            self._label_boxes()
+
+    def _label_boxes(self) -> None:
+        layer = self.boxes.layer
+        if layer is not None and self._table is not None and self._boxed:
+            table = self._table.reindex(self._boxed).reset_index(drop=True)
+            layer.features = table.fillna({"class": "(rejected)"})
 
     def _draw_boxes(self, answer: Answer) -> None:
         assert self._session.flat
-        shown = answer.detections[:MAX_BOXES]
+        numbers = [n for n, d in enumerate(answer.detections) if n < MAX_BOXES or d is self.picked]
+        shown = [answer.detections[number] for number in numbers]
         kinds = ["picked" if d is self.picked else "taught" if d.taught else "found" for d in shown]
         rejected = [
             each
@@ -161,6 +206,7 @@ class DetectionLayers:
             if each.rejected and (each.image, each.plane) == (answer.image, answer.plane)
         ]
         bounds = [each.pixels.bounds for each in shown] + [each.pixels.bounds for each in rejected]
+        self._boxed = numbers + [-1] * len(rejected)
         layer = self.boxes.show([], self._session.flat.transform(), **self._box_layout())
         if bounds:
             kinds += ["rejected"] * len(rejected)
@@ -171,9 +217,7 @@ class DetectionLayers:
                 edge_width=[width * (3 if kind == "picked" else 1) for kind in kinds],
                 face_color="transparent",
             )
-            table = answer.table[:MAX_BOXES].reindex(range(len(bounds)))
-            layer.features = table.fillna({"class": "(rejected)"})
-        layer.editable = False
+            self._label_boxes()
 
     def _box_layout(self) -> dict[str, int]:
         return {"ndim": 2} if self.boxes.layer is None else {}
@@ -181,3 +225,6 @@ class DetectionLayers:
     def _watch(self, layer: Layer) -> None:
         layer.mouse_drag_callbacks.append(self._on_drag)
         keys.bind_common(layer, self._session)
+        # napari unlocks a layer with each new array and change of view, and an edit would be lost.
+        layer.events.editable.connect(lambda event: setattr(event.source, "editable", False))
+        layer.editable = False

@@ -1,4 +1,4 @@
-"""The layer on which one object is marked, before it is added as an example."""
+"""The layer on which objects are marked, before they are added as examples."""
 
 from __future__ import annotations
 
@@ -92,7 +92,7 @@ class Draft(EditableLabels):
                 yield
 
     def add(self) -> None:
-        """Make the draft an example, with whatever of it lies out of view."""
+        """Make each object of the draft an example, with whatever of it lies out of view."""
         self._collect()
         crop = self.crop and self._around_draft(self.crop)
         values = np.zeros(crop.shape if crop else 0, np.uint16)
@@ -101,10 +101,25 @@ class Draft(EditableLabels):
         if crop is None or not values.any():
             self._session.say("Mark the parts of one object first.")
             return
-        masks = {area: values[0] == number for number, area in enumerate(self._areas, 1)}
-        place: dict[str, Any] = {"plane": crop.planes[0], "origin": crop.origin, "step": crop.step}
+        self._teach(crop, values[0])
+
+    def _teach(self, crop: Crop, areas: NDArray) -> None:
+        from scipy.ndimage import find_objects
+
+        from .marks import separate_marks
+
+        definition = self._session.state.objects.classes[self._kind]
+        required = (area for area in definition.areas if definition.part_of(area).required)
+        objects = separate_marks(areas, definition.numbers(required))
         with self._session.edit() as project:
-            project.add_object(crop.image.name, self._kind, masks, **place)
+            for number, box in enumerate(find_objects(objects), 1):
+                own = areas[box] * (objects[box] == number)
+                masks = {area: own == value for value, area in enumerate(self._areas, 1)}
+                top, left = (
+                    at + a.start * crop.step for at, a in zip(crop.origin, box, strict=True)
+                )
+                place: dict[str, Any] = {"plane": crop.planes[0], "step": crop.step}
+                project.add_object(crop.image.name, self._kind, masks, origin=(top, left), **place)
             self.clear()
             self._chosen.choose_area(self._areas[0])
 

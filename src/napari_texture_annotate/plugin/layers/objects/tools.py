@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -19,8 +19,11 @@ from .detections import DetectionLayers
 from .draft import Draft
 from .regions import RegionPreview
 from .selection import ObjectSelection
+from .trail import Trail
 
-Tool = Literal["regions", "paint", "erase", "texture", "inspect"]
+Correction = Literal["delete", "split", "merge", "outline"]
+Tool = Literal["regions", "paint", "erase", "texture", "inspect", Correction]
+CORRECTIONS = get_args(Correction)
 
 _object_tools: WeakValueDictionary[int, ObjectTools] = WeakValueDictionary()
 
@@ -35,6 +38,7 @@ class ObjectTools:
         self.draft = Draft(session, self.chosen)
         self.preview = RegionPreview(session, self.chosen, self.draft)
         self.found = DetectionLayers(session, self._on_drag)
+        self.trail = Trail(session)
         self._click_tool: Tool = "inspect"
         self.draft.made.connect(self._watch_draft)
         self.draft.restored.connect(self._on_change)
@@ -55,6 +59,7 @@ class ObjectTools:
         self._click_tool = "inspect" if brush else tool
         self.draft.take(tool if brush else "pan_zoom")
         self.preview.switch(tool == "regions" and self.draft.layer is not None)
+        self.trail.switch(tool in CORRECTIONS and self.draft.layer is not None)
         self._on_change()
 
     def resume(self) -> None:
@@ -78,6 +83,22 @@ class ObjectTools:
             else:
                 project.reject(picked)
 
+    def correct(self, tool: Tool, path: NDArray) -> None:
+        """Apply one of `CORRECTIONS` along a path of pixels (y, x), to the objects on screen."""
+        from . import corrections
+
+        answer, tag = self.found.answer, self.chosen.mark
+        met = corrections.crossed(answer.detections if answer else [], path, self.chosen.kind)
+        with self.session.edit() as project:
+            if tool == "delete":
+                corrections.delete(project, met)
+            elif tool == "merge":
+                corrections.merge(project, met)
+            elif tool == "split":
+                corrections.split(project, met, path)
+            elif tag:
+                corrections.outline(project, tag, path)
+
     def _on_drag(self, layer: Layer, event: Any) -> Iterator[None]:
         tool = self.tool
         if layer.mode != "pan_zoom" or event.button != 1:
@@ -85,6 +106,9 @@ class ObjectTools:
         if tool == "regions":
             if self.preview.regions is not None:
                 yield from self.draft.sweep(self.preview.regions, event)
+            return
+        if tool and tool in CORRECTIONS and self.session.flat:
+            self.correct(tool, (yield from self.trail.follow(event)))
             return
         if not (yield from is_click(event)):
             return
@@ -121,7 +145,7 @@ class ObjectTools:
 
     def _on_change(self) -> None:
         if (layer := self.draft.layer) is not None and layer.mode == "pan_zoom":
-            layer.mouse_pan = self._click_tool != "regions"  # There, a drag marks regions.
+            layer.mouse_pan = self._click_tool in ("inspect", "texture")  # The others take drags.
         self.changed.emit()
 
 
