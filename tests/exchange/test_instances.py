@@ -101,6 +101,8 @@ def test_what_is_no_mask_is_refused_with_what_to_do(project, tmp_path):
         exchange.import_objects(project, {"a": MASKS, "b": MASKS / 7})
     with pytest.raises(InputError, match="needs labels of shape"):
         exchange.import_objects(project, {"a": MASKS[1:]})
+    with pytest.raises(InputError, match="too many to teach"):
+        exchange.import_objects(project, {"a": np.arange(MASKS.size).reshape(MASKS.shape)})
     assert not project.object_classes
 
 

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 UNNAMED = "object"
 """The class of objects that neither their file nor the user gives one."""
+MAX_TAUGHT_AT_ONCE = 5000
 NUCLEUS, CYTOPLASM = "nucleus", "cytoplasm"
 
 
@@ -108,6 +109,7 @@ def import_objects(
     found = (
         sources if isinstance(sources, ObjectSet) else read_objects(state, sources, kind, progress)
     )
+    check_teachable(sum(1 for _ in found))
     with project.step():
         for name in (name for name in found.kinds if name not in state.objects.classes):
             project.define_object(name, found.definition(name).parts)
@@ -118,6 +120,14 @@ def import_objects(
             for plane, name in product(planes, found.kinds):
                 project.mark_complete(image, name, plane=plane)
     return found
+
+
+def check_teachable(count: int) -> None:
+    if count > MAX_TAUGHT_AT_ONCE:
+        raise InputError(
+            f"{count:,} objects are too many to teach at once; the limit is "
+            f"{MAX_TAUGHT_AT_ONCE:,}. Take fewer images, or a part of one."
+        )
 
 
 def teach(project: Project, tag: PlaneTag, areas: Mapping[str, PixelSet]) -> None:

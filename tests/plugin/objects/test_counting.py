@@ -123,6 +123,18 @@ def test_corrections_of_examples_replace_them_and_keep_a_plane_complete(session,
     assert count(dock) == 1
 
 
+def test_a_finished_plane_keeps_its_objects_whatever_becomes_of_the_label(session, dock):
+    dock.limits.border.native.click()
+    before = shown(dock) > 0
+    dock.finish.native.click()
+    session.jobs.wait()
+    with session.edit() as project:
+        project.finish("wt", np.uint8(nuclei("ko") > 0))
+    assert np.array_equal(shown(dock) > 0, before)
+    dock.limits.border.native.click()
+    assert count(dock) == 4
+
+
 def test_the_objects_layer_can_never_be_painted(session, dock):
     layer = dock.object_tools.found.objects.layer
     for change in lambda: session.show("ko"), lambda: setattr(layer, "data", layer.data.copy()):

@@ -78,6 +78,11 @@ class ObjectsDock(widgets.Container):
         self.reject = button(
             "Reject", lambda: object_tools.judge(right=False), "Drop it, and its like"
         )
+        self.finish = button(
+            "Finish",
+            object_tools.finish,
+            "Keep this plane's objects as they are, and learn from them",
+        )
         self.classify = toggle(
             "Only images with it", self._classify, "Search all images, and page through the matches"
         )
@@ -90,7 +95,10 @@ class ObjectsDock(widgets.Container):
         correcting = row(*(tools[name] for name in CORRECTIONS))
         self._teaching = column(row(*marking), row(self.add, self.start_again, self.complete))
         self._reviewing = column(
-            correcting, row(tools["inspect"], self.accept, self.reject), self.why, self.limits
+            correcting,
+            row(tools["inspect"], self.accept, self.reject, self.finish),
+            self.why,
+            self.limits,
         )
         self._body = column(
             *(heading("Teach"), self.advice, self._teaching, self.shows_scene),
@@ -138,6 +146,7 @@ class ObjectsDock(widgets.Container):
         self.complete.native.setChecked(chosen.mark in lessons.complete)
         self.shows_scene.native.setChecked(chosen.mark in lessons.shown)
         self.accept.enabled, self.reject.enabled = bool(picked and not picked.taught), bool(picked)
+        self.finish.enabled = object_tools.found.answer is not None
         self.reject.text = "Forget" if picked and picked.taught else "Reject"
         self.why.value, self.why.visible = picked.why if picked else "", picked is not None
         self.advice.value, self.summary.value = self._advice(), self._summary()

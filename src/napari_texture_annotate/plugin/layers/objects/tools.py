@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, get_args
 from weakref import WeakValueDictionary
 
@@ -11,6 +13,7 @@ from napari.layers import Layer
 from numpy.typing import NDArray
 from psygnal import Signal
 
+from ....exchange.objects import Numbered, numbered
 from ....objects.pixels import holds
 from ....parallel import Progress
 from ...session import Session
@@ -98,6 +101,34 @@ class ObjectTools:
                 corrections.split(project, met, path)
             elif tag:
                 corrections.outline(project, tag, path)
+
+    def finish(self) -> None:
+        """Fix the objects of all classes in the plane in view, so that no later edit moves them."""
+        session = self.session
+        session.settling.emit()
+        if not (image := session.image):
+            return
+        state, plane, lessons = session.state, session.plane, session.state.objects
+        # Those on the border are objects too, and must not be taught as background.
+        classes = {k: replace(each, exclude_border=False) for k, each in lessons.classes.items()}
+        finder = session.project.finder(replace(state, objects=replace(lessons, classes=classes)))
+
+        def then(found: Numbered) -> None:
+            from ....exchange.instances import check_teachable
+
+            if session.state is not state:
+                session.warn("The objects changed meanwhile: check them, and press Finish again.")
+                return
+            with session.edit() as project:
+                untaught = [each for _, each in found if not each.taught]
+                check_teachable(len(untaught))
+                for each in untaught:
+                    project.accept(each)
+                for kind in finder.kinds:
+                    project.mark_complete(image.name, kind, plane=plane)
+
+        work = partial(numbered, finder, image.name, plane)
+        session.jobs.start("finish objects", work, then, activity="Finishing")
 
     def _on_drag(self, layer: Layer, event: Any) -> Iterator[None]:
         tool = self.tool
