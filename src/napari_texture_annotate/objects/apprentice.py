@@ -4,14 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from numpy.typing import NDArray
 
+from ..features.normalisation import Normalisation
+from ..features.resolution import Resolution
 from .classifiers import Committee, Custom, KernelRidge, Network
 from .depth import Depth
 from .hierarchy import ObjectClass, SceneClass, Segmentation
 from .neighbours import FuzzyNeighbours
 from .structure import Structure
+
+if TYPE_CHECKING:
+    from ..classify.pixel_model import PixelModel
 
 Fuzzy = FuzzyNeighbours | Custom
 """A classifier that gives memberships."""
@@ -79,6 +85,37 @@ class Detector:
     """The scene level's say on whether a whole image shows the class."""
 
 
+@dataclass(frozen=True)
+class CoreScale:
+    """How one class resamples and normalises any image for the pixel model."""
+
+    pixel_size: tuple[float, float] | None
+    downsample: float
+    depth: Depth
+    normalisation: Normalisation
+    """Of values that are shares of the depth's full scale."""
+
+    @property
+    def resolution(self) -> Resolution:
+        return Resolution(self.pixel_size, self.downsample)
+
+
+@dataclass(frozen=True, eq=False)
+class CoreDetector:
+    """Finds objects of one part by growing their cores. Sizes are in working pixels."""
+
+    definition: ObjectClass
+    scale: CoreScale
+    model: PixelModel
+    """Scores rim and core, against ground."""
+    least_area: float
+    longest: float
+
+    @property
+    def channels(self) -> int:
+        return len(self.scale.normalisation.low)
+
+
 @dataclass(frozen=True, eq=False)
 class SceneDetector:
     definition: SceneClass
@@ -87,7 +124,7 @@ class SceneDetector:
 
 @dataclass(frozen=True, eq=False)
 class Apprentice:
-    detectors: Mapping[str, Detector] = field(default_factory=dict)
+    detectors: Mapping[str, Detector | CoreDetector] = field(default_factory=dict)
     scenes: Mapping[str, SceneDetector] = field(default_factory=dict)
     lacking: Mapping[str, str] = field(default_factory=dict)
     """By class that could not be learned: what to add."""

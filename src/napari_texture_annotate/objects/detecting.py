@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import threading
+from functools import partial
+from itertools import chain
 
 import numpy as np
 from cachetools import LRUCache, cached
@@ -11,10 +13,10 @@ from ..errors import InputError
 from ..images import Image
 from ..images.pixel_set import PixelSet
 from ..parallel import Progress, parallel_map, serial_blas, silent
-from . import joint, paper
-from .apprentice import Detector, JointSearch
+from . import cores, joint, paper
+from .apprentice import CoreDetector, Detector, JointSearch
 from .areas import area_features
-from .detection import Match
+from .detection import Match, size_in_memory
 from .judging import judge
 from .pixels import centre
 from .segmented import segmented_tile
@@ -27,7 +29,7 @@ _SEAM = 8
 
 
 def detect(
-    detector: Detector,
+    detector: Detector | CoreDetector,
     image: Image,
     plane: int,
     region: PixelSet | None = None,
@@ -40,19 +42,17 @@ def detect(
             f"Image {image.name!r} has {image.channels} channel(s), but {name!r} was taught on "
             f"{detector.channels}."
         )
-    tiles = tiles_of(detector.region_settings, image, plane, region.bounds if region else None)
-    check_size(tiles)
-    found = parallel_map(
-        lambda tile: _in_tile(detector, tile, region), tiles, progress, f"Finding {name}"
-    )
-    return disjoint(sorted((each for tile in found for each in tile), key=lambda m: -m.score))
+    if isinstance(detector, CoreDetector):
+        found = cores.detect(detector, image, plane, region, progress)
+    else:
+        tiles = tiles_of(detector.region_settings, image, plane, region.bounds if region else None)
+        check_size(tiles)
+        search = partial(_in_tile, detector, region=region)
+        found = [*chain(*parallel_map(search, tiles, progress, f"Finding {name}"))]
+    return disjoint(sorted(found, key=lambda match: -match.score))
 
 
-def _weight(matches: list[Match]) -> int:
-    return 500 + sum(1000 + 3 * match.pixels.mask.size for match in matches)
-
-
-@cached(LRUCache(_CACHE_BYTES, _weight), lock=threading.Lock())
+@cached(LRUCache(_CACHE_BYTES, size_in_memory), lock=threading.Lock())
 def _in_tile(detector: Detector, tile: SearchTile, region: PixelSet | None) -> list[Match]:
     if region and not tile.sample(region).any():
         return []

@@ -104,6 +104,11 @@ class Detection(Match):
         return np.asarray(PlaneArray(self.source, bool, compute))
 
 
+def size_in_memory(matches: list[Match]) -> int:
+    """Estimate the bytes that some matches hold, for a cache."""
+    return 500 + sum(1000 + 3 * match.pixels.mask.size for match in matches)
+
+
 def part_pixels(
     definition: ObjectClass, areas: Mapping[str, PixelSet], part: str
 ) -> PixelSet | None:

@@ -16,6 +16,7 @@ from ..features.grid import TILE, Box, Plane, Tile, grown, relative
 from ..images.pixel_set import PixelSet
 
 FIRST_MARGIN, LAST_MARGIN = 64, TILE
+LONGEST = LAST_MARGIN * 3 // 4
 SEAM = 2
 """A tile also reports objects centred this far outside it, lest both tiles disown one."""
 
@@ -52,7 +53,7 @@ def objects_of(tile: Tile, grow: Callable[[Box], Grown]) -> list[tuple[PixelSet,
             break
         if margin == LAST_MARGIN:
             raise InputError(
-                f"Image {plane.image.name!r} has an object over {LAST_MARGIN * 3 // 4} working "
+                f"Image {plane.image.name!r} has an object over {LONGEST} working "
                 "pixels long, which is the limit in an image this large: raise `downsample`."
             )
         margin *= 2

@@ -16,6 +16,7 @@ from .pixels import shared_area
 
 Algorithm = Literal["slic", "felzenszwalb", "watershed"]
 Method = Literal["default", "paper"]
+Source = Literal["cores", "regions"]
 Level = Literal["region", "area", "part", "object"]
 
 MAX_AREAS = 8
@@ -73,6 +74,8 @@ class ObjectClass:
     method: Method = "default"
     classifiers: Mapping[Level, str] = field(default_factory=dict, hash=False)
     """By level: the name of a registered classifier that replaces the built-in one."""
+    source: Source | None = None
+    """Where candidates come from. None: from the one that left-out examples favour."""
     label: str | None = None
     """The painted label whose objects these are. Such a class needs no examples of its own."""
     min_pixels: float | None = None
@@ -101,6 +104,13 @@ class ObjectClass:
             )
         if self.label is not None and len(self.areas) > 1:
             raise InputError(f"The objects of the label {self.label!r} cannot have several parts.")
+        if self.source is not None:
+            _check_choice("source", self.source, get_args(Source))
+        if self.source == "cores" and self.needs_regions:
+            raise InputError(
+                "Cores serve a class of one part, without `place`, `segmentation`, `classifiers` "
+                "or the paper's method."
+            )
         self._check_limits()
 
     def _check_limits(self) -> None:
@@ -116,6 +126,12 @@ class ObjectClass:
             )
         if not isinstance(self.exclude_border, bool):
             raise InputError(f"`exclude_border` is True or False, not {self.exclude_border!r}.")
+
+    @property
+    def needs_regions(self) -> bool:
+        """Whether it asks for something that only grouped regions have."""
+        options = self.place, self.segmentation, self.classifiers, self.method == "paper"
+        return len(self.areas) > 1 or any(options)
 
     @property
     def unlimited(self) -> ObjectClass:

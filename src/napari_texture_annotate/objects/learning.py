@@ -1,19 +1,17 @@
-"""From the lessons of one class to its detector."""
+"""From the lessons of one class to a detector that groups regions."""
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-from cachetools import LRUCache, cached
 
 from ..errors import InputError
 from ..parallel import Progress, serial_blas
 from . import joint, paper
 from .apprentice import Detector, JointSearch, PaperSearch
 from .areas import learn_areas
-from .classifiers import registered, some
+from .classifiers import some
 from .detection import part_pixels
 from .hierarchy import ObjectClass
 from .lessons import Specimen
@@ -23,15 +21,8 @@ from .suggesting import region_settings_for
 from .whole_images import learn_setting
 
 
-def _key(definition: ObjectClass, planes: tuple[TaughtPlane, ...], progress: Progress) -> Hashable:
-    # A name may be registered again, for another classifier.
-    return definition, planes, *map(registered, definition.classifiers.values())
-
-
-# No waiting for another thread's answer: that thread may be waiting for this one's core.
-@cached(LRUCache(32), _key, threading.Lock())
 def learn(definition: ObjectClass, planes: tuple[TaughtPlane, ...], progress: Progress) -> Detector:
-    """Learn all levels of a class. Its lessons must not be `lacking`."""
+    """Learn all levels of a class from regions. Its lessons must not be `lacking`."""
     specimens = [each for plane in planes for each in plane.specimens if not each.rejected]
     settings = region_settings_for(definition, planes, planes[0].image)
     with serial_blas():

@@ -46,6 +46,11 @@ class TaughtPlane:
     complete: bool
     region: PixelSet | None
 
+    @cached_property
+    def examples(self) -> list[Specimen]:
+        """The specimens that were not rejected."""
+        return [each for each in self.specimens if not each.rejected]
+
 
 def taught_planes(
     lessons: Lessons, kind: str, images: Mapping[str, Image], regions: Mapping[str, PixelSet]

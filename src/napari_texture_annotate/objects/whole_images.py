@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..images import Image
-from .apprentice import Detector
+from .apprentice import CoreDetector, Detector
 from .classifiers import KernelRidge
 from .material import Sheet
 from .segmented import SegmentedTile, segmented_tile
@@ -28,13 +28,15 @@ def learn_setting(sheets: list[Sheet]) -> KernelRidge | None:
     )
 
 
-def image_score(detector: Detector, image: Image, plane: int, best: float) -> float:
+def image_score(detector: Detector | CoreDetector, image: Image, plane: int, best: float) -> float:
     """Return how surely a plane shows the class, or 0, given its `best` detection's score or 0.
 
     The detection decides, unless the vote is all but certain of the opposite.
     """
+    if isinstance(detector, CoreDetector) or detector.setting is None:
+        return best
     tile, *others = tiles_of(detector.region_settings, image, plane)
-    if detector.setting is None or others:
+    if others:
         return best
     vote = float(detector.setting(_setting(segmented_tile(tile))[None])[0])
     score = 0.5 + 0.35 * vote + (0.2 * best if best else -0.1)

@@ -13,7 +13,7 @@ from cachetools import LRUCache, cached
 
 from ..errors import InputError, unknown
 from ..images.pixel_set import PixelSet
-from ..objects.apprentice import Apprentice, Detector, RegionSettings, SceneDetector
+from ..objects.apprentice import Apprentice, CoreDetector, Detector, RegionSettings, SceneDetector
 from ..objects.detection import Detection, Match
 from ..objects.hierarchy import as_names
 from ..objects.lessons import PlaneTag
@@ -63,7 +63,7 @@ class ObjectFinder:
         """Only classes that are made of a painted label need the state's `labelling`."""
         self._labelling = labelling
         self.state, self._lessons = state, state.objects
-        self._detectors: dict[str, Detector] = {}
+        self._detectors: dict[str, Detector | CoreDetector] = {}
         self._scenes: dict[str, SceneDetector] = {}
 
     @cached_property
@@ -151,8 +151,8 @@ class ObjectFinder:
                 lacking[kind] = str(error)
         return Apprentice(detectors, scenes, lacking, derived)
 
-    def detector(self, kind: str, progress: Progress = silent) -> Detector:
-        from ..objects.learning import learn
+    def detector(self, kind: str, progress: Progress = silent) -> Detector | CoreDetector:
+        from ..objects.sources import learn
 
         if kind not in self._detectors:
             if advice := self._lessons.lacking(kind):
@@ -177,7 +177,7 @@ class ObjectFinder:
         """Return how a class cuts images into regions. `image` decides until there are examples."""
         from ..objects.suggesting import region_settings_for
 
-        if learned := self._lessons.learned.detectors.get(kind):
+        if isinstance(learned := self._lessons.learned.detectors.get(kind), Detector):
             return learned.region_settings
         definition = self._lessons.object_class(kind).unlimited
         return region_settings_for(definition, self._taught(kind), self.state.image(image))

@@ -6,12 +6,15 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Discriminator, Field, Tag
 
-from ....objects import bodies, neighbours, tiles, widths
+from ....features import grid, pixel_features
+from ....objects import bodies, cores, growing, neighbours, painted, tiles, widths
 from ....objects.apprentice import (
     Apprentice,
     Build,
+    CoreDetector,
+    CoreScale,
     Detector,
     JointSearch,
     PaperSearch,
@@ -31,6 +34,7 @@ from ..records import (
     require_constants,
     require_range,
 )
+from .classifier import PixelModelRecord
 from .estimators import (
     CommitteeRecord,
     CustomRecord,
@@ -41,6 +45,7 @@ from .estimators import (
 )
 from .images import Channels
 from .lessons import ObjectClassRecord, SceneClassRecord, SegmentationRecord
+from .memory import NormalisationRecord
 
 CONSTANTS = {
     "features_revision": 1,  # To be raised with any change to how regions or pixels are measured.
@@ -50,6 +55,18 @@ CONSTANTS = {
     "weak": bodies.WEAK,
     "edge_reach": REACH,
     "neighbours": neighbours.NEIGHBOURS,
+}
+CORE_CONSTANTS = {
+    "tile": grid.TILE,
+    "pixel_levels": pixel_features.LEVELS,
+    "pixel_least_spread": pixel_features.LEAST_SPREAD,
+    "pixel_outliers": pixel_features.OUTLIERS,
+    "smoothing": cores.SMOOTHING,
+    "core": cores.CORE,
+    "sure_core": cores.SURE_CORE,
+    "seed_share": cores.SEED_SHARE,
+    "neck": painted.NECK,
+    "raggedness": painted.RAGGEDNESS,
 }
 _WIDEST_MARGIN = 4096
 
@@ -175,6 +192,49 @@ class DetectorRecord(Record):
             self.setting.expect_size(3 * widths.appearance(self.channels), 0, "setting")
 
 
+class CoreScaleRecord(Record):
+    holds = CoreScale
+
+    pixel_size: PixelSize | None
+    downsample: float = Field(ge=0.5, le=2**16)
+    depth: DepthRecord
+    normalisation: NormalisationRecord
+
+
+class CoreDetectorRecord(Record):
+    holds = CoreDetector
+    fixed: ClassVar = {"constants": CORE_CONSTANTS}
+
+    constants: dict[str, float]
+    definition: ObjectClassRecord
+    scale: CoreScaleRecord
+    model: PixelModelRecord
+    least_area: NotNegative
+    longest: float = Field(ge=0, le=growing.LONGEST)
+
+    @property
+    def channels(self) -> int:
+        return len(self.scale.normalisation.low)
+
+    def check(self) -> None:
+        require_constants(self.constants, CORE_CONSTANTS)
+        require(len(self.definition.areas) == 1, "must be one", "definition", "parts")
+        require(self.definition.label is None, "must be empty", "definition", "label")
+        features = len(pixel_features.feature_levels(self.channels))
+        self.model.hidden.expect_shape((features, None), "model", "hidden")
+        self.model.biases.expect_shape((2,), "model", "biases")
+
+
+def _source(fields: object) -> str:
+    return "cores" if isinstance(fields, dict) and "model" in fields else "regions"
+
+
+AnyDetector = Annotated[
+    Annotated[DetectorRecord, Tag("regions")] | Annotated[CoreDetectorRecord, Tag("cores")],
+    Discriminator(_source),
+]
+
+
 class SceneDetectorRecord(Record):
     holds = SceneDetector
 
@@ -188,7 +248,7 @@ class SceneDetectorRecord(Record):
 class ApprenticeRecord(Record):
     holds = Apprentice
 
-    detectors: dict[str, DetectorRecord]
+    detectors: dict[str, AnyDetector]
     scenes: dict[str, SceneDetectorRecord]
     lacking: dict[str, str]
     derived: dict[str, ObjectClassRecord] = Field(default_factory=dict)

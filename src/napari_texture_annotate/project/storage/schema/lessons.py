@@ -16,6 +16,7 @@ from ....objects.hierarchy import (
     Part,
     SceneClass,
     Segmentation,
+    Source,
 )
 from ....objects.lessons import Lessons, PlaneTag, Specimen
 from ..records import Count, Name, NotNegative, Record, by_name, require_among, require_distinct
@@ -49,6 +50,7 @@ class ObjectClassRecord(Record):
     segmentation: SegmentationRecord | None
     method: Method
     classifiers: dict[Level, str]
+    source: Source | None = None
     label: Name | None = None
     min_pixels: NotNegative | None = None
     max_pixels: NotNegative | None = None
