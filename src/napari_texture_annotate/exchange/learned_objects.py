@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from ..images import Image
-from ..objects.apprentice import Detector, Fuzzy, PaperSearch
+from ..objects.apprentice import CoreDetector, Detector, Fuzzy, PaperSearch
 from ..objects.neighbours import FuzzyNeighbours
 from ..objects.structure import RELATIONS, DecisionTree, Structure
 
@@ -49,8 +49,10 @@ def chosen_features(classifier: Fuzzy, image: Image) -> str:
     return ", ".join(names[column] for column in np.flatnonzero(classifier.weights))
 
 
-def learned_sections(detector: Detector, image: Image) -> dict[str, list[str]]:
+def learned_sections(detector: Detector | CoreDetector, image: Image) -> dict[str, list[str]]:
     """Return lines of text under headings, for each level that has learned anything."""
+    if isinstance(detector, CoreDetector):
+        return {"Source": ["Cores that grow to their rims, as your outlines taught them"]}
 
     def features(classifiers: Mapping[str, Fuzzy]) -> list[str]:
         return [f"{name}: {chosen_features(each, image)}" for name, each in classifiers.items()]

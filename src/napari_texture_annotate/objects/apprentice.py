@@ -14,6 +14,7 @@ from .classifiers import Committee, Custom, KernelRidge, Network
 from .depth import Depth
 from .hierarchy import ObjectClass, SceneClass, Segmentation
 from .neighbours import FuzzyNeighbours
+from .referee import Referee
 from .structure import Structure
 
 if TYPE_CHECKING:
@@ -130,3 +131,4 @@ class Apprentice:
     """By class that could not be learned: what to add."""
     derived: Mapping[str, ObjectClass] = field(default_factory=dict)
     """The classes that need no detector of their own."""
+    referee: Referee | None = None

@@ -75,6 +75,8 @@ def grow(ground: NDArray, core: NDArray, least_area: float, longest: float) -> G
     scores = np.zeros(numbers.max())
     for index, box in enumerate(ndimage.find_objects(numbers)):
         if box and max(map(length, box)) <= longest:
+            filled = ndimage.binary_fill_holes(numbers[box] == index + 1)
+            numbers[box][filled & (numbers[box] == 0)] = index + 1
             own = core[box][numbers[box] == index + 1]
             if len(own) >= least_area:
                 scores[index] = np.interp(own.max(), (0, SURE_CORE, 1), (0, 0.5, 1))

@@ -27,6 +27,10 @@ class Match:
     rule: tuple[str, ...] = ()
     """The relations by which its arrangement was accepted."""
     taught: bool = False
+    claimant: str = ""
+    """The class that it counts as, which need not be the one that found it."""
+    reason: str = ""
+    """Why it has its class, if others competed for it."""
 
     @cached_property
     def pixels(self) -> PixelSet:
@@ -81,11 +85,17 @@ class Detection(Match):
 
     @property
     def why(self) -> str:
-        """Each part's membership, and the rule in words."""
+        """Each part's membership, the rule, and what decided between classes, in words."""
+        return f"{self._why_found} {self.reason}".strip()
+
+    @property
+    def _why_found(self) -> str:
         if self.taught:
             return f"This {self.kind} is one of your examples."
         if label := self.definition.label:
             return f"This {self.kind} is a piece of the label {label!r}."
+        if among := self.definition.among:
+            return f"It was found as one of the class {among!r}."
         parts = ", ".join(
             f"{part.name} {self.memberships[part.name]:.2f}"
             if part.name in self.memberships

@@ -78,6 +78,8 @@ class ObjectClass:
     """Where candidates come from. None: from the one that left-out examples favour."""
     label: str | None = None
     """The painted label whose objects these are. Such a class needs no examples of its own."""
+    among: str | None = None
+    """The class among whose objects this one's are. It finds them all, and examples sort them."""
     min_pixels: float | None = None
     max_pixels: float | None = None
     """Objects of a smaller or larger area are left out. None: as the examples suggest."""
@@ -104,6 +106,8 @@ class ObjectClass:
             )
         if self.label is not None and len(self.areas) > 1:
             raise InputError(f"The objects of the label {self.label!r} cannot have several parts.")
+        if self.label is not None and self.among is not None:
+            raise InputError("A class is made of a `label` or is `among` another, but not both.")
         if self.source is not None:
             _check_choice("source", self.source, get_args(Source))
         if self.source == "cores" and self.needs_regions:
@@ -126,6 +130,11 @@ class ObjectClass:
             )
         if not isinstance(self.exclude_border, bool):
             raise InputError(f"`exclude_border` is True or False, not {self.exclude_border!r}.")
+
+    @property
+    def derived(self) -> bool:
+        """Whether its objects come from a label or another class, and not from a detector."""
+        return bool(self.label or self.among)
 
     @property
     def needs_regions(self) -> bool:

@@ -77,15 +77,29 @@ class Lessons:
         return self.scenes[name]
 
     def on(self, tag: PlaneTag) -> list[Specimen]:
-        """Return the specimens of one class in one plane."""
-        return self._by_plane.get(tag, [])
+        """Return the specimens in one plane of a class, with those that share its objects."""
+        return self._by_plane.get(self.pooled(tag), [])
+
+    def root(self, kind: str) -> str:
+        """Return the class that finds a class's objects: the one that it is among, or itself."""
+        definition = self.classes.get(kind)
+        return (definition and definition.among) or kind
+
+    def pooled(self, tag: PlaneTag) -> PlaneTag:
+        return PlaneTag(tag.image, tag.plane, self.root(tag.kind))
+
+    def among(self, kind: str) -> list[str]:
+        """Return the classes that are among a class."""
+        return [name for name, each in self.classes.items() if each.among == kind]
 
     def lacking(self, kind: str) -> str | None:
         """Say what an object class needs before it can detect, if anything."""
         definition = self.object_class(kind)
-        taught = [each for each in self.specimens if each.kind == kind and not each.rejected]
+        if definition.among:
+            return self.lacking(definition.among)
         if kind in self.learned.detectors or definition.label:
             return None
+        taught = [s for s in self.specimens if self.root(s.kind) == kind and not s.rejected]
         if not taught:
             return f"Teach at least one {kind!r}: it has no examples yet."
         for area in definition.areas:
@@ -101,13 +115,16 @@ class Lessons:
             areas = {name: named[name] for name in new.areas if name in named}
             return specimen if areas == specimen.areas else replace(specimen, areas=areas)
 
-        specimens = [carried(each) if each.kind == new.name else each for each in self.specimens]
+        followers = {k: replace(self.classes[k], parts=new.parts) for k in self.among(new.name)}
+        changed = {new.name: new, **followers}
+        specimens = [carried(each) if each.kind in changed else each for each in self.specimens]
         return replace(
             self,
-            classes={**self.classes, new.name: new},
+            classes={**self.classes, **changed},
             specimens=tuple(each for each in specimens if each.areas),
             # A plane that loses an example has an untaught object in it again.
-            complete=self.complete - {each.tag for each in specimens if not each.areas},
+            complete=self.complete
+            - {self.pooled(each.tag) for each in specimens if not each.areas},
         )
 
     def renamed(self, old: str, new: str) -> Lessons:
@@ -118,7 +135,10 @@ class Lessons:
 
         return replace(
             self,
-            classes={name(k): replace(each, name=name(k)) for k, each in self.classes.items()},
+            classes={
+                name(k): replace(each, name=name(k), among=each.among and name(each.among))
+                for k, each in self.classes.items()
+            },
             specimens=tuple(replace(s, kind=new) if s.kind == old else s for s in self.specimens),
             complete=frozenset(replace(tag, kind=name(tag.kind)) for tag in self.complete),
             scenes={
@@ -137,8 +157,11 @@ class Lessons:
         return self._without("image", name)
 
     def without_class(self, name: str) -> Lessons:
+        # The objects of a class that is among another are still objects of that one.
+        root = self.root(name)
+        moved = (replace(s, kind=root) if s.kind == name else s for s in self.specimens)
         return replace(
-            self._without("kind", name),
+            replace(self, specimens=tuple(moved))._without("kind", name),
             classes={other: each for other, each in self.classes.items() if other != name},
             scenes={other: each for other, each in self.scenes.items() if other != name},
         )
@@ -159,5 +182,5 @@ class Lessons:
         grouped: dict[PlaneTag, list[Specimen]] = {}
         # Sorted, so that what is learned does not depend on the order of teaching.
         for each in sorted(self.specimens, key=lambda s: (s.pixels.origin, s.pixels.area)):
-            grouped.setdefault(each.tag, []).append(each)
+            grouped.setdefault(self.pooled(each.tag), []).append(each)
         return grouped

@@ -55,7 +55,7 @@ class TaughtPlane:
 def taught_planes(
     lessons: Lessons, kind: str, images: Mapping[str, Image], regions: Mapping[str, PixelSet]
 ) -> tuple[TaughtPlane, ...]:
-    tags = {each.tag for each in lessons.specimens}
+    tags = {lessons.pooled(each.tag) for each in lessons.specimens}
     return tuple(
         TaughtPlane(
             images[tag.image],

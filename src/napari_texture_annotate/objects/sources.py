@@ -25,9 +25,11 @@ from .whole_images import MIN_PLANES
 
 LEAST_EXAMPLES = 4
 """With fewer, too little is left to learn from when some are left out."""
+LARGE = 2
+"""Objects that cores see reduced this often are large. Regions win a tie for those."""
 FAIR, CLEAR_GAIN = 0.5, 0.2
-"""Regions are slow to learn, so they are tried only where cores fall below a fair F1. They must
-then lead clearly, lest each new example change the source."""
+"""For small objects regions are slow, so they are tried only where cores fall below a fair F1.
+They must then lead clearly, lest each new example change the source."""
 TESTED, TESTED_SIDE = 16, 16
 """The trial ends after so many examples, each looked for in a window so many times as wide."""
 
@@ -57,9 +59,11 @@ def learn(definition: ObjectClass, planes: Planes, progress: Progress) -> Detect
         return outlines.learn(definition, scale, some, progress)
 
     if definition.source is None:
-        own = _left_out_f1(cores, planes)
-        if own < FAIR and _left_out_f1(regions, planes) > own + CLEAR_GAIN:
-            return regions(planes)
+        own, large = _left_out_f1(cores, planes), scale.downsample >= LARGE
+        if large or own < FAIR:
+            needed = max(own, FAIR) if large else own + CLEAR_GAIN
+            if _left_out_f1(regions, planes) >= needed:
+                return regions(planes)
     return cores(planes)
 
 

@@ -9,15 +9,17 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from cachetools import LRUCache, cached
+from cachetools import LRUCache, cached, cachedmethod
 
 from ..errors import InputError, unknown
 from ..images.pixel_set import PixelSet
 from ..objects.apprentice import Apprentice, CoreDetector, Detector, RegionSettings, SceneDetector
+from ..objects.competing import contestants, settle
 from ..objects.detection import Detection, Match
 from ..objects.hierarchy import as_names
 from ..objects.lessons import PlaneTag
 from ..objects.pixels import shared_area
+from ..objects.referee import Referee
 from ..objects.scenes import Scene, find_scene, learn_scene
 from ..objects.sifting import disjoint, has_size, on_border
 from ..parallel import Progress, parallel_map, silent
@@ -64,6 +66,9 @@ class ObjectFinder:
         self._labelling = labelling
         self.state, self._lessons = state, state.objects
         self._detectors: dict[str, Detector | CoreDetector] = {}
+        self._referee: list[Referee | None] | None = None
+        self._settled: LRUCache[tuple[str, int], list[Match]] = LRUCache(2)
+        self._lock = threading.Lock()
         self._scenes: dict[str, SceneDetector] = {}
 
     @cached_property
@@ -71,19 +76,54 @@ class ObjectFinder:
         """The object classes that have enough examples to detect with."""
         classes = self._lessons.classes
         ready = (kind for kind in classes if not self._lessons.lacking(kind))
-        return tuple(sorted(ready, key=lambda kind: bool(classes[kind].label)))  # as in a model
+        return tuple(sorted(ready, key=lambda kind: classes[kind].derived))  # as in a model
 
     def learn(self, kind: str, progress: Progress = silent) -> None:
         """Learn what a class needs now, so that threads which then detect do not each do so."""
-        if not self._lessons.object_class(kind).label:
-            self.detector(kind, progress)
+        self._lessons.object_class(kind)
+        if not self._lessons.classes[root := self._lessons.root(kind)].label:
+            self.detector(root, progress)
+        self.referee(progress)
+
+    def referee(self, progress: Progress = silent) -> Referee | None:
+        """Return what decides between the classes that compete, if any do."""
+        if self._referee is None:
+            self._referee = [self._lessons.learned.referee or self._learn_referee(progress)]
+        return self._referee[0]
+
+    def _learn_referee(self, progress: Progress) -> Referee | None:
+        lessons, images = self._lessons, self.state.images
+
+        def competes(kind: str) -> bool:
+            root = lessons.root(kind)
+            try:
+                detector = None if lessons.classes[root].label else self.detector(root, progress)
+            except InputError:  # It says so itself when asked, and must not stop the others.
+                return False
+            sorts_whole_images = isinstance(detector, Detector) and detector.setting is not None
+            return bool(lessons.among(root)) or not sorts_whole_images
+
+        kinds = [kind for kind in contestants(lessons) if competes(kind)]
+        taught: dict[str, list] = {kind: [] for kind in kinds}
+        # Sorted, so that what is learned does not depend on the order of teaching.
+        for each in sorted(lessons.specimens, key=lambda s: (s.tag, s.pixels.origin)):
+            if each.kind in taught and not each.rejected:
+                taught[each.kind].append((images[each.image], each.plane, each.areas))
+        return Referee.fit(taught) if len(kinds) > 1 else None
 
     def detect(
-        self, image: str, kind: str, plane: int | None = None, progress: Progress = silent
+        self,
+        image: str,
+        kind: str,
+        plane: int | None = None,
+        progress: Progress = silent,
+        *,
+        border: bool = False,
     ) -> list[Detection]:
         """Return the objects of a class in one plane or all: by plane, then best first.
 
-        Taught objects are among them as they were taught, and rejected ones are not.
+        Taught objects are among them as they were taught, and rejected ones are not. With
+        `border`, those on the border are given even if the class leaves them out.
         """
         source, definition = self.state.image(image), self._lessons.object_class(kind)
         planes = range(source.planes) if plane is None else [check_plane(source, plane)]
@@ -96,12 +136,14 @@ class ObjectFinder:
             f"Finding {kind}",
         )
         region = self.state.regions.get(image)
+        limits = definition, self._lessons.classes[self._lessons.root(kind)]
+        whole_only = any(each.exclude_border for each in limits) and not border
         return [
             Detection.placed(match, definition, source, index)
             for index, matches in zip(planes, found, strict=True)
             for match in matches
-            if has_size(definition, match.pixels)
-            and not (definition.exclude_border and on_border(match.pixels, source, region))
+            if all(has_size(each, match.pixels) for each in limits)
+            and not (whole_only and on_border(match.pixels, source, region))
         ]
 
     def count(self, image: str, kind: str) -> int:
@@ -136,7 +178,7 @@ class ObjectFinder:
     def apprentice(self, progress: Progress = silent) -> Apprentice:
         """Learn every class that has enough examples, as a value that a saved model can hold."""
         classes = {kind: self._lessons.classes[kind] for kind in self.kinds}
-        derived = {kind: each for kind, each in classes.items() if each.label}
+        derived = {kind: each for kind, each in classes.items() if each.derived}
         detectors = {
             kind: replace(self.detector(kind, progress), definition=each)
             for kind, each in classes.items()
@@ -149,7 +191,7 @@ class ObjectFinder:
                 scenes[kind] = self.scene_detector(kind, progress)
             except InputError as error:
                 lacking[kind] = str(error)
-        return Apprentice(detectors, scenes, lacking, derived)
+        return Apprentice(detectors, scenes, lacking, derived, self.referee(progress))
 
     def detector(self, kind: str, progress: Progress = silent) -> Detector | CoreDetector:
         from ..objects.sources import learn
@@ -177,6 +219,7 @@ class ObjectFinder:
         """Return how a class cuts images into regions. `image` decides until there are examples."""
         from ..objects.suggesting import region_settings_for
 
+        kind = self._lessons.root(kind)
         if isinstance(learned := self._lessons.learned.detectors.get(kind), Detector):
             return learned.region_settings
         definition = self._lessons.object_class(kind).unlimited
@@ -188,15 +231,42 @@ class ObjectFinder:
         return taught_planes(self._lessons, kind, self.state.images, self.state.regions)
 
     def _matches(self, tag: PlaneTag, progress: Progress) -> list[Match]:
+        referee, root = self.referee(), self._lessons.root(tag.kind)
+        if referee and root in map(self._lessons.root, referee.examples):
+            claims = self._contest(referee, tag.image, tag.plane, progress)
+        else:
+            claims = self._claims(self._lessons.pooled(tag), progress)
+        return [match for match in claims if match.claimant == tag.kind]
+
+    @cachedmethod(lambda self: self._settled, lambda _, *args: args[1:3], lambda self: self._lock)
+    def _contest(self, referee: Referee, image: str, plane: int, progress: Progress) -> list[Match]:
+        roots = {kind: self._lessons.root(kind) for kind in self._lessons.classes}
+        claims = [
+            claim
+            for root in dict.fromkeys(roots[kind] for kind in referee.examples)
+            for claim in self._claims(PlaneTag(image, plane, root), progress)
+        ]
+        traits = partial(referee.traits, self.state.images[image], plane)
+        return settle(claims, roots, referee, traits)
+
+    def _claims(self, tag: PlaneTag, progress: Progress) -> list[Match]:
+        """Return what a class finds in a plane, and what was taught of it and those among it."""
         definition, specimens = self._lessons.classes[tag.kind], self._lessons.on(tag)
         region = self.state.regions.get(tag.image)
         taught = [
-            Match(s.areas, 1.0, {definition.part_of(area).name: 1.0 for area in s.areas}, (), True)
+            Match(
+                s.areas,
+                1.0,
+                {definition.part_of(a).name: 1.0 for a in s.areas},
+                taught=True,
+                claimant=s.kind,
+            )
             for s in specimens
             if not s.rejected and (not region or 2 * shared_area(s.pixels, region) > s.pixels.area)
         ]
         found = [] if tag in self._lessons.complete else self._found(tag, progress)
-        return disjoint([*taught, *found], tuple(s.pixels for s in specimens if s.rejected))
+        kept = disjoint([*taught, *found], tuple(s.pixels for s in specimens if s.rejected))
+        return [match if match.taught else replace(match, claimant=tag.kind) for match in kept]
 
     def _found(self, tag: PlaneTag, progress: Progress) -> list[Match]:
         from ..objects.detecting import detect
@@ -238,6 +308,6 @@ class ObjectFinder:
         # Where the user has spoken, or has set the surroundings aside, those have no say.
         if tag in self._lessons.complete or self._lessons.on(tag) or image in self.state.regions:
             return best
-        if self._lessons.classes[kind].label:
+        if self._lessons.classes[kind].derived:
             return best
         return image_score(self.detector(kind), self.state.images[image], plane, best)

@@ -53,7 +53,7 @@ class Model:
     ) -> Model:
         state = labelling.state
         classifier, objects = labelling.classifier, ObjectFinder(state, lambda _: labelling)
-        if not classifier and all(state.objects.classes[kind].label for kind in objects.kinds):
+        if not classifier and all(state.objects.classes[kind].derived for kind in objects.kinds):
             raise InputError("There is nothing to save yet: mark at least one example.")
         description = Description.of(state.typical_images())
         # Images without a pixel size were taken to have the working one.

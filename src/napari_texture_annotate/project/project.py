@@ -25,7 +25,7 @@ from ..objects.detection import Detection
 from ..objects.hierarchy import ObjectClass, Part, SceneClass
 from ..objects.lessons import Specimen
 from ..parallel import Progress, silent
-from . import annotating, categorising, collection, teaching
+from . import annotating, categorising, collection, correcting, teaching
 from .finding import ObjectFinder
 from .history import History
 from .saving import ProjectFile
@@ -358,7 +358,8 @@ class Project:
             The parts that an object may lack.
         **options
             `oriented`, `place`, `segmentation`, `method` and `classifiers`, as in `ObjectClass`.
-            With `label`, the objects are those of a painted label. `min_pixels`, `max_pixels` and
+            With `label`, the objects are those of a painted label, and with `among` some of
+            another class's. `min_pixels`, `max_pixels` and
             `exclude_border` leave some out, and changing them repeats no search.
         """
         self._history.advance(
@@ -421,6 +422,55 @@ class Project:
             )
         )
         return self.specimens[-1]
+
+    def add_objects(
+        self,
+        image: str,
+        kind: str,
+        mask: ArrayLike,
+        *,
+        plane: int | None = None,
+        origin: tuple[int, int] | None = None,
+        step: int = 1,
+    ) -> None:
+        """Teach each separate piece of a mask as one object of a class with one part."""
+        self._history.advance(
+            correcting.add_objects(self.state, image, kind, mask, plane, origin, step)
+        )
+
+    def set_class(self, detection: Detection, kind: str) -> None:
+        """Make a detection an example of the class `kind`, in place of its own."""
+        self._history.advance(correcting.set_class(self.state, detection, kind))
+
+    def split_object(self, detection: Detection, line: ArrayLike) -> None:
+        """Cut a detection along a line of (points, 2) image coordinates. Each piece is taught."""
+        self._history.advance(correcting.split(self.state, detection, line))
+
+    def merge_objects(self, detections: Iterable[Detection]) -> None:
+        """Teach several detections of one plane as one object, of the first one's class."""
+        self._history.advance(correcting.merge(self.state, detections))
+
+    def redraw_object(
+        self,
+        detection: Detection,
+        parts: Mapping[str, ArrayLike] | None = None,
+        *,
+        mask: ArrayLike | None = None,
+        origin: tuple[int, int] | None = None,
+        step: int = 1,
+    ) -> None:
+        """Teach an object in the place of a detection, with masks of its plane as `add_object`."""
+        self._history.advance(correcting.redraw(self.state, detection, parts, mask, origin, step))
+
+    def finish_objects(self, image: str, plane: int | None = None) -> None:
+        """Lock the objects of an image, or of one plane: they all become examples.
+
+        Only your own edits change them from then on, until `mark_complete(..., False)`.
+        """
+        source, finder = self.state.image(image), self.finder()
+        planes = range(source.planes) if plane is None else [collection.check_plane(source, plane)]
+        found = {kind: finder.detect(image, kind, plane, border=True) for kind in finder.kinds}
+        self._history.advance(correcting.finish(self.state, image, planes, found))
 
     def accept(self, detection: Detection) -> Specimen:
         """Make a detection an example of its class."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -34,6 +34,8 @@ def define_object(
     **options: Any,
 ) -> State:
     _check_free(state, name)
+    if (among := options.get("among")) is not None and not parts:
+        parts = state.objects.object_class(among).parts
     definition = _checked(state, ObjectClass(name, _parts(parts or name, optional), **options))
     return _teach(state, classes={**state.objects.classes, name: definition})
 
@@ -50,6 +52,8 @@ def edit_object(
     lessons, old = state.objects, state.objects.object_class(kind)
     listed = _parts(old.parts if parts is None else parts, optional)
     new = _checked(state, replace(old, name=kind, parts=listed, **options))
+    if new.among != old.among:
+        raise InputError(f"The class that {kind!r} is among cannot change: define a new class.")
     return state if new == old else replace(state, objects=lessons.redefined(new, renamed or {}))
 
 
@@ -79,6 +83,8 @@ def remove_object(state: State, kind: str) -> State:
     for scene in lessons.scenes.values():
         if kind in scene.objects:
             raise InputError(f"The scene {scene.name!r} is made of {kind!r}: remove it first.")
+    for other in lessons.among(kind):
+        raise InputError(f"The class {other!r} is among {kind!r}: remove it first.")
     return replace(state, objects=lessons.without_class(kind))
 
 
@@ -104,21 +110,43 @@ def add_object(
         _area_named(definition, name): by_plane(source, np.asarray(each, bool), origin, plane, step)
         for name, each in parts.items()
     }
-    return _add_specimen(state, _specimen(source, definition, placed))
+    return add_specimens(state, [_specimen(source, definition, placed)])
 
 
 def judge(state: State, detection: Detection, *, rejected: bool) -> State:
     """Make a detection an example of its class or, if `rejected`, of what only looks like one."""
+    check_current(state, detection)
+    specimen = Specimen(detection.image, detection.plane, detection.kind, detection.areas, rejected)
+    return add_specimens(state, [specimen])
+
+
+def check_current(state: State, detection: Detection) -> None:
+    """Refuse a detection whose image or class is no longer as it was."""
     state.image(detection.image)
     if state.objects.object_class(detection.kind).areas != detection.definition.areas:
         raise InputError(f"The parts of {detection.kind!r} have changed since it was detected.")
-    specimen = Specimen(detection.image, detection.plane, detection.kind, detection.areas, rejected)
-    return _add_specimen(state, specimen)
+
+
+def add_specimens(state: State, added: Sequence[Specimen]) -> State:
+    """Add examples, each in the place of any earlier one of the same object."""
+    replaced = {old for new in added for old in same_objects(state, new.tag, new.pixels)}
+    kept = (old for old in state.objects.specimens if old not in replaced)
+    return _teach(state, specimens=(*kept, *added))
+
+
+def same_objects(state: State, tag: PlaneTag, pixels: PixelSet) -> set[Specimen]:
+    """Return the specimens of a plane and class that are the object with these pixels."""
+
+    def same(old: Specimen) -> bool:
+        shared = shared_area(old.pixels, pixels)
+        return shared > SAME_OBJECT * (old.pixels.area + pixels.area - shared)
+
+    return set(filter(same, state.objects.on(tag)))
 
 
 def remove_specimens(state: State, specimens: Iterable[Specimen]) -> State:
     unwanted = set(specimens) & set(state.objects.specimens)
-    opened = {each.tag for each in unwanted if not each.rejected}
+    opened = {state.objects.pooled(each.tag) for each in unwanted if not each.rejected}
     if not unwanted:
         return state
     kept = tuple(each for each in state.objects.specimens if each not in unwanted)
@@ -129,7 +157,7 @@ def mark_complete(
     state: State, image: str, kind: str, complete: bool = True, *, plane: int | None = None
 ) -> State:
     state.objects.object_class(kind)
-    tag = PlaneTag(image, check_plane(state.image(image), plane), kind)
+    tag = PlaneTag(image, check_plane(state.image(image), plane), state.objects.root(kind))
     return _tag(state, "complete", tag, complete)
 
 
@@ -177,16 +205,6 @@ def _check_free(state: State, name: str) -> None:
         raise InputError(f"The project already has an object class or scene named {name!r}.")
 
 
-def _add_specimen(state: State, new: Specimen) -> State:
-    def same(old: Specimen) -> bool:
-        shared = shared_area(old.pixels, new.pixels)
-        return shared > SAME_OBJECT * (old.pixels.area + new.pixels.area - shared)
-
-    replaced = set(filter(same, state.objects.on(new.tag)))
-    kept = (old for old in state.objects.specimens if old not in replaced)
-    return _teach(state, specimens=(*kept, new))
-
-
 def _parts(parts: str | Iterable[str | Part], optional: Iterable[str]) -> tuple[Part, ...]:
     listed = [parts] if isinstance(parts, str) else parts
     made = [each if isinstance(each, Part) else Part(each) for each in listed]
@@ -200,6 +218,12 @@ def _parts(parts: str | Iterable[str | Part], optional: Iterable[str]) -> tuple[
 def _checked(state: State, definition: ObjectClass) -> ObjectClass:
     if definition.label is not None:
         state.label(definition.label)
+    if definition.among is not None:
+        root = state.objects.object_class(definition.among)
+        if root.among:
+            raise InputError(f"{root.name!r} is itself among {root.among!r}: name that class.")
+        if definition.parts != root.parts:
+            raise InputError(f"{definition.name!r} has the parts of {root.name!r}: edit those.")
     for name in definition.classifiers.values():
         registered(name)
     return replace(definition, classifiers=dict(definition.classifiers))

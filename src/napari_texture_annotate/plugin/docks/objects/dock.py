@@ -143,7 +143,9 @@ class ObjectsDock(widgets.Container):
         self._regions.visible = bool(chosen.definition and not chosen.definition.label)
         self.shows_scene.visible = chosen.scene is not None
         self.tools.show(object_tools.tool)
-        self.complete.native.setChecked(chosen.mark in lessons.complete)
+        self.complete.native.setChecked(
+            bool(chosen.mark and lessons.pooled(chosen.mark) in lessons.complete)
+        )
         self.shows_scene.native.setChecked(chosen.mark in lessons.shown)
         self.accept.enabled, self.reject.enabled = bool(picked and not picked.taught), bool(picked)
         self.finish.enabled = object_tools.found.answer is not None

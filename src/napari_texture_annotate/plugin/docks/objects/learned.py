@@ -33,12 +33,15 @@ class LearnedPanel:
     def refresh(self) -> None:
         session, definition, scene = self._session, self._chosen.definition, self._chosen.scene
         session.jobs.cancel(JOB)
-        self.method.visible = bool(definition and not definition.label)
+        self.method.visible = bool(definition and not definition.derived)
         kind, finder = self._chosen.kind, session.project.finder(session.state)
         if definition:
             self.method.native.setCurrentIndex(get_args(Method).index(definition.method))
         if definition and definition.label:
             self.text.value = f"These are the pieces of the label {definition.label!r}."
+            return
+        if definition and definition.among:
+            self.text.value = f"These are sorted out of the class {definition.among!r}."
             return
         if not (image := session.image) or not (definition or scene):
             self.text.value = ""

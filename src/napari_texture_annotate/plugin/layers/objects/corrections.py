@@ -103,4 +103,6 @@ def _replace(project: Project, tag: PlaneTag, objects: Sequence[Areas]) -> None:
     )
     for areas in objects:
         teach(project, tag, areas)
-    project.mark_complete(tag.image, tag.kind, tag in lessons.complete, plane=tag.plane)
+    project.mark_complete(
+        tag.image, tag.kind, lessons.pooled(tag) in lessons.complete, plane=tag.plane
+    )

@@ -23,6 +23,7 @@ from ....objects.apprentice import (
 )
 from ....objects.depth import Depth
 from ....objects.edges import REACH, ROUNDS
+from ....objects.referee import Referee, trait_count
 from ....objects.structure import DecisionTree, Structure
 from ..records import (
     Floats,
@@ -44,7 +45,7 @@ from .estimators import (
     NetworkRecord,
 )
 from .images import Channels
-from .lessons import ObjectClassRecord, SceneClassRecord, SegmentationRecord
+from .lessons import ObjectClassRecord, SceneClassRecord, SegmentationRecord, check_among
 from .memory import NormalisationRecord
 
 CONSTANTS = {
@@ -245,6 +246,18 @@ class SceneDetectorRecord(Record):
         self.structure.expect_names(self.definition.objects, "structure")
 
 
+class RefereeRecord(Record):
+    holds = Referee
+
+    examples: dict[str, Floats] = Field(min_length=2)
+    pixel_size: PixelSize | None
+    depth: DepthRecord
+
+    def check_for(self, channels: int, *place: object) -> None:
+        for kind, rows in self.examples.items():
+            rows.expect_shape((None, trait_count(channels)), *place, "examples", kind)
+
+
 class ApprenticeRecord(Record):
     holds = Apprentice
 
@@ -252,6 +265,7 @@ class ApprenticeRecord(Record):
     scenes: dict[str, SceneDetectorRecord]
     lacking: dict[str, str]
     derived: dict[str, ObjectClassRecord] = Field(default_factory=dict)
+    referee: RefereeRecord | None = None
 
     def check(self) -> None:
         for field in "detectors", "scenes":
@@ -260,9 +274,15 @@ class ApprenticeRecord(Record):
         for name, definition in self.derived.items():
             require(definition.name == name, "holds another class", "derived", name)
             require(
-                definition.label and name not in self.detectors, "has no source", "derived", name
+                (definition.label or definition.among) and name not in self.detectors,
+                "has no source",
+                "derived",
+                name,
             )
-        classes = {*self.detectors, *self.derived}
+        classes = {name: each.definition for name, each in self.detectors.items()} | self.derived
+        check_among(classes, "derived")
+        if self.referee:
+            require_among(self.referee.examples, classes, "object class", "referee")
         for name, scene in self.scenes.items():
             require_among(scene.definition.objects, classes, "object class", "scenes", name)
 

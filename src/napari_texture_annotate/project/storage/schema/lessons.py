@@ -19,7 +19,16 @@ from ....objects.hierarchy import (
     Source,
 )
 from ....objects.lessons import Lessons, PlaneTag, Specimen
-from ..records import Count, Name, NotNegative, Record, by_name, require_among, require_distinct
+from ..records import (
+    Count,
+    Name,
+    NotNegative,
+    Record,
+    by_name,
+    require,
+    require_among,
+    require_distinct,
+)
 from .images import PixelsRecord
 
 
@@ -52,6 +61,7 @@ class ObjectClassRecord(Record):
     classifiers: dict[Level, str]
     source: Source | None = None
     label: Name | None = None
+    among: Name | None = None
     min_pixels: NotNegative | None = None
     max_pixels: NotNegative | None = None
     exclude_border: bool = False
@@ -59,6 +69,14 @@ class ObjectClassRecord(Record):
     @property
     def areas(self) -> list[str]:
         return [area for part in self.parts for area in part.areas]
+
+
+def check_among(classes: Mapping[str, ObjectClassRecord], *place: object) -> None:
+    for name, each in classes.items():
+        if each.among is not None:
+            root = classes.get(each.among)
+            fits = root and root.among is None and root.parts == each.parts
+            require(fits, "names no class that finds its objects", *place, name, "among")
 
 
 class SceneClassRecord(Record):
@@ -117,6 +135,7 @@ class LessonsRecord(Record):
     def check(self) -> None:
         require_distinct([*(c.name for c in self.classes), *(s.name for s in self.scenes)])
         classes = by_name(self.classes)
+        check_among(classes, "classes")
         for number, scene in enumerate(self.scenes):
             require_among(scene.objects, classes, "object class", "scenes", number)
         for number, each in enumerate(self.specimens):

@@ -43,6 +43,8 @@ class ModelRecord(Record):
         require_among(self.memories, by_name(self.labels), "label", "memories")
         painted = (each.label for each in self.objects.derived.values() if each.label)
         require_among(painted, by_name(self.labels), "label", "objects", "derived")
+        if self.objects.referee:
+            self.objects.referee.check_for(self.input.channels, "objects", "referee")
         channels = {each.channels for each in self.objects.detectors.values()}
         channels |= {memory.channels for memory in self.memories.values()}
         if self.classifier:

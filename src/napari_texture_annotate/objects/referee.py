@@ -1,0 +1,94 @@
+"""Telling classes of objects apart by size, shape, intensity, texture and parts."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from ..features.resolution import Resolution
+from ..images import Image
+from ..images.pixel_set import PixelSet
+from .classifiers import some
+from .depth import Depth
+from .pixels import union
+
+SHAPE_TRAITS = ("size", "elongation", "roundness", "share of its first part", "number of pieces")
+NEIGHBOURS, MAX_EXAMPLES = 3, 200
+LEAST_SPREAD = 0.05
+"""Examples that agree more closely than this in a trait are taken to do so by chance."""
+
+Areas = Mapping[str, PixelSet]
+
+
+@dataclass(frozen=True, eq=False)
+class Referee:
+    """The nearest examples decide, by the traits in which the classes differ most."""
+
+    examples: Mapping[str, NDArray]
+    """By class that competes: (examples, traits)."""
+    pixel_size: tuple[float, float] | None
+    depth: Depth
+
+    @classmethod
+    def fit(cls, taught: Mapping[str, Sequence[tuple[Image, int, Areas]]]) -> Referee:
+        """Learn from the image, plane and areas of each class's examples."""
+        image, plane, _ = next(iter(taught.values()))[0]
+        blank = cls({}, image.pixel_size, Depth.of(image, plane))
+        examples = {
+            kind: np.array([blank.traits(*own[n]) for n in some(np.arange(len(own)), MAX_EXAMPLES)])
+            for kind, own in taught.items()
+        }
+        return cls(examples, blank.pixel_size, blank.depth)
+
+    def traits(self, image: Image, plane: int, areas: Areas) -> NDArray:
+        """Return `SHAPE_TRAITS`, then each channel's intensity, then each channel's texture."""
+        pixels, resolution = union(areas.values()), Resolution(self.pixel_size, 1)
+        mask, places = pixels.mask, np.argwhere(pixels.mask)
+        short, long = np.linalg.eigvalsh(np.cov(places.T, bias=True) + np.eye(2) / 12)
+        shape = (
+            math.log(pixels.area * math.prod(resolution.zoom(image))),
+            math.log(long / short) / 2,
+            len(places) / (4 * math.pi * math.sqrt(long * short)),
+            next(iter(areas.values())).area / pixels.area,
+            math.log(sum(ndimage.label(each.mask, np.ones((3, 3)))[1] for each in areas.values())),
+        )
+        rows, columns = (slice(axis.start, axis.stop, pixels.step) for axis in pixels.bounds)
+        read = image.read(plane, rows, columns).values
+        values = self.depth.scale(
+            np.where(np.isfinite(read), read, 0), resolution.plane(image, plane)
+        )
+        inside = values[:, mask[: values.shape[1], : values.shape[2]]] / 2.0**self.depth.peak
+        # Nearly logarithms, so that a difference counts in proportion.
+        levels = np.arcsinh(100 * np.r_[inside.mean(axis=1), inside.std(axis=1)])
+        return np.r_[shape, levels]
+
+    def decide(self, traits: NDArray, kinds: Collection[str]) -> tuple[str, str]:
+        """Return which of two or more competing classes an object is, and the reason in words."""
+        tables = {kind: rows for kind, rows in self.examples.items() if kind in kinds}
+        means = np.array([rows.mean(axis=0) for rows in tables.values()])
+        within = np.mean([rows.var(axis=0) for rows in tables.values()], axis=0) + LEAST_SPREAD**2
+        between = means.var(axis=0)
+        weights = between / (between + within) / within
+        gaps = {}
+        for kind, rows in tables.items():
+            terms = weights * (rows - traits) ** 2
+            nearest = terms[np.argsort(terms.sum(axis=1), kind="stable")[:NEIGHBOURS]]
+            gaps[kind] = np.average(nearest, axis=0, weights=0.25 ** np.arange(len(nearest)))
+        best, second = sorted(gaps, key=lambda kind: gaps[kind].sum())[:2]
+        trait = _trait_names(len(traits))[(gaps[second] - gaps[best]).argmax()]
+        return best, f"It is more like {best!r} than {second!r}, above all in {trait}."
+
+
+def trait_count(channels: int) -> int:
+    return len(SHAPE_TRAITS) + 2 * channels
+
+
+def _trait_names(count: int) -> list[str]:
+    channels = (count - len(SHAPE_TRAITS)) // 2
+    where = [f" of channel {n + 1}" for n in range(channels)] if channels > 1 else [""]
+    return [*SHAPE_TRAITS, *(what + each for what in ("intensity", "texture") for each in where)]
