@@ -11,7 +11,7 @@ from scipy import ndimage
 from skimage import data, draw
 from textures import NAMES, SIDE, dab, labels_of, strip, taught
 
-from napari_texture_annotate import Project
+from napari_texture_annotate import Model, Project
 
 
 def fibres(seed, side=256):
@@ -190,3 +190,15 @@ def test_kernels_are_kept_elsewhere_when_they_cannot_be_kept_beside_their_source
         done = subprocess.check_output([sys.executable, tmp_path / "module.py"], env=variables)
         assert done.strip() == b"42"
     assert sys.platform != "linux" or list((tmp_path / "ours").rglob("*.nbi"))
+
+
+def test_one_channel_among_a_hundred_is_enough(tmp_path):
+    pixels = np.random.default_rng(0).normal(100, 5, (100, 64, 128)).astype(np.float32)
+    pixels[57, :, 64:] += 40
+    project = project_of()
+    project.add_image(pixels, name="a", axes="CYX")
+    for label, x in ("1", 10), ("2", 86):
+        project.add_example("a", label, mask=np.ones((60, 32)), origin=(2, x))
+    project.propagate().save_model(tmp_path / "model")
+    labels = Model.load(tmp_path / "model").labels(pixels, axes="CYX")
+    assert np.mean(labels == 1 + np.arange(128) // 64) > 0.95

@@ -49,9 +49,10 @@ class Memory:
     surroundings: Sample
 
     @property
-    def scales(self) -> tuple[Normalisation, Resolution]:
+    def scales(self) -> tuple:
         """Memories can serve together only if these are equal."""
-        return self.normalisation, self.resolution
+        own = self.normalisation
+        return own.low, own.span, min(own.bands or len(own.low), len(own.low)), self.resolution
 
     def surroundings_for(self, recipe: Recipe) -> Sample:
         """Return the surroundings as the models of a recipe see them."""

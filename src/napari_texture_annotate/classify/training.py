@@ -128,7 +128,9 @@ class Training:
         tested, checked = self._tested(), _checked(cells, cell_of, leads(modelled, self._allowed))
         tried = np.union1d(cell_of[tested], cell_of[checked])
         alike = self.society.likeness(self.vote.points, cells.points[tried]).T
-        halves = [alike[:, : len(self.voting)] @ half for half in self.half_votes]
+        halves = [
+            alike[:, : len(self.voting)] @ half.astype(np.float32) for half in self.half_votes
+        ]
         unseen = np.where(self.folds[0][tried, None], halves[1], halves[0])
 
         weights, offsets = prior_weights(len(self.values)), np.zeros(len(self.values))

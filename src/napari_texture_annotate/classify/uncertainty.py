@@ -29,7 +29,7 @@ FIRST_LIMIT, LIMIT_PER_LOG, LAST_LIMIT = 0.32, 0.05, 0.57
 """The more the user has shown, the less likely it is that something odd is a label of its own."""
 FIRM = 2000.0
 """A score that outweighs any label's."""
-ODDEST_MARKS = 0.9
+ODDEST_MARKS, JUDGED_POINTS = 0.9, 128
 HALF_TRUSTED = 10
 """With this many example points, scores count for half."""
 
@@ -66,8 +66,9 @@ class Uncertainty:
     def fit(cls, voters: Voters, alike: NDArray) -> Uncertainty:
         """`alike` is the voters' kernel. No place is too novel that is no odder than marks are."""
         count, rows = len(voters.marks), np.flatnonzero(~voters.negative)
-        marks = voters.marks[rows]
-        nearest = (alike[np.ix_(rows, rows)] * (marks[:, None] != marks)).max(axis=1, initial=0)
+        some = rows[:: 1 + len(rows) // JUDGED_POINTS]
+        others = (voters.marks[some, None] != voters.marks) & ~voters.negative
+        nearest = (alike[some] * others).max(axis=1, initial=0)
         oddest = np.quantile(1 - nearest, ODDEST_MARKS) if nearest.any() else 0
         limit = max(min(FIRST_LIMIT + LIMIT_PER_LOG * math.log(count), LAST_LIMIT), oddest)
         return cls(float(limit), count / (count + HALF_TRUSTED))

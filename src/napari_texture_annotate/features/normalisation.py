@@ -19,6 +19,8 @@ SAMPLE_PIXELS = 4096
 OUTLIERS = 0.001
 WHOLE_SIDE = 2560
 """Up to this, which takes in the usual cameras, a sample spans the whole plane."""
+MAX_BANDS = 32
+"""Several texture models cost the square of the channels. The pixel model sees every one."""
 LIMITS = (-256.0, 256.0)
 """Scaled values are clipped here, so that one hot pixel cannot overflow a sum. It is far out, as
 objects too sparse to count in the scaling can be a hundred times brighter than all else."""
@@ -61,6 +63,8 @@ class Normalisation:
 
     low: tuple[float, ...]
     span: tuple[float, ...]
+    bands: int | None = MAX_BANDS
+    """With more channels than this, the texture models see means of neighbouring ones."""
 
     @classmethod
     def fit(cls, samples: Sequence[PixelSample]) -> Normalisation:
@@ -86,9 +90,15 @@ class Normalisation:
                 np.multiply(shifted, 1 / span, out=target, dtype=exact, casting="unsafe")
         return out if values.dtype == np.uint8 else np.clip(out, *LIMITS, out=out)
 
+    def banded(self, values: Floats) -> Floats:
+        """Average runs of channels, which are the first axis, down to `bands`."""
+        if self.bands is None or len(values) <= self.bands:
+            return values
+        return np.stack([run.mean(axis=0) for run in np.array_split(values, self.bands)])
+
     def statistics(self, sample: PixelSample) -> tuple[Floats, Floats]:
-        """Return a plane's own mean and covariance of scaled channels."""
-        values = self.apply(sample.values).astype(np.float64)
+        """Return a plane's own mean and covariance of scaled channels, in bands."""
+        values = self.banded(self.apply(sample.values)).astype(np.float64)
         count = max(values.shape[1], 1)
         mean = values.sum(axis=1) / count
         centred = values - mean[:, None]

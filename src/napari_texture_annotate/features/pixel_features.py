@@ -6,6 +6,7 @@ are taken against the plane's own median and spread, and are kept in 16 bits.
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +34,7 @@ Halves = NDArray[np.uint16]
 """The upper halves of float32 values, which is the format called bfloat16."""
 
 
+@functools.cache
 def components(channels: int) -> Floats:
     """Return (components, channels): grey, then Ohta's two hues or else each channel."""
     if channels == 3:
@@ -99,7 +101,11 @@ class PixelFeatures:
         )
 
         def describe(component: int) -> None:
-            plane = mix(axes[[component]] / spread[component], pixels)
+            nonzero = np.flatnonzero(axes[component])
+            used = slice(
+                nonzero[0], nonzero[-1] + 1
+            )  # of many channels, most components need but one
+            plane = mix(axes[[component], used] / spread[component], pixels[used])
             plane -= centre[component] / spread[component]
             for level, layers in enumerate(levels):
                 plane = halve(plane) if level else plane

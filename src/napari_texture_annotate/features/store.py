@@ -19,8 +19,7 @@ from .models.base import Piece, TextureModel
 from .normalisation import Normalisation, PixelSample
 from .pixel_features import ALIGNMENT, PixelFeatures
 
-FEATURE_BYTES = 128 << 20
-DERIVED_BYTES = 640 << 20
+FEATURE_BYTES, PIXEL_BYTES, DERIVED_BYTES = 96 << 20, 304 << 20, 320 << 20
 
 
 @dataclass(frozen=True)
@@ -68,6 +67,7 @@ class FeatureStore:
         self.disk = disk
         self.derived = Memo(DERIVED_BYTES)
         self._features = Memo(FEATURE_BYTES)
+        self._pixels = Memo(PIXEL_BYTES)
 
     def pixel_sample(self, plane: Plane) -> PixelSample:
         return self.derived.get(plane, lambda: PixelSample.take(plane))
@@ -92,7 +92,7 @@ class FeatureStore:
             sample = normalisation.apply(self.pixel_sample(tile.plane).values)
             return PixelFeatures.compute(*self._read(tile, normalisation, MARGIN), sample)
 
-        return self.derived.get((tile, normalisation), compute)
+        return self._pixels.get((tile, normalisation), compute)
 
     def pixel_features_at(self, tile: Tile, recipe: Recipe, places: NDArray) -> Floats:
         """Return (places, features), with no features if the pixel model is switched off."""
@@ -162,6 +162,7 @@ class FeatureStore:
             )
         )
         mean, covariance = recipe.normalisation.statistics(self.pixel_sample(tile.plane))
+        pixels = recipe.normalisation.banded(pixels)
         return Piece(pixels, core, size, (tops, lefts), mean, covariance, recipe.weights)
 
     def _read(
@@ -175,7 +176,8 @@ class FeatureStore:
         values, valid = tile.plane.read(window)
         pixels = normalisation.apply(values)
         if valid is not None:
-            pixels[:, ~valid] = normalisation.statistics(self.pixel_sample(tile.plane))[0][:, None]
+            sample = normalisation.apply(self.pixel_sample(tile.plane).values)
+            pixels[:, ~valid] = sample.sum(axis=1, keepdims=True) / max(sample.shape[1], 1)
         extra = [(0, max(least - n, 0) + -max(n, least) % ALIGNMENT) for n in pixels.shape[1:]]
         if np.any(extra):
             pixels = np.pad(pixels, [(0, 0), *extra], "symmetric")

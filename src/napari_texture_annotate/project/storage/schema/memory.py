@@ -35,6 +35,7 @@ class NormalisationRecord(Record):
 
     low: tuple[Number, ...] = Field(min_length=1)
     span: tuple[Positive, ...]
+    bands: int | None = Field(ge=1)
 
     def check(self) -> None:
         require(len(self.span) == len(self.low), "is not as long as 'low'", "span")

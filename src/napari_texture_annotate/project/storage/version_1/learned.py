@@ -48,7 +48,7 @@ def memory(old: dict) -> Memory:
     beside[order] = np.roll(order, 1)
     return Memory(
         revisions=old["revisions"],
-        normalisation=Normalisation(old["low"], old["span"]),
+        normalisation=Normalisation(old["low"], old["span"], bands=None),
         resolution=Resolution(old["pixel_size"], old["downsample"]),
         cells=cells,
         marks=marks,
@@ -91,7 +91,9 @@ def _society(old: dict) -> Society:
     _require_fields(old, "recipe guide members pixel_weight trees affinity kinship tiles crowd")
     scaling, total = old["recipe"]["scaling"], sum(member["weight"] for member in old["members"])
     recipe = Recipe(
-        old["recipe"]["revisions"], old["recipe"]["patch_size"], Normalisation(**scaling)
+        old["recipe"]["revisions"],
+        old["recipe"]["patch_size"],
+        Normalisation(**scaling, bands=None),
     )
     members = tuple(
         Member(each["name"], each["step"], each["weight"] / total, Projection(**each["projection"]))
