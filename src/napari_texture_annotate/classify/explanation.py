@@ -6,6 +6,7 @@ best is then run on the images, so the agreement that is reported has been measu
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,12 +18,14 @@ from ..features.arrays import Floats
 from ..features.grid import Tile
 from ..features.hashing import shuffled
 from ..features.models import PIXEL
+from ..parallel import Progress, silent
 from .classifier import Classifier
 from .contest import Contest
 from .marks import ranks_in
 from .predictor import Predictor
 from .vote import RIDGE, Regression
 
+ACTIVITY = "Explaining"
 MAX_MODELS = 4
 ENOUGH = 0.85
 """The agreement at which no more models are added."""
@@ -53,11 +56,19 @@ class UnionSearch:
     ) -> None:
         self._predictor, self._contest, self._tiles = predictor, contest, tiles
         self._relearn = relearn
+        self._progress: Progress = silent
+        self._searching = threading.Lock()
         self._society = predictor.society
         self._estimates: dict[frozenset[str], NDArray] = {}
         self._runs: dict[frozenset[str], NDArray] = {}
 
-    def smallest(self, value: int) -> Union:
+    def smallest(self, value: int, progress: Progress = silent) -> Union:
+        """Add the model that helps most, until the label's agreement is `ENOUGH`."""
+        with self._searching:  # Labels share the work, and each caller cancels only its own.
+            self._progress = progress
+            return self._smallest(value)
+
+    def _smallest(self, value: int) -> Union:
         wanted, (rows, weights) = self._labels == value, self._sample
         chosen: tuple[str, ...] = ()
         best = Union((), -1)
@@ -98,7 +109,8 @@ class UnionSearch:
         """Return the contest's labels on all meshes, flat, and -1 where a pixel is not valid."""
         contest, store = predictor.classifier.contest_of(self._contest.values[0]), predictor.store
         parts = []
-        for tile, mesh in self._meshes():
+        for done, (tile, mesh) in enumerate(self._meshes()):
+            self._progress(ACTIVITY, done, len(self._tiles))
             labels = predictor.winners(contest, tile, *mesh).astype(int)
             parts.append(np.where(store.valid(tile, *mesh), labels, -1).ravel())
         return np.concatenate(parts)
@@ -158,6 +170,7 @@ class UnionSearch:
     def _estimated(self, names: set[str]) -> NDArray:
         """Label the sample by some models alone, without smoothing."""
         if (key := frozenset(names)) not in self._estimates:
+            self._progress(ACTIVITY, 0, 0)
             contest, (targets, kernels) = self._contest, self._kernels
             scores = self._pixel_scores * (PIXEL in key)
             if members := [member for member in self._society.members if member.name in key]:

@@ -22,10 +22,10 @@ class Settings:
     patch_size: int = 32
     """The side of a patch, in pixels at the working resolution."""
     downsample: float | None = None
-    """How many times coarser than the images the work is done; None is 1 except on slides."""
+    """How many times coarser than the images the work is done; None follows the marks."""
     pixel_size: tuple[float, float] | None = None
     """The (y, x) size in micrometres that images are brought to before downsampling; None is the
-    collection's median."""
+    median of the marked images."""
     weights: str | None = None
     """A folder that holds the deep model's weights; None asks the model hub."""
 

@@ -20,6 +20,7 @@ from ..classify.predictor import CORRECTIONS, Predictor
 from ..features.cache import Memo
 from ..features.grid import TILE, Plane, Tile
 from ..features.windows import by_tile
+from ..parallel import Progress, silent
 from .labelling import Labelling
 from .learned import Learned
 from .place import Place
@@ -27,7 +28,7 @@ from .state import Label
 
 SHOWN_PATCHES = 24
 NEAREST = 3
-JUDGED_PIXELS = 2 * TILE**2
+JUDGED_PIXELS = TILE**2
 """Agreement is measured on so many pixels from all over the collection, and as many marked."""
 OWN_PATCH = "its own patch"
 
@@ -78,8 +79,9 @@ class Explanation:
             return f"{self.label} has no examples yet."
         if self.covers:
             return f"{self.label} is made of {len(self.covers)} cover(s) from {self.summary}."
+        subject = "The model" if len(self.models) == 1 else "The models"
         verb = "gives" if len(self.models) == 1 else "give"
-        return f"Alone, {self.summary} {verb} {self.agreement:.0%} of {self.label}."
+        return f"{subject} {self.summary} alone {verb} {self.agreement:.0%} of {self.label}."
 
 
 @dataclass(frozen=True)
@@ -128,11 +130,11 @@ class Explainer:
         self._names = {label.value: name for name, label in labelling.state.labels.items()}
         self._memo = Memo(1 << 24)
 
-    def explain(self, label: Label) -> Explanation:
+    def explain(self, label: Label, progress: Progress = silent) -> Explanation:
         predictor = self._predictor
         if not predictor or label.value not in predictor.classifier.values:
             return Explanation(label.name)
-        return self._memo.get(label.value, lambda: self._explain(predictor, label.value))
+        return self._memo.get(label.value, lambda: self._explain(predictor, label.value, progress))
 
     def why(self, plane: Plane, y: int, x: int) -> Reason:
         labelling, predictor, mesh = (
@@ -175,7 +177,7 @@ class Explainer:
         centres = [axis.ravel() for axis in plane.grid.centres(plane.whole, recipe.patch_size)]
         return by_tile(plane, centres, np.uint8, leaders)
 
-    def _explain(self, predictor: Predictor, value: int) -> Explanation:
+    def _explain(self, predictor: Predictor, value: int, progress: Progress) -> Explanation:
         if model := predictor.classifier.covers:
             covers, reach = (
                 tuple(self._covers(model, predictor.classifier.values.index(value))),
@@ -190,7 +192,7 @@ class Explainer:
         search = self._memo.get(
             contest.values, lambda: UnionSearch(predictor, contest, self._judged_tiles(), relearn)
         )
-        union = search.smallest(value)
+        union = search.smallest(value, progress)
         return Explanation(self._names[value], union.models, union.agreement, search.shares(value))
 
     def _judged_tiles(self) -> list[Tile]:

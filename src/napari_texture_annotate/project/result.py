@@ -137,9 +137,9 @@ class Result:
         )
 
     @serial_blas()
-    def explain(self, label: str) -> Explanation:
+    def explain(self, label: str, progress: Progress = silent) -> Explanation:
         """Return the smallest union of models that gives a label, and how well it does."""
-        return self._explainer.explain(self.state.label(label))
+        return self._explainer.explain(self.state.label(label), progress)
 
     @serial_blas()
     def why(self, name: str, point: tuple[float, float], plane: int = 0) -> Reason:

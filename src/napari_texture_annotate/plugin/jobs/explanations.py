@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 EXPLAIN = "explain"
 PAUSE = 0.6
-"""A label's explanation cannot be interrupted, so it waits longer than the gap between dabs."""
+"""Longer than the gap between dabs, so that explaining does not start only to be cancelled."""
 
 
 class Explanations:
@@ -48,7 +48,7 @@ class Explanations:
         if labels:
             label = session.label if session.label in labels else labels[0]
             assert label
-            start(lambda _: result.explain(label.name), partial(self._record, label.value))
+            start(partial(result.explain, label.name), partial(self._record, label.value))
         elif draw := self._by_model.plan():
             start(partial(draw, result), lambda update: update())
 
