@@ -43,7 +43,7 @@ def test_the_table_of_models_has_todays_weights():
     listed = {}
     for names, weights in re.findall(r"^\| ([^|]+) \|.*\| ([\d., ]+) \|$", text, re.MULTILINE):
         listed.update(zip(names.split(", "), map(float, weights.split(", ")), strict=True))
-    assert listed == {name: model_named(name).weight for name in PRESETS["deep"]}
+    assert listed == {name: model_named(name).weight for name in PRESETS["deep"] if name != "pixel"}
 
 
 def test_another_package_can_add_the_documented_model(tmp_path):

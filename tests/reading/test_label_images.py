@@ -107,6 +107,16 @@ def test_large_labels_are_read_in_tiles_and_then_coarsely(project, painted, monk
         np.testing.assert_array_equal(painted(project, "a.png"), array)
 
 
+def test_thin_marks_in_large_labels_are_kept_exactly(project, painted, monkeypatch):
+    array = np.zeros((64, 96), np.uint8)
+    array[8:40, 8:48], array[50, 3:90], array[21, 22] = 1, 2, 3
+    monkeypatch.setattr(label_files, "_EXACT_PIXELS", 500)
+    import_label_array(project, "a.png", array)
+    found = painted(project, "a.png")
+    np.testing.assert_array_equal(found * (found > 1), array * (array > 1))
+    assert np.mean(found[array == 1] == 1) > 0.98
+
+
 @pytest.mark.parametrize(
     ("name", "array", "cause"),
     [

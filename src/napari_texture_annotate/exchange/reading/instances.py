@@ -94,8 +94,8 @@ def _of_masks(file: LabelFile, image: Image) -> Instances:
     own, found = file.fitted(image).image, {}
     for index in range(own.planes):
         pieces = defaultdict(list)
-        for values, origin, step in value_tiles(own, index, exact=True):
-            for value, pixels in _pieces(values, origin, step, own.name):
+        for values, origin in value_tiles(own, index):
+            for value, pixels in _pieces(values, origin, 1, own.name):
                 pieces[value].append(pixels)
             _check_count(len(pieces), own.name)
         _check_boxes((frame(each) for each in pieces.values()), own.name)

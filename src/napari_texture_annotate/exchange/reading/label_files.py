@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from ...errors import InputError
 from ...images import Image, open_image
@@ -26,7 +27,7 @@ from .shapes import plane_at
 
 _TILE = 4096
 _EXACT_PIXELS = 2**27
-"""Larger planes of labels are read at a coarser step."""
+"""In larger planes of labels, what is broad is kept at a coarser step."""
 
 
 @dataclass(frozen=True)
@@ -84,21 +85,43 @@ def label_annotations(
     seen: set[int] = set()
     if own.rgb and _is_grey(own):
         own = open_image(own, channels=[0])
+    step = 1
+    while own.height * own.width > _EXACT_PIXELS * step**2:
+        step *= 2
     for index in range(own.planes):
         target = target_plane(own, index, image, plane)
-        for values, origin, step in value_tiles(own, index):
-            found = np.unique(values[values != 0]).tolist()
+        for values, origin in value_tiles(own, index):
+            runs = np.concatenate([values[:, 0], values[:, 1:][values[:, 1:] != values[:, :-1]]])
+            found = np.unique(runs[runs != 0]).tolist()
             seen.update(found)
             _check_values(found, seen, own)
-            for value in map(int, found):
-                plain = LabelRef(colour=f"#{value:06x}") if own.rgb else LabelRef(value=value)
-                if pixels := PixelSet.crop(values == value, origin, step):
-                    yield Annotation(image.name, target, tags.get(value, plain), pixels)
+            parts = [(v, _broad_and_thin(values == v, origin, step)) for v in map(int, found)]
+            for thin in 0, 1:  # so that no coarse square lies on top of a thin mark
+                for value, pixels in parts:
+                    plain = LabelRef(colour=f"#{value:06x}") if own.rgb else LabelRef(value=value)
+                    if part := pixels[thin]:
+                        yield Annotation(image.name, target, tags.get(value, plain), part)
+
+
+def _broad_and_thin(
+    mask: NDArray[np.bool_], origin: tuple[int, int], step: int
+) -> tuple[PixelSet | None, PixelSet | None]:
+    """Split a mask into the squares of `step` that it fills, and the marks that fill none."""
+    if step == 1:
+        return PixelSet.crop(mask, origin), None
+    filled = mask
+    for axis in 0, 1:
+        filled = np.logical_and.reduceat(filled, range(0, mask.shape[axis], step), axis)
+    marks, count = ndimage.label(mask, np.ones((3, 3)))
+    is_thin = np.arange(count + 1) > 0
+    is_thin[marks[::step, ::step][filled]] = False
+    thin = is_thin[marks] if is_thin.any() else mask[:1] & False
+    return PixelSet.crop(filled, origin, step), PixelSet.crop(thin, origin)
 
 
 def _is_grey(own: Image) -> bool:
     """Tell whether a drawing program has saved plain values in all three channels."""
-    tiles = (values for plane in range(own.planes) for values, *_ in value_tiles(own, plane))
+    tiles = (values for plane in range(own.planes) for values, _ in value_tiles(own, plane))
     return not any((values % 0x010101).any() for values in tiles)
 
 
@@ -117,25 +140,16 @@ def target_plane(own: Image, index: int, image: Image, plane: int | None) -> int
     return target
 
 
-def value_tiles(
-    own: Image, plane: int, *, exact: bool = False
-) -> Iterator[tuple[NDArray, tuple[int, int], int]]:
-    """Yield each tile's values, origin and step. The step is 1 if `exact`, even on a slide."""
-    step = 1
-    while not exact and own.height * own.width > _EXACT_PIXELS * step**2:
-        step *= 2
-    # A level that is every `step`th pixel saves reading the rest. Labels must not be averaged.
-    size = -(-own.height // step), -(-own.width // step)
-    size, stride = (size, 1) if size in own.sizes else (own.sizes[0], step)
-    for top in range(0, size[0], _TILE):
-        for left in range(0, size[1], _TILE):
-            window = slice(top, top + _TILE, stride), slice(left, left + _TILE, stride)
-            origin = top * step // stride, left * step // stride
-            yield _values(own, plane, window, size), origin, step
+def value_tiles(own: Image, plane: int) -> Iterator[tuple[NDArray, tuple[int, int]]]:
+    """Yield each tile's values and origin."""
+    for top in range(0, own.height, _TILE):
+        for left in range(0, own.width, _TILE):
+            window = slice(top, top + _TILE), slice(left, left + _TILE)
+            yield _values(own, plane, window), (top, left)
 
 
-def _values(own: Image, plane: int, window: Window, size: tuple[int, int]) -> NDArray:
-    channels, valid = own.read(plane, *window, size)
+def _values(own: Image, plane: int, window: Window) -> NDArray:
+    channels, valid = own.read(plane, *window)
     values = channels[0]
     if own.rgb:
         if own.dtype != np.uint8:
