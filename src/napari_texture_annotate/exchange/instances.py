@@ -109,28 +109,24 @@ def import_objects(
     found = (
         sources if isinstance(sources, ObjectSet) else read_objects(state, sources, kind, progress)
     )
-    check_teachable(sum(1 for _ in found))
+    if (count := sum(1 for _ in found)) > MAX_TAUGHT_AT_ONCE:
+        raise InputError(
+            f"{count:,} objects are too many to teach at once; the limit is "
+            f"{MAX_TAUGHT_AT_ONCE:,}. Import the masks of fewer images."
+        )
     with project.step():
         for name in (name for name in found.kinds if name not in state.objects.classes):
             project.define_object(name, found.definition(name).parts)
         for image, plane, each in found:
             tag = PlaneTag(image, plane, str(each.kind))
-            teach(project, tag, _areas(project.object_classes[tag.kind], each))
+            _teach(project, tag, _areas(project.object_classes[tag.kind], each))
         for image, planes in found.by_image.items() if complete else ():
             for plane, name in product(planes, found.kinds):
                 project.mark_complete(image, name, plane=plane)
     return found
 
 
-def check_teachable(count: int) -> None:
-    if count > MAX_TAUGHT_AT_ONCE:
-        raise InputError(
-            f"{count:,} objects are too many to teach at once; the limit is "
-            f"{MAX_TAUGHT_AT_ONCE:,}. Take fewer images, or a part of one."
-        )
-
-
-def teach(project: Project, tag: PlaneTag, areas: Mapping[str, PixelSet]) -> None:
+def _teach(project: Project, tag: PlaneTag, areas: Mapping[str, PixelSet]) -> None:
     """Add one example, given the pixels of its perceptual areas."""
     rows, columns = window = frame(areas.values())
     masks = {area: pixels.within(window) for area, pixels in areas.items()}

@@ -114,7 +114,8 @@ def _findable(
     state, sets = finder.state, [each.pixels for each in instances]
     if region := state.regions.get(name):
         sets = [each for each in sets if 2 * shared_area(each, region) > each.area]
-    if all(state.objects.classes[kind].exclude_border for kind in kinds):
+    lessons = state.objects
+    if all(any(lessons.classes[k].exclude_border for k in (n, lessons.root(n))) for n in kinds):
         sets = [each for each in sets if not on_border(each, state.image(name), region)]
     return sets
 

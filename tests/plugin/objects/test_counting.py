@@ -116,7 +116,7 @@ def test_corrections_of_examples_replace_them_and_keep_a_plane_complete(session,
         project.mark_complete("wt", "nucleus")
     assert iou(shown(dock) > 0, disc((40, 40), 10)) > 0.85
     tools.correct("split", np.array([(35.0, 35.0), (45.0, 45.0)]))
-    assert count(dock) == len(session.project.specimens) == 2
+    assert count(dock) == sum(not each.rejected for each in session.project.specimens) == 2
     tools.correct("merge", np.array([(40.0, 45.0), (40.0, 46.0)]))
     assert "into another" in messages[-1]
     tools.correct("delete", np.array([(40.0, 45.0), (40.0, 45.0)]))
@@ -133,6 +133,28 @@ def test_a_finished_plane_keeps_its_objects_whatever_becomes_of_the_label(sessio
     assert np.array_equal(shown(dock) > 0, before)
     dock.limits.border.native.click()
     assert count(dock) == 4
+
+
+def test_a_click_for_each_class_sorts_all_objects_and_the_dock_says_why(session, dock):
+    tools = dock.object_tools
+    for point in CENTRES["wt"][0], CENTRES["wt"][2]:
+        dock.hierarchy.add_class.native.click()
+        session.jobs.wait()
+        tools.correct(tools.tool, np.array([point, point], float))
+    session.show("ko")
+    session.jobs.wait()
+    assert dock.summary.value.startswith("nucleus: 0 here")
+    tools.found.pick_at(CENTRES["ko"][0])
+    assert tools.found.picked.kind == "class 1"
+    assert tools.found.picked.reason in dock.why.value
+    assert "class 2" in dock.why.value
+
+
+def test_separate_marks_of_one_part_are_separate_examples(session, dock):
+    dock.object_tools.take("paint")
+    dock.object_tools.draft.toggle(nuclei("wt") > 0)
+    dock.object_tools.draft.add()
+    assert len(session.project.specimens) == 4
 
 
 def test_the_objects_layer_can_never_be_painted(session, dock):

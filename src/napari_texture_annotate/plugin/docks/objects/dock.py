@@ -45,6 +45,7 @@ TOOLS: dict[Tool, tuple[str, str]] = {
     "split": ("Split", "Draw a line across an object"),
     "merge": ("Merge", "Drag from one object into another"),
     "outline": ("Outline", "Draw a loop around an object, to add it or to redraw it"),
+    "assign": ("Class", "Click an object to give it the chosen class. The others follow"),
 }
 
 
@@ -54,7 +55,7 @@ class ObjectsDock(widgets.Container):
         self._session = session = workspace.session
         self.object_tools = object_tools = object_tools_for(session)
         self._chosen = object_tools.chosen
-        self.hierarchy = HierarchyTree(session, object_tools.chosen, object_tools.resume)
+        self.hierarchy = HierarchyTree(object_tools)
         self.node_options, self.regions = NodeOptions(object_tools), RegionOptions(object_tools)
         self.painted, self.limits = PaintedLabels(object_tools), Limits(object_tools)
         self.table = ObjectTable(object_tools, workspace.project_file)
@@ -140,12 +141,11 @@ class ObjectsDock(widgets.Container):
         is_object, picked = chosen.definition is not None, object_tools.found.picked
         self.welcome.visible, self._body.visible = not chosen.kind, bool(chosen.kind)
         self._teaching.visible = self._reviewing.visible = is_object
-        self._regions.visible = bool(chosen.definition and not chosen.definition.label)
+        self._regions.visible = bool(chosen.definition and not chosen.definition.derived)
         self.shows_scene.visible = chosen.scene is not None
         self.tools.show(object_tools.tool)
-        self.complete.native.setChecked(
-            bool(chosen.mark and lessons.pooled(chosen.mark) in lessons.complete)
-        )
+        mark = chosen.mark
+        self.complete.native.setChecked(bool(mark and lessons.pooled(mark) in lessons.complete))
         self.shows_scene.native.setChecked(chosen.mark in lessons.shown)
         self.accept.enabled, self.reject.enabled = bool(picked and not picked.taught), bool(picked)
         self.finish.enabled = object_tools.found.answer is not None
@@ -159,6 +159,8 @@ class ObjectsDock(widgets.Container):
             return "Mark images in which its objects lie as they should."
         if not chosen.definition:
             return ""
+        if chosen.definition.among:
+            return f"Take Class, and click a few that are {chosen.kind}. Do so for each class."
         if len(chosen.definition.areas) == 1:
             return f"Mark one whole {chosen.kind}, or several apart, then press Add example."
         return f"Marking {chosen.area}. Choose each part of one {chosen.kind} in the tree in turn."
@@ -169,7 +171,7 @@ class ObjectsDock(widgets.Container):
             return lacking
         if answer is None:
             return "Nothing yet."
-        kinds = chosen.scene.objects if chosen.scene else (chosen.kind,)
+        kinds = chosen.scene.objects if chosen.scene else chosen.family
         counts = []
         for kind in kinds:
             taught = [each.taught for each in answer.detections if each.kind == kind]

@@ -63,7 +63,10 @@ class NodeOptions(widgets.Container):
 
 
 class Limits(widgets.Container):
-    """The smallest and largest area that count, and whether objects on the border do."""
+    """The smallest and largest area that count, and whether objects on the border do.
+
+    They are those of the class that finds the objects, and so hold for all classes among it.
+    """
 
     def __init__(self, object_tools: ObjectTools) -> None:
         self._session, self._chosen = object_tools.session, object_tools.chosen
@@ -93,8 +96,9 @@ class Limits(widgets.Container):
         return box
 
     def _refresh(self) -> None:
-        if not (definition := self._chosen.definition):
+        if not self._chosen.definition:
             return
+        definition = self._session.state.objects.classes[self._chosen.family[0]]
         self.border.native.setChecked(definition.exclude_border)
         for box, size in (
             (self.smallest, definition.min_pixels),
@@ -105,7 +109,7 @@ class Limits(widgets.Container):
 
     def _set(self, **options: Any) -> None:
         with self._session.edit() as project:
-            project.edit_object(self._chosen.kind, **options)
+            project.edit_object(self._chosen.family[0], **options)
         self._refresh()
 
 

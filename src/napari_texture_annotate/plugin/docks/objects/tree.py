@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from itertools import count
 
@@ -12,8 +12,7 @@ from qtpy import QtCore, QtWidgets
 
 from ....exchange.objects import area_legend
 from ....objects.hierarchy import ObjectClass, Part
-from ...layers.objects.selection import ObjectSelection
-from ...session import Session
+from ...layers.objects.tools import ObjectTools
 from ..widgets.basic import CURRENT, Policy, button, hosting, row, swatch, tip
 
 Node = tuple[str, str | None, str | None]
@@ -23,12 +22,9 @@ NODE = QtCore.Qt.ItemDataRole.UserRole
 
 
 class HierarchyTree(widgets.Container):
-    def __init__(
-        self, session: Session, chosen: ObjectSelection, resume: Callable[[], object]
-    ) -> None:
-        """`resume` is called when the user adds or clicks a node, which is then to be marked."""
-        self._resume = resume
-        self._session, self._chosen = session, chosen
+    def __init__(self, object_tools: ObjectTools) -> None:
+        self._tools, self._resume = object_tools, object_tools.resume
+        self._session, self._chosen = session, chosen = object_tools.session, object_tools.chosen
         self.tree = tree = QtWidgets.QTreeWidget()
         self.add_object = button("+ Object", self._add_object, "Add a class of objects")
         self.add_part = button("+ Part", self._add_part, "Add a part to this object")
@@ -39,8 +35,12 @@ class HierarchyTree(widgets.Container):
             "+ Scene", self._add_scene, "Add an arrangement of the objects selected with Ctrl"
         )
         self.delete = button("\N{MINUS SIGN}", self._delete, "Delete this row", width=24)
-        buttons = row(self.add_object, self.add_part, self.add_area, self.add_scene, self.delete)
-        super().__init__(labels=False, widgets=[buttons, hosting(tree)])
+        self.add_class = button(
+            "+ Class", self._add_class, "Add a class to sort these objects into, such as dividing"
+        )
+        classes = row(self.add_object, self.add_class, self.add_scene)
+        levels = row(self.add_part, self.add_area, self.delete)
+        super().__init__(labels=False, widgets=[classes, levels, hosting(tree)])
         self.margins = (0, 0, 0, 0)
         self.native.layout().setSpacing(3)
         self.native.setSizePolicy(Policy.Preferred, Policy.Fixed)
@@ -52,7 +52,7 @@ class HierarchyTree(widgets.Container):
         tree.setFocusPolicy(QtCore.Qt.FocusPolicy.TabFocus)
         tree.setStyleSheet(f"QTreeView::item:selected {{ background: {CURRENT}; color: white }}")
         tree.currentItemChanged.connect(self._on_pick)
-        tree.itemClicked.connect(lambda: resume())
+        tree.itemClicked.connect(lambda: self._resume())
         tree.itemChanged.connect(self._on_rename, QtCore.Qt.ConnectionType.DirectConnection)
         self._drawn: object = None
         session.edited.connect(self._refresh)
@@ -75,7 +75,8 @@ class HierarchyTree(widgets.Container):
             current = next((item for item in self.items() if item.data(0, NODE) == node), None)
             if current is not self.tree.currentItem():
                 self.tree.setCurrentItem(current)
-        outlined = chosen.definition is not None and not chosen.definition.label
+        outlined = chosen.definition is not None and not chosen.definition.derived
+        self.add_class.enabled = chosen.definition is not None
         self.add_part.enabled = outlined
         self.add_area.enabled = outlined and chosen.part is not None
         self.add_scene.enabled = bool(lessons.classes)
@@ -90,8 +91,13 @@ class HierarchyTree(widgets.Container):
         having = Counter((s.kind, a) for s in lessons.specimens if not s.rejected for a in s.areas)
         for kind, definition in lessons.classes.items():
             against = f" \N{MINUS SIGN}{counts[kind, True]}" * bool(counts[kind, True])
-            top = _item(root, (kind, None, None), f"{counts[kind, False]}{against}")
+            note = f"{counts[kind, False]}{against}"
             colours = {label.name: label.colour for label in area_legend(state, kind)}
+            if definition.among:  # Its parts are those of the class that it is among.
+                colour = colours[definition.areas[0]]
+                _item(root, (kind, None, None), f"{note}, of {definition.among}", colour)
+                continue
+            top = _item(root, (kind, None, None), note)
             for part in definition.parts:
                 note = f"{having[kind, part.areas[0]]}{'' if part.required else ', optional'}"
                 branch = _item(top, (kind, part.name, None), note, colours[part.areas[0]])
@@ -131,6 +137,11 @@ class HierarchyTree(widgets.Container):
         name = free_name("object", [*lessons.classes, *lessons.scenes])
         with self._session.edit() as project:
             project.define_object(name, ["part 1"])
+        self._choose_new(name)
+
+    def _add_class(self) -> None:
+        lessons = self._session.state.objects
+        self._tools.add_class(name := free_name("class", [*lessons.classes, *lessons.scenes]))
         self._choose_new(name)
 
     def _add_part(self) -> None:

@@ -104,7 +104,7 @@ class DetectionLayers:
     def pick_number(self, image: str, plane: int, number: int) -> None:
         """Pick the object with this value in the Objects layer, once its plane is in view."""
         answer, self._awaited = self.answer, (image, plane, number)
-        if answer and not self._is_outdated(answer.state):
+        if answer and not self.is_outdated(answer.state):
             self._pick_awaited(answer)
             self._draw_boxes(answer)
             self.changed.emit()
@@ -113,7 +113,7 @@ class DetectionLayers:
         if self._awaited and self._awaited[:2] == (answer.image, answer.plane):
             self.picked, self._awaited = answer.detections[self._awaited[2] - 1], None
 
-    def _is_outdated(self, before: State) -> bool:
+    def is_outdated(self, before: State) -> bool:
         """Tell whether the objects may have changed since an earlier state."""
         state = self._session.state
         painted = any(each.label for each in state.objects.classes.values())
@@ -122,7 +122,7 @@ class DetectionLayers:
         )
 
     def _on_edited(self, before: State) -> None:
-        if self._is_outdated(before):
+        if self.is_outdated(before):
             self._awaited = None
             self._session.jobs.soon(self._start)
 

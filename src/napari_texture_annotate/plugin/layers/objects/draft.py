@@ -101,25 +101,10 @@ class Draft(EditableLabels):
         if crop is None or not values.any():
             self._session.say("Mark the parts of one object first.")
             return
-        self._teach(crop, values[0])
+        from .marks import teach_marks  # It loads SciPy.
 
-    def _teach(self, crop: Crop, areas: NDArray) -> None:
-        from scipy.ndimage import find_objects
-
-        from .marks import separate_marks
-
-        definition = self._session.state.objects.classes[self._kind]
-        required = (area for area in definition.areas if definition.part_of(area).required)
-        objects = separate_marks(areas, definition.numbers(required))
         with self._session.edit() as project:
-            for number, box in enumerate(find_objects(objects), 1):
-                own = areas[box] * (objects[box] == number)
-                masks = {area: own == value for value, area in enumerate(self._areas, 1)}
-                top, left = (
-                    at + a.start * crop.step for at, a in zip(crop.origin, box, strict=True)
-                )
-                place: dict[str, Any] = {"plane": crop.planes[0], "step": crop.step}
-                project.add_object(crop.image.name, self._kind, masks, origin=(top, left), **place)
+            teach_marks(project, self._mark(crop), values[0], crop.origin, crop.step)
             self.clear()
             self._chosen.choose_area(self._areas[0])
 

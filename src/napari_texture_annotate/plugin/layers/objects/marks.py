@@ -8,6 +8,28 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from ....objects.lessons import PlaneTag
+from ....project.project import Project
+
+
+def teach_marks(
+    project: Project, tag: PlaneTag, areas: NDArray, origin: tuple[int, int], step: int
+) -> None:
+    """Teach each object in a 2D array of perceptual areas, which lies at `origin`."""
+    definition = project.object_classes[tag.kind]
+    if len(definition.areas) == 1:
+        project.add_objects(
+            tag.image, tag.kind, areas > 0, plane=tag.plane, origin=origin, step=step
+        )
+        return
+    required = (area for area in definition.areas if definition.part_of(area).required)
+    objects = separate_marks(areas, definition.numbers(required))
+    for number, (rows, columns) in enumerate(ndimage.find_objects(objects), 1):
+        own = areas[rows, columns] * (objects[rows, columns] == number)
+        masks = {area: own == definition.number(area) for area in definition.areas}
+        corner = origin[0] + rows.start * step, origin[1] + columns.start * step
+        project.add_object(tag.image, tag.kind, masks, plane=tag.plane, origin=corner, step=step)
+
 
 def separate_marks(areas: NDArray, required: Sequence[int]) -> NDArray:
     """Number the objects in a 2D array of perceptual areas, from 1.

@@ -28,6 +28,13 @@ class ObjectSelection:
         return self._session.state.objects.classes.get(self.kind)
 
     @property
+    def family(self) -> list[str]:
+        """The class that finds the chosen one's objects, and all those among it."""
+        lessons = self._session.state.objects
+        root = lessons.root(self.kind)
+        return [root, *lessons.among(root)]
+
+    @property
     def scene(self) -> SceneClass | None:
         return self._session.state.objects.scenes.get(self.kind)
 

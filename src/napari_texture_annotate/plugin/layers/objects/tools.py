@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
 from typing import Any, Literal, get_args
 from weakref import WeakValueDictionary
 
@@ -13,7 +11,6 @@ from napari.layers import Layer
 from numpy.typing import NDArray
 from psygnal import Signal
 
-from ....exchange.objects import Numbered, numbered
 from ....objects.pixels import holds
 from ....parallel import Progress
 from ...session import Session
@@ -24,7 +21,7 @@ from .regions import RegionPreview
 from .selection import ObjectSelection
 from .trail import Trail
 
-Correction = Literal["delete", "split", "merge", "outline"]
+Correction = Literal["delete", "split", "merge", "outline", "assign"]
 Tool = Literal["regions", "paint", "erase", "texture", "inspect", Correction]
 CORRECTIONS = get_args(Correction)
 
@@ -68,7 +65,14 @@ class ObjectTools:
     def resume(self) -> None:
         """Take the brush if no object tool is in hand, or a stroke would be a texture example."""
         if self.tool is None and self.chosen.definition and self.session.image:
-            self.take("paint")
+            self.take("assign" if self.chosen.definition.among else "paint")
+
+    def add_class(self, name: str) -> None:
+        """Add a class among the chosen one's objects, and take the tool that fills it."""
+        with self.session.edit() as project:
+            project.define_object(name, among=project.state.objects.root(self.chosen.kind))
+        self.chosen.choose(name)
+        self.take("assign")
 
     def judge(self, *, right: bool) -> None:
         """Accept or reject the picked detection. An example that is rejected is forgotten."""
@@ -90,8 +94,10 @@ class ObjectTools:
         """Apply one of `CORRECTIONS` along a path of pixels (y, x), to the objects on screen."""
         from . import corrections
 
-        answer, tag = self.found.answer, self.chosen.mark
-        met = corrections.crossed(answer.detections if answer else [], path, self.chosen.kind)
+        if not (tag := self.chosen.mark):
+            return
+        shown, kinds = self.found.answer.detections if self.found.answer else [], self.chosen.family
+        met = corrections.crossed(shown, path, kinds)
         with self.session.edit() as project:
             if tool == "delete":
                 corrections.delete(project, met)
@@ -99,36 +105,20 @@ class ObjectTools:
                 corrections.merge(project, met)
             elif tool == "split":
                 corrections.split(project, met, path)
-            elif tag:
-                corrections.outline(project, tag, path)
+            elif tool == "assign":
+                corrections.assign(project, met, tag.kind)
+            else:
+                corrections.outline(project, tag, [d for d in shown if d.kind in kinds], path)
 
     def finish(self) -> None:
-        """Fix the objects of all classes in the plane in view, so that no later edit moves them."""
-        session = self.session
+        """Lock the objects of all classes in the plane in view, as they are shown."""
+        session, answer = self.session, self.found.answer
         session.settling.emit()
-        if not (image := session.image):
+        if answer is None or self.found.is_outdated(answer.state):
+            session.warn("The objects are still being found: check them, and then press Finish.")
             return
-        state, plane, lessons = session.state, session.plane, session.state.objects
-        # Those on the border are objects too, and must not be taught as background.
-        classes = {k: replace(each, exclude_border=False) for k, each in lessons.classes.items()}
-        finder = session.project.finder(replace(state, objects=replace(lessons, classes=classes)))
-
-        def then(found: Numbered) -> None:
-            from ....exchange.instances import check_teachable
-
-            if session.state is not state:
-                session.warn("The objects changed meanwhile: check them, and press Finish again.")
-                return
-            with session.edit() as project:
-                untaught = [each for _, each in found if not each.taught]
-                check_teachable(len(untaught))
-                for each in untaught:
-                    project.accept(each)
-                for kind in finder.kinds:
-                    project.mark_complete(image.name, kind, plane=plane)
-
-        work = partial(numbered, finder, image.name, plane)
-        session.jobs.start("finish objects", work, then, activity="Finishing")
+        with session.edit() as project:
+            project.finish_objects(answer.image, answer.plane)
 
     def _on_drag(self, layer: Layer, event: Any) -> Iterator[None]:
         tool = self.tool
