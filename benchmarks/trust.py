@@ -4,13 +4,15 @@
 
 BENCH is the folder with the click benchmark's clicks.py and tools.py, and a SET has images/ and
 truth/. After 80 simulated clicks it prints the unlabelled share of the set's own pixels and of each
-other set's, and the calibration error in ten bins. Then it compares 40 clicks placed by
-`result.suggest` with 80 at random: evenly over the pixels, and evenly over the labels.
+other set's, the mean confidence on those, and the calibration error in ten bins. With `--suggest`
+it compares 40 clicks placed by `result.suggest` with 80 at random: evenly over the pixels, and
+evenly over the labels.
 """
 
 import argparse
 import json
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -52,7 +54,7 @@ def guided(user, clicks, places):
     return user.mean_iou()
 
 
-def measure(data, others, tool, seed):
+def measure(data, others, tool, seed, suggesting):
     from clicks import RandomUser, User
 
     User(data, tool, seed).run((80,))
@@ -64,8 +66,12 @@ def measure(data, others, tool, seed):
     }
     for other in others:
         images = other.images[:: max(len(other.images) // FOREIGN_IMAGES, 1)]
-        blank = [np.mean(result.model.labels(like(i, data.images[0])) == 0) for i in images]
-        figures[f"{other.name} unlabelled"] = np.mean(blank)
+        with warnings.catch_warnings(action="ignore"):
+            sure = [result.model.confidence(like(i, data.images[0]))[:512, :512] for i in images]
+        figures[f"{other.name} unlabelled"] = np.mean([np.mean(each == 0) for each in sure])
+        figures[f"{other.name} confidence"] = np.mean([each.mean() for each in sure])
+    if not suggesting:
+        return figures
 
     def suggested():
         result = tool.project.propagate()
@@ -88,6 +94,7 @@ def main():
     parser.add_argument("bench", type=Path)
     parser.add_argument("sets", nargs="+", type=Path)
     parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--suggest", action="store_true")
     args = parser.parse_args()
     sys.path.insert(0, str(args.bench))
     from clicks import LabelledSet
@@ -96,7 +103,7 @@ def main():
     sets = [LabelledSet.load(folder) for folder in args.sets]
     for data in sets:
         others, tool = [other for other in sets if other is not data], Product(data.images)
-        runs = [measure(data, others, tool, seed) for seed in range(args.seeds)]
+        runs = [measure(data, others, tool, seed, args.suggest) for seed in range(args.seeds)]
         means = {key: round(float(np.mean([run[key] for run in runs])), 3) for key in runs[0]}
         print(json.dumps({"set": data.name, **means}), flush=True)
 

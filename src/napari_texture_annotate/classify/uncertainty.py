@@ -23,7 +23,7 @@ NEAR_REACHES, WIDE_REACHES = (1,), (1, 3, 6)
 """In cells: what counts as a place's neighbours, and as its surroundings."""
 ODD_SPOT = 0.2
 """Odd spots are common and odd expanses are not, so familiar surroundings excuse this much."""
-DOUBTFUL, SOFTNESS = 0.44, 0.03
+DOUBTFUL, SOFTNESS = 0.42, 0.025
 """The novelty at which the examples are as likely as not to apply, and the scale of that change."""
 FIRST_LIMIT, LIMIT_PER_LOG, LAST_LIMIT = 0.32, 0.05, 0.57
 """The more the user has shown, the less likely it is that something odd is a label of its own."""
