@@ -80,10 +80,14 @@ def valid_places(
 
 
 def draw(
-    store: FeatureStore, recipe: Recipe, tiles: Sequence[Tile], progress: Progress = silent
+    store: FeatureStore,
+    recipe: Recipe,
+    tiles: Sequence[Tile],
+    cells: int = CELLS,
+    progress: Progress = silent,
 ) -> list[tuple[Sample, NDArray[np.intp]]]:
-    """Sample about `CELLS` cells in all. Returns for each tile its sample and their places."""
-    most = share_of(CELLS, max(len(tiles), 1))
+    """Sample about so many `cells` in all. Returns for each tile its sample and their places."""
+    most = share_of(cells, max(len(tiles), 1))
 
     def sample(tile: Tile) -> tuple[Sample, NDArray[np.intp]]:
         places = valid_places(store, recipe, tile, tile.cell, most)

@@ -11,9 +11,9 @@ from weakref import WeakKeyDictionary
 
 from ..classify.classifier import Classifier
 from ..classify.marks import tiles_of
-from ..classify.paper import Clustering, ExamplePatches
+from ..classify.paper import MAX_PATCHES, Clustering, ExamplePatches
 from ..classify.sample import Sample
-from ..classify.sampling import MAX_PLANES, draw, in_content_order, survey_tiles
+from ..classify.sampling import CELLS, MAX_PLANES, draw, in_content_order, survey_tiles
 from ..classify.society import Society
 from ..classify.training import train
 from ..classify.training_set import Examples, gather
@@ -202,12 +202,15 @@ class Engine:
         settings = state.settings
         memories = tuple(memory for _, memory in sorted(state.memories.items()))
 
+        # A tree changes with every small change of its distance, so that is fitted on more.
+        cells = MAX_PATCHES if settings.spread == "covers" else CELLS
+
         def fit() -> tuple[Society, Sample]:
             recipe = self._recipe(state, tiles, progress)
             for tile in tiles[:1]:  # On a first run, this compiles the texture models meanwhile.
                 self._store.cell_features(tile, recipe)
             compiling.wait()
-            drawn = [sample for sample, _ in draw(self._store, recipe, tiles, progress)]
+            drawn = [sample for sample, _ in draw(self._store, recipe, tiles, cells, progress)]
             sample = _pooled(
                 recipe, [*drawn, *(memory.surroundings_for(recipe) for memory in memories)]
             )
@@ -217,7 +220,14 @@ class Engine:
                 )
             return Society.fit(recipe, sample, progress), sample
 
-        key = (tuple(tiles), memories, settings.models, settings.patch_size, settings.weights)
+        key = (
+            tuple(tiles),
+            cells,
+            memories,
+            settings.models,
+            settings.patch_size,
+            settings.weights,
+        )
         return self._fits.get(key, fit)
 
 
