@@ -89,7 +89,7 @@ def test_a_region_and_invalid_pixels_hold_no_objects(taught):
     assert not found[~region].any()
 
 
-@pytest.mark.parametrize(("regions", "kind"), [(0.9, Detector), (0.5, CoreDetector)])
+@pytest.mark.parametrize(("regions", "kind"), [(0.9, Detector), (0.45, CoreDetector)])
 def test_regions_are_taken_where_left_out_examples_clearly_favour_them(monkeypatch, regions, kind):
     scores = {"cores": 0.4, "regions": regions}
     monkeypatch.setattr(sources, "_left_out_f1", lambda learner, _: scores[learner.__name__])

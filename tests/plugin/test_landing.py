@@ -235,8 +235,11 @@ def test_an_object_is_drafted_across_views_and_survives_renaming(workspace, sess
     with session.edit() as project:
         project.rename_part("cell", "body", "soma")
     tools.draft.add()
-    (specimen,) = session.project.specimens
-    assert (specimen.areas["soma"].origin, specimen.areas["soma"].area) == ((90, 2960), 3200)
+    drafted = [specimen.areas["soma"] for specimen in session.project.specimens]
+    assert [(each.origin, each.area) for each in drafted] == [
+        ((90, 2960), 1600),
+        ((90, 3360), 1600),
+    ]
 
 
 def test_in_a_window_strokes_from_the_side_and_saved_layers_land_in_place(window, tmp_path):
