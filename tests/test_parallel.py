@@ -32,3 +32,11 @@ def test_work_goes_on_while_the_whole_pool_waits_for_its_caller():
 def test_an_error_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         parallel.parallel_map(lambda n: 1 / n, [2, 1, 0, 4])
+
+
+def test_different_steps_run_together_and_also_inside_a_map():
+    def both(n):
+        return parallel.together(lambda: n + 1, lambda: -n)
+
+    assert both(3) == [4, -3]
+    assert parallel.parallel_map(both, range(9)) == [[n + 1, -n] for n in range(9)]

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from dask.system import CPU_COUNT
 from threadpoolctl import ThreadpoolController
@@ -96,3 +96,16 @@ def serial_blas() -> Iterator[None]:
             _blas_users -= 1
             if _blas_users == 0:
                 _blas_limit.close()
+
+
+def together(*steps: Callable[[], Any]) -> list[Any]:
+    """Run a few different steps at once, and return their answers. The first runs here."""
+    if threading.current_thread().name.startswith(_THREAD_NAME):
+        return [step() for step in steps]
+    futures = [_pool.submit(step) for step in steps[1:]]
+    first = steps[0]()
+    # A step that no thread has begun by now is done here, since the pool may be busy for long.
+    return [
+        first,
+        *(s() if f.cancel() else f.result() for s, f in zip(steps[1:], futures, strict=True)),
+    ]

@@ -270,7 +270,7 @@ def test_a_finely_marked_slide_is_labelled_only_where_it_is_seen(
     workspace, session, giant, messages, monkeypatch
 ):
     monkeypatch.setattr(Project, "index", lambda *_, **__: None)
-    monkeypatch.setattr(Result, "explain", lambda _, name: Explanation(name))
+    monkeypatch.setattr(Result, "explain", lambda _, name, progress: Explanation(name))
     add_image(workspace, giant, name="a")
     camera, place = session.viewer.scene.camera, (20000, 10000)
     camera.center, camera.zoom = place, 4

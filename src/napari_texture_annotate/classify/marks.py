@@ -21,6 +21,7 @@ from ..features.grid import Plane, Tile
 from ..features.hashing import scramble, shuffled
 from ..features.store import FeatureStore, Recipe
 from ..images.pixel_set import PixelSet
+from ..parallel import together
 
 PIXELS_PER_WIDTH, CELLS_PER_WIDTH, VOTES_PER_WIDTH = 8, 1, 1 / 7
 """What a mark gives, by the square root of its area. So a small dab gives two votes."""
@@ -101,8 +102,10 @@ def sample_marks(
     heads = np.zeros(len(areas), int)
     heads[owners[::-1]] = np.arange(len(owners))[::-1]
     small = areas[owners] < BLOCK**2
-    pixels = store.pixel_features_at(tile, recipe, places)
-    vectors = store.vectors_at(tile, recipe, places[firsts])
+    vectors, pixels = together(
+        lambda: store.vectors_at(tile, recipe, places[firsts]),
+        lambda: store.pixel_features_at(tile, recipe, places),
+    )
     return MarkSample(
         pixels=pixels,
         areas=(areas[owners] / np.bincount(owners, 1 / rates[cells])[owners] / rates[cells]).astype(

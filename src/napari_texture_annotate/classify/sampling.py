@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ..features.grid import TILE, Plane, Tile
 from ..features.hashing import scramble, shuffled
 from ..features.store import FeatureStore, Recipe
-from ..parallel import Progress, parallel_map, silent
+from ..parallel import Progress, parallel_map, silent, together
 from .sample import Sample
 
 MAX_PLANES = 128
@@ -95,8 +95,11 @@ def draw(
         near = places.copy()
         near[:, -2:] += (BESIDE * np.stack([np.sin(angles), np.cos(angles)], axis=1)).astype(int)
         near = near.clip(tile.corner, [axis.stop - 1 for axis in tile.core])
-        cells, beside = (store.vectors_at(tile, recipe, each) for each in (places, near))
-        return Sample(cells, beside, store.pixel_features_at(tile, recipe, places)), places
+        pixels, (own, beside) = together(
+            lambda: store.pixel_features_at(tile, recipe, places),
+            lambda: [store.vectors_at(tile, recipe, each) for each in (places, near)],
+        )
+        return Sample(own, beside, pixels), places
 
     def cached(tile: Tile) -> tuple[Sample, NDArray[np.intp]]:
         return store.derived.get((tile, recipe, most), lambda: sample(tile))

@@ -97,10 +97,12 @@ class Society:
         models = sorted(recipe.models, key=recipe.step)
         members = parallel_map(fit, models, progress, "Fitting the texture models")
         rows = shuffled(len(sample.pixels))[:REFERENCE_POINTS]
-        reference, beside = (
-            _projected(members, {name: each[rows] for name, each in vectors.items()}, len(rows))
-            for vectors in (sample.cells, sample.beside)
-        )
+
+        def project(vectors: Vectors) -> Floats:
+            some = {name: each.T.take(rows, axis=1).T for name, each in vectors.items()}
+            return _projected(members, some, len(rows))
+
+        reference, beside = parallel_map(project, [sample.cells, sample.beside])
         return cls._of(recipe, members, reference, beside, sample.pixels[rows])
 
     def restricted(self, names: frozenset[str]) -> tuple[Society, NDArray[np.intp]]:

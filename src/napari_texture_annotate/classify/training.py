@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..parallel import parallel_map
+from ..parallel import together
 from .contest import Contest, fit_vote
 from .corrections import MAX_RANK, Corrections, leads
 from .marks import ranks_in
@@ -85,17 +84,15 @@ class Training:
             task = PixelTask.prepare(pixels.features, allowed, pixels.areas, reference, channels)
             return task, [task.train(folds[1] != fold, TRIAL_SHARE) for fold in (False, True)]
 
-        stages: list[Callable[[], Any]] = [pixel_stage, vote_stage]
-        modelled, voted = parallel_map(lambda stage: stage(), stages)
+        voted, modelled = together(vote_stage, pixel_stage)
         return cls(society, values, examples, voting, folds, *voted, *modelled)
 
     def contest(self) -> Contest:
         """Weigh the stages, and correct what they leave wrong."""
-        steps: list[Callable[[], Any]] = [self._pixel_model, self._trial]
-        model, (weights, offsets, checked, voted) = parallel_map(lambda step: step(), steps)
+        (weights, offsets, checked, voted), model = together(self._trial, self._pixel_model)
         model = model.mixed(weights[1] * np.eye(len(self.values)))
         model = replace(model, biases=model.biases + offsets.astype(np.float32) * bool(model))
-        scores = weights[0] * voted + model.scores(self.examples.pixels.features[checked])
+        scores = weights[0] * voted + model.scores(self.examples.pixels.features)[checked]
         corrections = self._corrections(checked, scores)
         return Contest(self.values, self.vote, weights[0], model, corrections, self.uncertainty)
 

@@ -241,5 +241,7 @@ def _pooled(recipe: Recipe, samples: Sequence[Sample]) -> Sample:
     ):
         raise InputError("A brought label has other features than these images: delete it.")
     kept = [sample for sample in samples if sample.pixels.shape[1] == widest]
+    if len(kept) == 1:
+        return kept[0]
     contents = (digest(*sample.cells.values(), sample.pixels) for sample in kept)
     return Sample.join(list(dict(zip(contents, kept, strict=True)).values()))
