@@ -45,31 +45,39 @@ class Predictor:
         """Return the value of the strongest label, or 0."""
         return by_tile(plane, (ys, xs), self._dtype, self._labels)
 
-    def mask(self, value: int, plane: Plane, ys: NDArray, xs: NDArray) -> NDArray[np.bool_]:
-        """Return where a label beats the labels that exclude it; among covers none does."""
-        if value not in self.classifier.values:
-            return np.zeros((len(ys), len(xs)), bool)
+    def among_rivals(self, value: int, plane: Plane, ys: NDArray, xs: NDArray) -> NDArray:
+        """Return the strongest of a label and those that exclude it, or 0. Covers exclude none."""
 
         def decide(tile: Tile, ys: NDArray, xs: NDArray) -> NDArray:
             if self.classifier.covers:
                 strength = self.reach(tile)[0][self.classifier.values.index(value)]
-                return self._on_pixels(tile, strength > 0, ys, xs)
-            return self.winners(self.classifier.contest_of(value), tile, ys, xs) == value
+                return self._on_pixels(tile, (strength > 0) * value, ys, xs)
+            return self.winners(self.classifier.contest_of(value), tile, ys, xs)
 
-        return by_tile(plane, (ys, xs), bool, decide)
+        return by_tile(plane, (ys, xs), self._dtype, decide)
 
-    def confidence(self, plane: Plane, ys: NDArray, xs: NDArray) -> Floats:
-        """Return the chance that the strongest label is right."""
+    def confidence(self, labels: NDArray, plane: Plane, ys: NDArray, xs: NDArray) -> Floats:
+        """Return the chance that each of some `labels` on the mesh is right."""
 
-        def judge(tile: Tile, ys: NDArray, xs: NDArray) -> Floats:
-            labels, out = self._labels(tile, ys, xs), np.zeros((len(ys), len(xs)), np.float32)
+        def judge(tile: Tile, rows: NDArray, columns: NDArray) -> Floats:
+            top, left = ys.searchsorted(rows[0]), xs.searchsorted(columns[0])
+            own = labels[top : top + len(rows), left : left + len(columns)]
+            out = np.zeros(own.shape, np.float32)
             for contest in self.classifier.contests:
-                chances = self.chances(contest, tile, ys, xs)
+                chances = self.chances(contest, tile, rows, columns)
                 for value, chance in zip(contest.values, chances, strict=True):
-                    np.copyto(out, chance, where=labels == value)
+                    np.copyto(out, chance, where=own == value)
             return out
 
         return by_tile(plane, (ys, xs), np.float32, judge)
+
+    def log_odds(self, contest: Contest, tile: Tile, ys: NDArray, xs: NDArray) -> Floats:
+        """Return (labels, ys, xs): log-odds between a contest's labels, or of a lone one."""
+        field = self._field(contest, tile, ys, xs, self._lift(contest) * (len(contest.values) == 1))
+        values = _in_bands(field.values, tile, ys, xs)
+        # What rivals have in common cancels between them, and would only cost precision.
+        none = np.maximum(-values[-1], 0) if len(contest.values) == 1 else 0
+        return (values[:-1] - none) * np.float32(contest.uncertainty.trust)
 
     def chances(self, contest: Contest, tile: Tile, ys: NDArray, xs: NDArray) -> Floats:
         """Return (labels, ys, xs): the chance of each of a contest's labels, in one tile."""
@@ -150,10 +158,13 @@ class Predictor:
 
     def winners(self, contest: Contest, tile: Tile, ys: NDArray, xs: NDArray) -> NDArray:
         """Return the value of a contest's strongest label, or 0, in one tile."""
-        fills = self.classifier.fills and contest is self.classifier.contests[0]
-        field = self._field(contest, tile, ys, xs, lift=2 * FIRM * fills)
+        field = self._field(contest, tile, ys, xs, self._lift(contest))
         values = np.array([0, *contest.values], self._dtype)
         return _in_bands(lambda ys, xs: field.winners(ys, xs, values), tile, ys, xs)
+
+    def _lift(self, contest: Contest) -> float:
+        """Return what is added to a contest's scores, so that it leaves no pixel out if it must."""
+        return 2 * FIRM * (self.classifier.fills and contest is self.classifier.contests[0])
 
     def _field(
         self, contest: Contest, tile: Tile, ys: NDArray, xs: NDArray, lift: float = 0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
+from numbers import Real
 from typing import Literal, get_args
 
 from ..errors import InputError, unknown
@@ -11,6 +12,7 @@ from ..errors import InputError, unknown
 Spread = Literal["covers", "similar", "everything"]
 SPREADS: tuple[Spread, ...] = get_args(Spread)
 PATCH_SIZES = range(4, 513)
+MIN_SIZES = range(1_000_001)
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,9 @@ class Settings:
     median of the marked images."""
     weights: str | None = None
     """A folder that holds the deep model's weights; None asks the model hub."""
+    min_size: int | None = None
+    """Specks and holes of fewer pixels, or voxels, are filled from around them. The pixels are
+    those of `pixel_size`, before downsampling. None follows the marks, and 0 removes nothing."""
 
     def __post_init__(self) -> None:
         if not self.models:
@@ -42,6 +47,15 @@ class Settings:
         if self.pixel_size is not None and (len(self.pixel_size) != 2 or min(self.pixel_size) <= 0):
             raise InputError(f"A pixel size is two positive numbers, not {self.pixel_size!r}.")
         object.__setattr__(self, "patch_size", int(self.patch_size))
+        if self.min_size is not None:
+            if not isinstance(self.min_size, Real) or not (
+                0 <= self.min_size <= MIN_SIZES[-1] and self.min_size % 1 == 0
+            ):
+                raise InputError(
+                    f"The smallest size must be a whole number of pixels from 0 to "
+                    f"{MIN_SIZES[-1]:,}, or None to follow the marks, not {self.min_size!r}."
+                )
+            object.__setattr__(self, "min_size", int(self.min_size))
         if self.weights is not None:
             object.__setattr__(self, "weights", os.fspath(self.weights))
         if self.downsample is not None and not 1 <= self.downsample <= 1024:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 from typing import Any
@@ -36,6 +36,7 @@ def add_label(
     *,
     colour: str | None = None,
     overlaps: bool = False,
+    background: bool = False,
 ) -> State:
     others = list(state.labels.values())
     if len(others) >= MAX_LABELS:
@@ -45,7 +46,7 @@ def add_label(
     if value not in range(1, MAX_LABEL_VALUE + 1):
         raise InputError(f"A label's value must be from 1 to {MAX_LABEL_VALUE}, not {value!r}.")
     colour = colour or min(PALETTE, key=[other.colour for other in others].count)
-    label = _checked(Label(name, int(value), colour, bool(overlaps)), others)
+    label = _checked(Label(name, int(value), colour, overlaps, background), others)
     return replace(state, labels={**state.labels, name: label})
 
 
@@ -56,9 +57,15 @@ def edit_label(
     name: str | None = None,
     colour: str | None = None,
     overlaps: bool | None = None,
+    background: bool | None = None,
 ) -> State:
     old = state.label(label)
-    asked: dict[str, Any] = {"name": name, "colour": colour, "overlaps": overlaps}
+    asked: dict[str, Any] = {
+        "name": name,
+        "colour": colour,
+        "overlaps": overlaps,
+        "background": background,
+    }
     new = replace(old, **{key: value for key, value in asked.items() if value is not None})
     new = _checked(new, without(state.labels, label).values())
     labels = (new if each is old else each for each in state.labels.values())
@@ -86,8 +93,8 @@ def marked_pixels(
     state: State,
     image: str,
     mask: ArrayLike | None,
-    point: tuple[float, float] | None,
-    origin: tuple[int, int] | None,
+    point: Sequence[float] | None,
+    origin: Sequence[int] | None,
     plane: int | None,
     step: int,
 ) -> dict[int, PixelSet]:
@@ -96,7 +103,10 @@ def marked_pixels(
     if (mask is None) == (point is None):
         raise InputError("An example needs either a mask or a point.")
     if point is not None:
-        patch = patch_pixels(state, source, point)
+        if plane is None and source.plane_axes and len(point) == len(source.axes):
+            at = dict(zip(source.axes, point, strict=True))
+            point, plane = (at["Y"], at["X"]), _plane_at(source, at)
+        patch = patch_pixels(state, source, tuple(point))
         mask, origin, step = patch.mask, patch.origin, patch.step
     if not (pixels := by_plane(source, mask, origin, plane, step)):
         raise InputError(f"The example holds no pixel of image {image!r}.")
@@ -153,34 +163,81 @@ def _checked(label: Label, others: Iterable[Label]) -> Label:
         raise InputError(f"A label needs a name, not {label.name!r}.")
     if not re.fullmatch("#[0-9a-fA-F]{6}", label.colour):
         raise InputError(f"A label's colour is written like '#e69f00', not {label.colour!r}.")
+    if label.overlaps and label.background:
+        raise InputError(f"Label {label.name!r} cannot both overlap others and be background.")
     for other in others:
         if other.name == label.name:
             raise InputError(f"The project already has a label named {label.name!r}.")
         if other.value == label.value:
             raise InputError(f"The value {label.value} already belongs to label {other.name!r}.")
-    return replace(label, colour=label.colour.lower())
+    overlaps, background = bool(label.overlaps), bool(label.background)
+    return replace(label, colour=label.colour.lower(), overlaps=overlaps, background=background)
 
 
 def by_plane(
     image: Image,
     mask: ArrayLike | None,
-    origin: tuple[int, int] | None,
+    origin: Sequence[int] | None,
     plane: int | None,
     step: int,
 ) -> dict[int, PixelSet]:
-    """Split a mask of a whole image, or of one plane, into the pixels that each plane has."""
-    mask = np.asarray(mask)
-    whole = plane is None and origin is None and step == 1
-    if whole and (mask.ndim != 2 or mask.shape == image.shape):
+    """Split a mask of a whole image, of a box in it or of one plane into each plane's pixels."""
+    mask, corner = np.asarray(mask), None
+    if origin is not None and len(origin) != 2:
+        masks, corner = _planes_of_box(image, mask, origin, plane)
+    elif (plane, origin is None, step) == (None, True, 1) and (
+        mask.ndim != 2 or mask.shape == image.shape
+    ):
         masks = dict(enumerate(image.to_planes(mask)))
     else:
         masks = {check_plane(image, plane): mask}
-    placed = {index: pixels_in(image, each, origin, step) for index, each in masks.items()}
+        corner = None if origin is None else (origin[0], origin[1])
+    placed = {index: pixels_in(image, each, corner, step) for index, each in masks.items()}
     return {index: pixels for index, pixels in placed.items() if pixels}
 
 
-def finish(state: State, image: str, planes: Mapping[int, NDArray]) -> State:
-    """Fix the labels, (height, width), of some planes of an image."""
+def _planes_of_box(
+    image: Image, mask: NDArray, origin: Sequence[int], plane: int | None
+) -> tuple[dict[int, NDArray], tuple[int, int]]:
+    """Return by plane the parts of a box along the image's axes, and their corner (y, x)."""
+    if plane is not None or not mask.ndim == len(origin) == len(image.axes):
+        raise InputError(
+            f"A mask of shape {mask.shape} cannot start at {tuple(origin)} in image "
+            f"{image.name!r}: give both along its axes ({image.axes}) without a plane, or a 2D "
+            "mask with a (y, x)."
+        )
+    starts = dict(zip(image.axes, map(int, origin), strict=True))
+    mask = mask.transpose([image.axes.index(axis) for axis in image.plane_axes + "YX"])
+    within = np.argwhere(mask.any(axis=(-2, -1)))
+    places = within + np.array([starts[axis] for axis in image.plane_axes])
+    inside = ((places >= 0) & (places < image.plane_shape)).all(axis=1)
+    numbers = np.ravel_multi_index(tuple(places[inside].T), image.plane_shape).tolist()
+    masks = {number: mask[*at] for number, at in zip(numbers, within[inside], strict=True)}
+    return masks, (starts["Y"], starts["X"])
+
+
+def _plane_at(image: Image, point: Mapping[str, float]) -> int:
+    """Return the flat index of the plane that a point, given by axis, lies in."""
+    places = [point[axis] for axis in image.plane_axes]
+    if not all(0 <= at < count for at, count in zip(places, image.plane_shape, strict=True)):
+        raise InputError(
+            f"The point {tuple(point.values())} is outside image {image.name!r}, which has shape "
+            f"{image.shape} ({image.axes})."
+        )
+    return int(np.ravel_multi_index(tuple(map(int, places)), image.plane_shape))
+
+
+def finish(
+    state: State,
+    image: str,
+    planes: Mapping[int, NDArray],
+    current: Callable[[int], NDArray] | None = None,
+) -> State:
+    """Fix the labels, (height, width), of some planes of an image.
+
+    If they have 0 for the background, as label images do, then `current` gives a plane's labels so
+    far. A 0 stays what it was if that was background or unlabelled, and else becomes background.
+    """
     source, finished = state.image(image), dict(state.finished)
     values = [0, *(label.value for label in state.labels.values())]
     for index, array in planes.items():
@@ -190,7 +247,15 @@ def finish(state: State, image: str, planes: Mapping[int, NDArray]) -> State:
             )
         if len(strays := array[~np.isin(array, values)]):
             raise InputError(f"No label has the value {strays[0]}, found on image {image!r}.")
-        finished[image, index] = array.astype(np.min_scalar_type(max(values)))
+        array = array.astype(np.min_scalar_type(max(values)))
+        if current and state.background:
+            was = finished.get((image, index))
+            was = current(index) if was is None and (state.examples or state.memories) else was
+            zero: Any = state.background[0]
+            if was is not None:
+                zero = np.where(np.isin(was, (0, *state.background)), was.astype(array.dtype), zero)
+            array = np.where(array == 0, zero, array)
+        finished[image, index] = array
     return replace(state, finished=finished)
 
 

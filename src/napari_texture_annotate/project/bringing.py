@@ -20,7 +20,14 @@ def bring_label(state: State, model: Model, name: str) -> State:
     if name not in state.labels:
         free = all(label.value != theirs.value for label in state.labels.values())
         value = theirs.value if free else None
-        state = add_label(state, name, value, colour=theirs.colour, overlaps=theirs.overlaps)
+        state = add_label(
+            state,
+            name,
+            value,
+            colour=theirs.colour,
+            overlaps=theirs.overlaps,
+            background=theirs.background,
+        )
     value = state.labels[name].value
     # How the model's own files had to be corrected says nothing of images that are here already.
     wanted = replace(model.description, overrides=Overrides())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import product
 
 import numpy as np
@@ -17,9 +17,9 @@ from ..features.compiled import kernel
 from ..features.grid import TILE, Plane
 from ..features.resolution import Resolution
 from ..features.store import FeatureStore
-from ..features.windows import by_tile
-from ..images.pixel_set import PixelSet
-from ..parallel import Progress, serial_blas, stream
+from ..features.windows import by_tile, runs_of
+from ..images.pixel_set import PixelSet, Window
+from ..parallel import Progress, parallel_map, serial_blas, stream
 from .overlaps import Settled, settle
 from .state import Example, Label, State
 
@@ -46,10 +46,24 @@ class Labelling:
         )
         self._areas: dict[tuple[str, int], dict[int, int]] = {}
 
+    def restated(self, state: State) -> Labelling:
+        """Return the labelling of a state that teaches the same, with this one's predictions."""
+        other = Labelling(state, self.resolution, self.store, self.classifier, self.settled)
+        other.predictor = self.predictor
+        return other
+
     def plane(self, name: str, index: int = 0) -> Plane:
         return self.resolution.plane(self.state.image(name), index)
 
+    def foreground(self, plane: Plane, ys: NDArray, xs: NDArray) -> NDArray:
+        """Return the labels as images show them, with 0 for the background."""
+        out = self.labels(plane, ys, xs)
+        for value in self.state.background:
+            out *= out != value
+        return out
+
     def labels(self, plane: Plane, ys: NDArray, xs: NDArray) -> NDArray:
+        """Return each pixel's label value, the background's included, or 0 for none."""
         if (finished := self.finished(plane)) is not None:
             out = finished.take(ys, axis=0).take(xs, axis=1).astype(self.dtype, copy=False)
         else:
@@ -63,7 +77,11 @@ class Labelling:
     def mask(self, label: Label, plane: Plane, ys: NDArray, xs: NDArray) -> NDArray[np.bool_]:
         if self.finished(plane) is not None:
             return self.labels(plane, ys, xs) == label.value
-        out = self._learned(plane, ys, xs, bool, lambda p, *grid: p.mask(label.value, *grid))
+        out = np.zeros((len(ys), len(xs)), bool)
+        if self.classifier and (value := label.value) in self.classifier.values:
+            out = self._learned(
+                plane, ys, xs, bool, lambda p, *at: p.among_rivals(value, *at) == value
+            )
         rivals = {o.value for o in self.state.labels.values() if not (o.overlaps or label.overlaps)}
         own = np.zeros_like(out)
         for value, negative, mask in self._marked(self.examples(plane), ys, xs):
@@ -78,11 +96,57 @@ class Labelling:
         labelled = self.labels(plane, ys, xs) > 0
         if self.finished(plane) is not None:
             return labelled.astype(np.float32)
-        out = self._learned(plane, ys, xs, np.float32, lambda p, *grid: p.confidence(*grid))
+        out = self._learned(
+            plane, ys, xs, np.float32, lambda p, *at: p.confidence(p.labels(*at), *at)
+        )
         for _, negative, mask in self._marked(self.examples(plane), ys, xs):
             if not negative:
                 out[mask] = 1
         return out * labelled
+
+    def scores(self, label: Label, plane: Plane, ys: NDArray, xs: NDArray) -> NDArray[np.float32]:
+        """Return a label's probability. It is 0 or 1 wherever the user has decided."""
+        classifier, value = self.classifier, label.value
+        if self.finished(plane) is not None or not classifier or value not in classifier.values:
+            return self.mask(label, plane, ys, xs).astype(np.float32)
+        rivals = classifier.contest_of(value).values
+        out = np.zeros((len(ys), len(xs)), np.float32)
+
+        def fill(block: Window) -> None:
+            out[block] = self._scores(value, rivals, plane, ys[block[0]], xs[block[1]])
+
+        tiles = map(runs_of, plane.to_working(ys, xs), plane.grid.tile)
+        parallel_map(fill, list(product(*([run for _, run in axis] for axis in tiles))))
+        return self._limited(out, plane, ys, xs)
+
+    def _scores(
+        self, value: int, rivals: tuple[int, ...], plane: Plane, ys: NDArray, xs: NDArray
+    ) -> NDArray[np.float32]:
+        """Score a label within one tile, against the `rivals` that it is one of."""
+        record = np.dtype([("odds", np.float32, (len(rivals) + (len(rivals) == 1),))])
+
+        def ask(predictor: Predictor, plane: Plane, ys: NDArray, xs: NDArray) -> NDArray:
+            contest, tile = predictor.classifier.contest_of(value), plane.tile_at(ys[0], xs[0])
+            odds = predictor.log_odds(contest, tile, ys, xs)
+            out = np.zeros((len(ys), len(xs)), record)
+            covered = predictor.classifier.covers and len(rivals) > 1  # Covers exclude none.
+            given = (
+                predictor.labels(plane, ys, xs)
+                if covered
+                else predictor.among_rivals(value, plane, ys, xs)
+            )
+            out["odds"] = np.moveaxis(_led_by(given, odds, rivals), 0, -1)
+            return out
+
+        odds = np.moveaxis(self._learned(plane, ys, xs, record, ask)["odds"], -1, 0).copy()
+        for marked, negative, mask in self._marked(self.examples(plane), ys, xs):
+            if marked in rivals:
+                if not negative:
+                    odds[:, mask] = -np.inf
+                odds[rivals.index(marked), mask] = -np.inf if negative else 0
+        odds = np.exp(odds - np.nan_to_num(odds.max(axis=0)))
+        # One by one, since NumPy's sum rounds otherwise for a single pixel.
+        return odds[rivals.index(value)] / np.maximum(reduce(np.add, odds), 1)
 
     def valid(self, plane: Plane, ys: NDArray, xs: NDArray) -> NDArray[np.bool_]:
         return self._limited(np.ones((len(ys), len(xs)), bool), plane, ys, xs)
@@ -184,6 +248,21 @@ class Labelling:
                 lambda ys, xs: by_tile(plane, (ys, xs), bool, self.store.valid),
             )
         return out
+
+
+def _led_by(labels: NDArray, odds: NDArray, values: tuple[int, ...]) -> NDArray:
+    """Let each pixel's label, if it is not the strongest, trade (values, ys, xs) odds with that.
+
+    A lone value gets a second layer, for "no label".
+    """
+    if len(values) == 1:
+        odds, values = np.concatenate([odds, np.zeros_like(odds)]), (*values, 0)
+    highest = odds.max(axis=0)
+    for layer, value in enumerate(values):
+        ys, xs = np.nonzero((labels == value) & (odds[layer] < highest))
+        leaders = odds[:, ys, xs].argmax(axis=0)
+        odds[leaders, ys, xs], odds[layer, ys, xs] = odds[layer, ys, xs], highest[ys, xs]
+    return odds
 
 
 def _by_plane(examples: Iterable[Example]) -> _ByPlane:

@@ -101,9 +101,9 @@ class Model:
         labelling = Labelling(state, self.resolution, FeatureStore(), self.classifier)
         return Result(labelling, freeze=lambda *_: self)
 
-    def labels(self, source: Any, **reading: Any) -> PlaneArray:
+    def labels(self, source: Any, *, background: bool = False, **reading: Any) -> PlaneArray:
         result = self.apply(source, **reading)
-        return result.labels(*result.state.images)
+        return result.labels(*result.state.images, background=background)
 
     def mask(self, source: Any, label: str, **reading: Any) -> PlaneArray:
         result = self.apply(source, **reading)
@@ -112,6 +112,10 @@ class Model:
     def confidence(self, source: Any, **reading: Any) -> PlaneArray:
         result = self.apply(source, **reading)
         return result.confidence(*result.state.images)
+
+    def scores(self, source: Any, label: str, **reading: Any) -> PlaneArray:
+        result = self.apply(source, **reading)
+        return result.scores(next(iter(result.state.images)), label)
 
     def remembered(self, name: str) -> tuple[Label, Memory]:
         if name not in self.memories:

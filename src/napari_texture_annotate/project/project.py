@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError
 from ..features.models import model_names
@@ -48,7 +48,7 @@ class Project:
     spread
         How far a label goes: "covers" (the paper's search alone), "similar" or "everything".
     **settings
-        `patch_size`, `downsample`, `pixel_size` and `weights`, as in `Settings`.
+        `patch_size`, `downsample`, `pixel_size`, `weights` and `min_size`, as in `Settings`.
 
     Examples
     --------
@@ -189,13 +189,17 @@ class Project:
         *,
         colour: str | None = None,
         overlaps: bool = False,
+        background: bool = False,
     ) -> Label:
         """Add a label. `value` is what label images hold for it, by default the lowest free one.
 
-        A label that `overlaps` may share pixels with others, and is no negative for them.
+        A label that `overlaps` may share pixels with others, and is no negative for them. A
+        `background` label, such as glass, is 0 in label images and is left out of shares.
         """
         self._history.advance(
-            annotating.add_label(self.state, name, value, colour=colour, overlaps=overlaps)
+            annotating.add_label(
+                self.state, name, value, colour=colour, overlaps=overlaps, background=background
+            )
         )
         return self.labels[name]
 
@@ -206,10 +210,18 @@ class Project:
         name: str | None = None,
         colour: str | None = None,
         overlaps: bool | None = None,
+        background: bool | None = None,
     ) -> Label:
-        """Rename or recolour a label, or let it overlap. Its value and examples stay."""
+        """Change what `add_label` sets. The label's value and examples stay."""
         self._history.advance(
-            annotating.edit_label(self.state, label, name=name, colour=colour, overlaps=overlaps)
+            annotating.edit_label(
+                self.state,
+                label,
+                name=name,
+                colour=colour,
+                overlaps=overlaps,
+                background=background,
+            )
         )
         return self.labels[name or label]
 
@@ -232,9 +244,9 @@ class Project:
         label: str,
         *,
         mask: ArrayLike | None = None,
-        point: tuple[float, float] | None = None,
+        point: Sequence[float] | None = None,
         negative: bool = False,
-        origin: tuple[int, int] | None = None,
+        origin: Sequence[int] | None = None,
         plane: int | None = None,
         step: int = 1,
         outline: Outline | None = None,
@@ -246,13 +258,15 @@ class Project:
         mask
             A boolean array of the image's shape less channels, or of one plane.
         point
-            In place of a mask: a pixel (y, x), which stands for its whole patch.
+            In place of a mask: a pixel, which stands for the whole patch of its plane. It is
+            (y, x), or along the image's axes, such as (z, y, x).
         origin
-            Where the top left corner (y, x) of a smaller mask lies in the plane.
+            Where the top left corner (y, x) of a smaller 2D mask lies in the plane. A smaller
+            mask with all the image's axes takes an origin along them, such as (z, y, x).
         plane
             The plane of a stack that a 2D mask or a point lies in, counted flat over T and Z.
         step
-            How many pixels wide each element of the mask is.
+            How many pixels wide each element of the mask is, in y and x.
         outline
             The shape that the mask was drawn as, kept so that napari can show it again.
         """
@@ -271,7 +285,7 @@ class Project:
         image: str,
         mask: ArrayLike,
         *,
-        origin: tuple[int, int] | None = None,
+        origin: Sequence[int] | None = None,
         plane: int | None = None,
         step: int = 1,
         labels: Iterable[str] | None = None,
@@ -288,20 +302,32 @@ class Project:
         """Remove all examples. The labels stay."""
         self.remove_examples(self.examples)
 
-    def finish(self, image: str, labels: ArrayLike | None = None, plane: int | None = None) -> None:
+    def finish(
+        self,
+        image: str,
+        labels: ArrayLike | None = None,
+        plane: int | None = None,
+        *,
+        background: bool = False,
+    ) -> None:
         """Fix an image's labels, or one plane's: as they are now, or to your edited `labels`.
 
-        Results and exports then give these, whatever examples are added.
+        Results and exports then give these, whatever examples are added. `background` tells that
+        your labels come from `Result.labels(..., background=True)`, so that 0 is unlabelled.
         """
         source = self.state.image(image)
         planes = range(source.planes) if plane is None else [collection.check_plane(source, plane)]
+
+        def current(index: int) -> NDArray:
+            return self.propagate().labels(image, background=True).plane(index)
+
         if labels is None:
-            current = self.propagate().labels(image)
-            arrays = [current.plane(index) for index in planes]
+            arrays = list(map(current, planes))
         else:
             arrays = list(source.to_planes(labels)) if plane is None else [np.asarray(labels)]
         by_plane = dict(zip(planes, arrays, strict=True))
-        self._history.advance(annotating.finish(self.state, image, by_plane))
+        was = None if background or labels is None else current
+        self._history.advance(annotating.finish(self.state, image, by_plane, was))
 
     def unfinish(self, image: str) -> None:
         """Let an image's labels follow the examples again."""

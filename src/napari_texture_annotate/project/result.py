@@ -32,6 +32,7 @@ from .place import Place
 
 if TYPE_CHECKING:
     from .model import Model
+    from .state import State
 
 PATCH_SAMPLES = 4
 CONTRADICTION = -1.5
@@ -62,6 +63,10 @@ class Result:
         self._image_search: ImageSearch | None = None
         self._starting_search = threading.Lock()
 
+    def restated(self, state: State) -> Result:
+        """Return the result of a state that `teaches_as` this one's, without learning again."""
+        return Result(self._labelling.restated(state), self._freeze, self._learned, self._survey)
+
     @cached_property
     def sitting_out(self) -> dict[str, str]:
         """The models that do not apply to these images, each with the reason."""
@@ -83,9 +88,14 @@ class Result:
         """The resolution that was worked at. Its `sentence` says that in words."""
         return self._labelling.resolution
 
-    def labels(self, name: str) -> PlaneArray:
-        """Return the value of the strongest label at each pixel, and 0 for none."""
-        return self._array(name, self._labelling.dtype, self._labelling.labels)
+    def labels(self, name: str, *, background: bool = False) -> PlaneArray:
+        """Return the value of the strongest label at each pixel, and 0 for none or background.
+
+        With `background`, background labels keep their values, and only the unlabelled is 0.
+        """
+        labelling = self._labelling
+        compute = labelling.labels if background else labelling.foreground
+        return self._array(name, labelling.dtype, compute)
 
     def mask(self, name: str, label: str) -> PlaneArray:
         """Return one label's own pixels, those that it shares with others included."""
@@ -97,12 +107,22 @@ class Result:
         """Return the chance that each pixel's label is right: 1 on examples, 0 if it has none."""
         return self._array(name, np.float32, self._labelling.confidence)
 
+    def scores(self, name: str, label: str) -> PlaneArray:
+        """Return a label's probability at each pixel, from 0 to 1.
+
+        Labels that exclude each other sum to 1, and the one in `labels` has the most. A label
+        without rivals is weighed against "no label".
+        """
+        return self._array(
+            name, np.float32, functools.partial(self._labelling.scores, self.state.label(label))
+        )
+
     def valid(self, name: str) -> PlaneArray:
         """Return the pixels that count: inside the region, and not transparent, NaN or infinite."""
         return self._array(name, bool, self._labelling.valid)
 
     def areas(self, name: str, plane: int = 0, progress: Progress = silent) -> dict[int, int]:
-        """Count a plane's valid pixels by label value; 0 counts the unlabelled."""
+        """Count a plane's valid pixels by label value, background too; 0 counts the unlabelled."""
         return self._labelling.areas(self._plane(name, plane), progress)
 
     def patch_size(self, name: str) -> tuple[float, float]:
@@ -120,7 +140,7 @@ class Result:
             offsets = (np.arange(PATCH_SAMPLES) + 0.5) / PATCH_SAMPLES
             axes.append((starts + offsets * np.minimum(size, side - starts)).astype(int).ravel())
         rows, columns = source.grid.count(size)
-        votes = self._labelling.labels(source, *source.to_image(*axes))
+        votes = self._labelling.foreground(source, *source.to_image(*axes))
         votes = (
             votes.reshape(rows, PATCH_SAMPLES, columns, -1)
             .swapaxes(1, 2)

@@ -7,7 +7,7 @@ worker can hold one while the user goes on.
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from numpy.typing import NDArray
@@ -23,12 +23,16 @@ from ..objects.lessons import Lessons
 
 @dataclass(frozen=True)
 class Label:
-    """`colour` is "#rrggbb". A label that `overlaps` is no implicit negative of any other."""
+    """`colour` is "#rrggbb". A label that `overlaps` is no implicit negative of any other.
+
+    A `background` label is learned as any other, but is 0 in label images and has no share.
+    """
 
     name: str
     value: int
     colour: str
     overlaps: bool = False
+    background: bool = False
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,25 @@ class State:
         if name not in self.labels:
             raise unknown("label", name, self.labels)
         return self.labels[name]
+
+    @property
+    def background(self) -> tuple[int, ...]:
+        """The values of the background labels, in the order of adding."""
+        return tuple(label.value for label in self.labels.values() if label.background)
+
+    def teaches_as(self, other: State) -> bool:
+        """Tell whether the same labels are learned from another state, whatever else differs."""
+
+        def rivalry(state: State) -> dict[int, bool]:
+            return {label.value: label.overlaps for label in state.labels.values()}
+
+        return (
+            self.examples is other.examples
+            and self.images is other.images
+            and self.memories == other.memories
+            and replace(self.settings, min_size=other.settings.min_size) == other.settings
+            and rivalry(self) == rivalry(other)
+        )
 
     def typical_images(self) -> list[Image]:
         """Return the images that are learned from, or all if there is none yet.

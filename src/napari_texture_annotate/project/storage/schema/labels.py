@@ -24,6 +24,7 @@ class SettingsRecord(Record):
     downsample: float | None
     pixel_size: PixelSize | None
     weights: str | None
+    min_size: int | None = None
 
 
 class LabelRecord(Record):
@@ -33,6 +34,7 @@ class LabelRecord(Record):
     value: LabelValue
     colour: str = Field(pattern="^#[0-9a-f]{6}$")
     overlaps: bool
+    background: bool = False
 
 
 def check_labels(labels: Sequence[LabelRecord]) -> None:
