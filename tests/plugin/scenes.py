@@ -24,7 +24,9 @@ def add_image(workspace, data=None, **options):
 
 
 def dab(workspace, point, value=None, *, wait=True):
-    """Paint at an element of the examples layer."""
+    """Paint at an element of the examples layer. On a stack, (y, x) is on the plane in view."""
+    here = workspace.brush.layer.world_to_data(workspace.session.viewer.dims.point)
+    point = (*here[: len(here) - len(point)], *point)
     if value is not None:
         workspace.brush.layer.selected_label = value
     workspace.brush.layer.paint(point, workspace.brush.layer.selected_label)
@@ -63,7 +65,11 @@ class Hand:
         camera = self.session.viewer.scene.camera
         placement = self.session.placement.flat if len(pixel) == 2 else self.session.placement
         world = placement.to_world(pixel)[placement.displayed(self.session.viewer.dims)]
-        y, x = (world - camera.center[-2:]) * camera.zoom
+        offset = (world - camera.center[-len(world) :]) * camera.zoom
+        if len(world) == 3:
+            up, ahead = np.array(camera.up_direction), np.array(camera.view_direction)
+            offset = -offset @ up, offset @ np.cross(ahead, up)
+        y, x = offset
         place = QtCore.QPointF(self.canvas.width() / 2 + x, self.canvas.height() / 2 + y)
         moving = kind == QtCore.QEvent.Type.MouseMove
         button = QtCore.Qt.MouseButton.NoButton if moving else QtCore.Qt.MouseButton.LeftButton

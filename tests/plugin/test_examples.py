@@ -16,7 +16,8 @@ def layer(workspace):
 def agree(workspace, name="a", plane=0):
     workspace.session.jobs.wait()
     expected = examples_picture(workspace.session.project, name, plane)
-    np.testing.assert_array_equal(workspace.brush.layer.data, expected)
+    shown = workspace.brush.layer.data
+    np.testing.assert_array_equal(shown[plane] if shown.ndim == 3 else shown, expected)
     return expected
 
 

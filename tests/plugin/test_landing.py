@@ -135,8 +135,8 @@ def test_a_layer_s_whole_transform_gives_the_spacing(workspace, session):
 
 
 @pytest.mark.usefixtures("no_search")
-@pytest.mark.parametrize(("order", "point"), [((1, 0, 2), (4, 0, 30)), ((2, 1, 0), (4, 20, 0))])
-def test_paint_in_a_side_view_lands_on_the_planes_it_crosses(workspace, session, order, point):
+@pytest.mark.parametrize("order", [(1, 0, 2), (2, 1, 0)])
+def test_paint_in_a_side_view_lands_on_the_planes_it_crosses(workspace, session, order):
     add_image(workspace, halves(shape=STACK), name="a")
     viewer = session.viewer
     viewer.dims.set_point(range(3), (1, 20, 30))
@@ -148,14 +148,14 @@ def test_paint_in_a_side_view_lands_on_the_planes_it_crosses(workspace, session,
     assert (viewer.layers.selection.active, layer.mode, layer.brush_size) == (layer, "paint", 3)
     assert layer.get_value((1, 20, 30), world=True) == 1
 
-    dab(workspace, point, 2)
+    dab(workspace, (4, 20, 30), 2)
 
     across = (20, slice(29, 32)) if order[0] == 1 else (slice(19, 22), 30)
     expected[3:6, *across] = 2
     np.testing.assert_array_equal(volume(session), expected)
     viewer.dims.order = (0, 1, 2)
     viewer.dims.set_point(0, 4)
-    np.testing.assert_array_equal(workspace.brush.layer.data, expected[4])
+    np.testing.assert_array_equal(workspace.brush.layer.data, expected)
 
 
 def test_a_finished_stack_is_corrected_from_the_side_and_flat_layers_step_aside(workspace, session):
@@ -171,14 +171,14 @@ def test_a_finished_stack_is_corrected_from_the_side_and_flat_layers_step_aside(
     session.viewer.dims.set_point(1, 7)
     assert {layer.ndim for layer in session.viewer.layers} == {3}
 
-    workspace.finishing.layer.fill((0, 0, 0), 1)
+    workspace.finishing.layer.fill((0, 7, 0), 1)
     session.jobs.wait()
 
     expected = np.zeros(STACK)
     expected[:, 7] = 1
     np.testing.assert_array_equal(session.result.labels("a"), expected)
     session.viewer.dims.order = (0, 1, 2)
-    assert {layer.name for layer in session.viewer.layers if layer.ndim == 2} == flat - {"Shapes"}
+    assert {layer.name for layer in session.viewer.layers if layer.ndim == 2} == flat
 
 
 @pytest.mark.usefixtures("no_search")

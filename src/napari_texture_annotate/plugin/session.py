@@ -7,18 +7,20 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from napari.components import ViewerModel
+from napari.utils.events import EventEmitter
 from psygnal import Signal
 
 from ..errors import InputError
 from ..project.place import Place
 from ..project.project import Project
+from ..project.state import Example
 from .jobs.runner import Jobs
 
 if TYPE_CHECKING:
     from ..images import Image
     from ..objects.lessons import Specimen
     from ..project.result import Result
-    from ..project.state import Example, Label, State
+    from ..project.state import Label, State
     from .layers.placement import Placement
 
 
@@ -33,6 +35,8 @@ class Session:
     """`project` is another one. `edited` follows."""
     wanted = Signal(object, object, object)
     """`show` was called, with these arguments."""
+    turning = Signal()
+    """The viewer is to show other axes, and has not yet asked any layer for them."""
     moved = Signal()
     """`image`, `plane` or `placement` has changed, or the section that a side view shows."""
     panned = Signal()
@@ -79,6 +83,12 @@ class Session:
         camera = viewer.scene.camera
         for event in camera.events.center, camera.events.zoom, viewer.canvas.events.size:
             event.connect(self._on_camera)
+        # napari calls its own listeners first, and they read a whole volume for the 3D view. One of
+        # its emitters may be chained before them.
+        self._early = EventEmitter(type_name="turning")
+        self._early.connect(self._on_turning)
+        for event in viewer.dims.events.ndisplay, viewer.dims.events.order:
+            event.connect(self._early, position="first")
 
     @property
     def flat(self) -> Placement | None:
@@ -87,6 +97,11 @@ class Session:
             return None
         facing = min(self.placement.displayed(self.viewer.dims)) >= self.placement.ndim - 2
         return self.placement.flat if facing else None
+
+    @property
+    def in_section(self) -> bool:
+        """Whether a plane or a side view of an image is shown, and not a volume."""
+        return bool(self.flat or (self.placement and self.viewer.dims.ndisplay == 2))
 
     @property
     def label(self) -> Label | None:
@@ -146,6 +161,14 @@ class Session:
                 self.order[(self.order.index(self._heading) + by) % len(self.order) if known else 0]
             )
 
+    def slide(self, axis: int, index: int) -> None:
+        """Move the slider of one of the image's axes to an index along it."""
+        placement, dims = self.placement, self.viewer.dims
+        assert placement
+        pixel = placement.index_at(dims.point)
+        pixel[axis] = index
+        dims.set_point(axis - placement.ndim, placement.to_world(pixel)[axis])
+
     def pick_at(self, world: Sequence[float]) -> None:
         """Pick the pixel at a position in the viewer, if the image is there."""
         if self.image and self.placement:
@@ -199,6 +222,9 @@ class Session:
     def _on_camera(self) -> None:
         self.panned.emit()
 
+    def _on_turning(self) -> None:
+        self.turning.emit()
+
     def _announce(self) -> None:
         before, self.state = self.state, self.project.state
         if self.state is before:
@@ -215,9 +241,27 @@ class Session:
             *set(before.examples) ^ set(self.state.examples),
             *set(before.objects.specimens) ^ set(self.state.objects.specimens),
         )
-        places = {(each.image, each.plane) for each in changed if each.image in self.state.images}
-        if len(places) == 1 and places != {(self.image and self.image.name, self.plane)}:
-            self.show(*places.pop())
+        images = {each.image for each in changed} & self.state.images.keys()
+        if len(images) != 1:
+            return
+        (name,) = images
+        planes = sorted({each.plane for each in changed})
+        if not (self.image and self.image.name == name and self.plane in planes):
+            self.show(name, planes[len(planes) // 2])
+        if self.image and self.image.name == name:
+            self._cut_through([each for each in changed if isinstance(each, Example)])
+
+    def _cut_through(self, examples: list[Example]) -> None:
+        """Move a side view that shows none of these examples to the middle one."""
+        placement, dims = self.placement, self.viewer.dims
+        if not (placement and examples):
+            return
+        for side, axis in enumerate((placement.ndim - 2, placement.ndim - 1)):
+            spans, at = [e.pixels.bounds[side] for e in examples], placement.index_at(dims.point)
+            seen = any(span.start <= at[axis] < span.stop for span in spans)
+            if not (seen or axis in placement.displayed(dims)):
+                middle = spans[len(spans) // 2]
+                self.slide(axis, (middle.start + middle.stop) // 2)
 
     def _list(self) -> None:
         images = self.state.images

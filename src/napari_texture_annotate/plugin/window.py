@@ -7,6 +7,7 @@ from qtpy import QtCore, QtGui, QtWidgets
 
 from .layers.managed import SHAPES, rank_of
 from .session import Session
+from .strips import Strips
 
 
 def attach(session: Session, viewer: Viewer) -> None:
@@ -21,6 +22,7 @@ def attach(session: Session, viewer: Viewer) -> None:
     for label in window.statusBar().findChildren(QtWidgets.QLabel):
         label.setTextFormat(QtCore.Qt.TextFormat.PlainText)
     _SaveKey(session, window)
+    Strips(session, window)
 
 
 class _SaveKey(QtCore.QObject):

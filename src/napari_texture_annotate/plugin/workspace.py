@@ -22,6 +22,7 @@ from .layers.region import RegionShade
 from .layers.results import Results
 from .layers.shapes import ShapeExamples
 from .layers.sound_axes import SoundAxes
+from .layers.surface_brush import SurfaceBrush
 from .layers.tools import Tools
 from .project_file import ProjectFile
 from .session import Session
@@ -47,6 +48,7 @@ class Workspace:
         self.brush = Brush(session)
         self.shapes = ShapeExamples(session)
         self.tools = Tools(session, self.brush, self.shapes)
+        self.surface_brush = SurfaceBrush(session, self.brush, self.results.bodies)
         self.grid = Grid(session)
         self.marker = Marker(session)
         self.areas = Areas(session)

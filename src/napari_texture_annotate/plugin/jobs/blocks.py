@@ -20,6 +20,8 @@ from ..layers.lazy_levels import View, compute
 
 SHOW_INTERVAL = 0.25
 """The least time between two showings of a view that is not complete, in seconds."""
+SHOWN_A_SECOND = 2**24
+"""A view of many elements is shown less often, since each showing holds up the window."""
 
 
 def fill_view(
@@ -35,7 +37,7 @@ def fill_view(
     first, *others = blocks = _blocks(state, image, view)
 
     def block(box: Index) -> NDArray:
-        return compute(array, image, View(view.step, box))
+        return compute(array, image, View(view.steps, box))
 
     if not others:
         return block(first).astype(before.dtype)
@@ -46,16 +48,21 @@ def fill_view(
         pairs = zip(box, view.box, strict=True)
         values[tuple(slice(a.start - b.start, a.stop - b.start) for a, b in pairs)] = part
         progress("Labelling", done, len(blocks))
-        if done < len(blocks) and time.monotonic() - shown > SHOW_INTERVAL:
+        if done < len(blocks) and is_due(shown, values):
             show(values.copy())
             shown = time.monotonic()
     return values
 
 
+def is_due(shown: float, values: NDArray) -> bool:
+    """Tell whether to show unfinished values again, given the `time.monotonic` of the last time."""
+    return time.monotonic() - shown > max(SHOW_INTERVAL, values.size / SHOWN_A_SECOND)
+
+
 def _blocks(state: State, image: Image, view: View) -> list[Index]:
     """Cut a view along the edges of the tiles, and begin at the latest example in it."""
     patch = np.array(patch_size(state, image))
-    sides = patch * TILE / state.settings.patch_size / view.step
+    sides = patch * TILE / state.settings.patch_size / view.steps[-1]
     axes = []
     for part, side in zip(view.box[-2:], sides, strict=True):
         edges = np.ceil(np.arange(part.start // side + 1, part.stop / side) * side).astype(int)
@@ -63,16 +70,19 @@ def _blocks(state: State, image: Image, view: View) -> list[Index]:
         axes.append([slice(start, stop, 1) for start, stop in pairwise(edges.tolist())])
     planes = [[slice(at, at + 1, 1) for at in range(a.start, a.stop)] for a in view.box[:-2]]
 
-    def middle(box: Index) -> NDArray:
-        return np.array([part.start + part.stop for part in box[-2:]]) / 2
+    blocks = list(product(*planes, *axes))
+    starts, stops = np.array([[(a.start, a.stop) for a in box] for box in blocks]).T.swapaxes(1, 2)
+    focus = _focus(state, image, view)
+    distances = np.linalg.norm(focus - focus.clip(starts, stops - 1), axis=1)
+    return [blocks[at] for at in np.argsort(distances, kind="stable")]
 
-    window = tuple(slice(part.start * view.step, part.stop * view.step) for part in view.box[-2:])
-    marks = (each.pixels for each in reversed(state.examples) if each.image == image.name)
-    latest = next((pixels for pixels in marks if pixels.meets((window[0], window[1]))), None)
-    focus = middle(latest.bounds) / view.step if latest else middle(view.box)
 
-    def distance(box: Index) -> float:
-        starts, stops = np.transpose([(part.start, part.stop) for part in box[-2:]])
-        return float(np.linalg.norm(focus - focus.clip(starts, stops)))
-
-    return sorted(product(*planes, *axes), key=distance)
+def _focus(state: State, image: Image, view: View) -> NDArray:
+    """Return the element in the middle of the latest example that the view meets, or its own."""
+    *_, rows, columns = view.slices()
+    marks = (each for each in reversed(state.examples) if each.image == image.name)
+    latest = next((each for each in marks if each.pixels.meets((rows, columns))), None)
+    if latest is None:
+        return np.array([part.start + part.stop for part in view.box]) / 2
+    middle = [(part.start + part.stop) / 2 for part in latest.pixels.bounds]
+    return np.divide([*np.unravel_index(latest.plane, image.plane_shape), *middle], view.steps)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...features.resolution import patch_pixels
+from ...images import Image
 from ...images.pixel_set import PixelSet
 from ...project.overlaps import settle
 from ...project.project import Project
@@ -17,6 +18,7 @@ from ...project.state import Example, Label, State
 from ..scales import as_zoomed
 from ..session import Session
 from .crop import Crop, enclosing
+from .display import display_order
 from .editable import EditableLabels, Stroke
 from .label_style import ensure_label, example_colour, label_of, signed_value
 
@@ -24,6 +26,7 @@ from .label_style import ensure_label, example_colour, label_of, signed_value
 class Brush(EditableLabels):
     """The layer holds a label's value where it is an example, and minus that for a negative."""
 
+    all_axes = True
     zero = "no example"
 
     def __init__(self, session: Session) -> None:
@@ -51,34 +54,39 @@ class Brush(EditableLabels):
     def _store(self, crop: Crop, strokes: list[Stroke]) -> None:
         patches = self.whole_patches and self.layer is not None and self.layer.mode == "paint"
         zoomed = as_zoomed(self._session) if patches else None
+        by_value = defaultdict[int, dict[int, PixelSet]](dict)
+        for value, plane, pixels in strokes:
+            drawn = self._drawn[crop.depths[plane]]
+            by_value[value][plane] = pixels if value else _with_margin(pixels, drawn, crop)
         with self._session.edit() as project:
-            for value, plane, pixels in strokes:
-                if value == 0:
-                    pixels = _with_margin(pixels, self._drawn[0], crop)
-                    project.erase(crop.image.name, pixels.mask, **_where(plane, pixels))
-                else:
-                    for piece in _patches(zoomed, crop, pixels) if zoomed else [pixels]:
-                        _paint(project, crop.image.name, Stroke(value, plane, piece))
+            for value, by_plane in by_value.items():
+                if not (zoomed and value):
+                    paint(project, crop.image, value, by_plane)
+                    continue
+                for plane, pixels in by_plane.items():
+                    for patch in _patches(zoomed, crop, pixels):
+                        paint(project, crop.image, value, {plane: patch})
 
     def _draw(self, crop: Crop, values: NDArray) -> None:
         by_plane = defaultdict(list)
         for example in self._examples_in(crop):
             if pixels := _elements(example.pixels, crop):
                 by_plane[example.plane].append(replace(example, pixels=pixels))
-        for plane, picture in zip(crop.planes, values, strict=True):
-            examples, counted = by_plane[plane], None
+        for plane, examples in by_plane.items():
+            picture, counted = values[crop.depths[plane]], None
             if crop.flat and any(each.outline for each in examples):
                 # Shapes have their own layer, under this one. So paint that they cover is left out.
                 counted = settle(tuple(examples), self._session.state.labels).examples
-                examples = [each for each in examples if not each.outline]
             for example in examples:
                 bounds, mask = example.pixels.bounds, example.pixels.mask
-                if counted is not None:
+                if counted is None:
+                    picture[bounds][mask] = signed_value(example)
+                elif not example.outline:
                     mask = mask & _still_counting(example, counted)
-                picture[bounds][mask] = signed_value(example)
+                    picture[bounds][mask] = signed_value(example)
 
     def _examples_in(self, crop: Crop) -> list[Example]:
-        name, planes = crop.image.name, set(crop.planes)
+        name, planes = crop.image.name, crop.depths
         here = (e for e in self._session.state.examples if e.image == name and e.plane in planes)
         return [each for each in here if each.pixels.meets(crop.window)]
 
@@ -104,30 +112,48 @@ def _negated(label: Label) -> Label:
     return replace(label, name=f"not {label.name}", value=-label.value, colour=colour)
 
 
-def _where(plane: int, pixels: PixelSet) -> dict[str, Any]:
-    return {"origin": pixels.origin, "step": pixels.step, "plane": plane}
+def paint(project: Project, image: Image, code: int, by_plane: dict[int, PixelSet]) -> None:
+    """Give pixels that lie on one grid a signed value, or with 0 erase them.
 
-
-def _paint(project: Project, image: str, stroke: Stroke) -> None:
-    """Replace the paint under a stroke, but for labels that may share a pixel with its own."""
-    label, where = ensure_label(project, abs(stroke.value)), _where(stroke.plane, stroke.pixels)
+    The paint under them goes, but for labels that may share a pixel with the new one.
+    """
+    mask, where = _as_box(image, by_plane)
+    if code == 0:
+        project.erase(image.name, mask, **where)
+        return
+    label = ensure_label(project, abs(code))
     labels = project.labels.values()
     rivals = [
         each.name for each in labels if each == label or not (each.overlaps or label.overlaps)
     ]
-    project.erase(image, stroke.pixels.mask, labels=rivals, **where)
-    project.add_example(
-        image, label.name, mask=stroke.pixels.mask, negative=stroke.value < 0, **where
-    )
+    project.erase(image.name, mask, labels=rivals, **where)
+    project.add_example(image.name, label.name, mask=mask, negative=code < 0, **where)
+
+
+def _as_box(image: Image, by_plane: dict[int, PixelSet]) -> tuple[NDArray, dict[str, Any]]:
+    """Return one mask along the image's axes, and the keywords that place it."""
+    step = next(iter(by_plane.values())).step
+    window = enclosing([pixels.bounds for pixels in by_plane.values()])
+    grid = [np.arange(part.start, part.stop, step) for part in window]
+    places = np.array(list(np.ndindex(image.plane_shape)), int)[list(by_plane)]
+    first = places.min(axis=0)
+    mask = np.zeros((*np.ptp(places, axis=0) + 1, *map(len, grid)), bool)
+    for place, pixels in zip(places - first, by_plane.values(), strict=True):
+        mask[*place] = pixels.sample(*grid)
+    origin, order = [*first, window[0].start, window[1].start], np.argsort(display_order(image))
+    return mask.transpose(order), {"origin": [int(origin[axis]) for axis in order], "step": step}
 
 
 def _elements(pixels: PixelSet, crop: Crop) -> PixelSet | None:
     """Return the elements of a crop that show some pixels."""
     part, mask = pixels.locate(*crop.centres)
-    if crop.step > 1 and max(pixels.mask.shape) * pixels.step < 2 * crop.step and not mask.any():
+    if crop.step > pixels.step and not mask.any():
         # They fall between the elements' centres, and should be seen all the same.
         part = crop.elements(pixels.bounds)
-        mask = np.ones(crop.part(part).shape[1:], bool)
+        near = crop.part(part)
+        places = (np.argwhere(pixels.mask) * pixels.step + pixels.origin - near.origin) // crop.step
+        mask = np.zeros((len(near.centres[0]), len(near.centres[1])), bool)
+        mask[*places[((places >= 0) & (places < mask.shape)).all(axis=1)].T] = True
     return PixelSet.crop(mask, (part[0].start, part[1].start))
 
 

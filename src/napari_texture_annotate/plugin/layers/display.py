@@ -65,6 +65,8 @@ def read_display(image: Image) -> list[Display]:
             "multiscale": len(pyramid) > 1,
             "contrast_limits": (0, 255),
         }
+        if image.plane_axes:
+            attributes["axis_labels"] = tuple(image.plane_axes + "YX")
         if image.dtype != np.uint8:
             attributes["contrast_limits"] = _limits(overview(image.planes // 2)[part])
         if image.sound:  # Digital silence lies far below anything that can be heard.

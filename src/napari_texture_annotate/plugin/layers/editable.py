@@ -43,6 +43,8 @@ class EditableLabels(ABC):
     """`crop` or `layer` may be another one."""
 
     whole_plane: float = WHOLE_PLANE
+    all_axes = False
+    """Whether the layer has all of a stack's axes in every view, as napari's 3D brush needs."""
     zero = "unlabelled"
     """The name of the value 0."""
 
@@ -56,7 +58,7 @@ class EditableLabels(ABC):
         self._styled_as: list[Label] | None = None
         self._touched = self._has_history = False
         session.settling.connect(self._collect)
-        session.moved.connect(self.restore)
+        session.moved.connect(self._on_moved)
         session.panned.connect(self._on_panned)
 
     @abstractmethod
@@ -89,8 +91,7 @@ class EditableLabels(ABC):
     def restore(self) -> None:
         """Lay the layer over what is in view, making it again if it was deleted."""
         self._collect()
-        crop = Crop.in_view(self._session, self.whole_plane)
-        old, self.crop = self.crop, crop if crop and self._is_wanted(crop) else None
+        old, self.crop = self.crop, self._crop_in_view()
         if self.crop is None:
             self._managed.clear()
         else:
@@ -101,7 +102,29 @@ class EditableLabels(ABC):
             self._restyle()
         self.restored.emit()
 
+    def _crop_in_view(self) -> Crop | None:
+        layer = self.layer
+        ball = layer.brush_size // 2 if layer is not None and layer.n_edit_dimensions > 2 else 0
+        crop = Crop.in_view(self._session, self.whole_plane, int(ball) if self.all_axes else None)
+        return crop if crop and self._is_wanted(crop) else None
+
+    def _on_moved(self) -> None:
+        crop, placement = self.crop, self._session.placement
+        if crop and placement and self.layer is not None and crop == self._crop_in_view():
+            self._managed.place(crop.transform(placement))
+            self.layer.brush_size = self.layer.brush_size
+        else:
+            self.restore()
+
+    def _on_brush(self) -> None:
+        old, new = self.crop, self._crop_in_view()
+        if old and new and (old.ranges != new.ranges or (not new.flat and old != new)):
+            self.restore()
+
     def _watch(self, layer: Labels) -> None:
+        if self.all_axes:
+            layer.events.n_edit_dimensions.connect(self._on_brush)
+            layer.events.brush_size.connect(self._on_brush)
         layer.events.paint.connect(self._on_paint)
         layer.events.set_data.connect(self._look_again)
         layer.events.selected_label.connect(self._on_selected_label)
@@ -146,19 +169,21 @@ class EditableLabels(ABC):
             )
         elif strokes := list(self._strokes(crop, np.asarray(layer.data).reshape(crop.shape))):
             self._store(crop, strokes)
+        elif isinstance(layer.data, np.ndarray) and layer.data.dtype == self._drawn.dtype:
+            return  # As whenever a slider has moved.
         if crop is self.crop:
             self._show(crop)
 
     def _strokes(self, crop: Crop, painted: NDArray) -> Iterator[Stroke]:
-        for plane, new, old in zip(crop.planes, painted, self._drawn, strict=True):
-            if changed := PixelSet.crop(new != old):
-                box = new[changed.bounds]
-                top, left = np.multiply(changed.origin, crop.step) + crop.origin
-                for value in np.unique(box[changed.mask]).tolist():
-                    if pixels := PixelSet.crop(
-                        changed.mask & (box == value), (top, left), crop.step
-                    ):
-                        yield Stroke(value, plane, pixels)
+        changes = painted != self._drawn
+        for depth in np.flatnonzero(changes.any(axis=(1, 2))):
+            changed = PixelSet.crop(changes[depth])
+            assert changed
+            box = painted[depth][changed.bounds]
+            top, left = np.multiply(changed.origin, crop.step) + crop.origin
+            for value in np.unique(box[changed.mask]).tolist():
+                if pixels := PixelSet.crop(changed.mask & (box == value), (top, left), crop.step):
+                    yield from (Stroke(value, plane, pixels) for plane in crop.slabs[depth])
 
     def _on_selected_label(self, event: Any) -> None:
         if value := int(event.source.selected_label):
@@ -198,9 +223,9 @@ class EditableLabels(ABC):
     def _show(self, crop: Crop, *, same_place: bool = True) -> Labels:
         assert self._session.placement
         values, old = self._drawn.reshape(crop.layer_shape), self.layer
-        same = same_place and old is not None and np.array_equal(old.data, values)
+        stale = self._has_history and not (same_place and old and np.array_equal(old.data, values))
         layer = self._managed.write(values, crop.transform(self._session.placement))
-        if self._has_history and not same:
+        if stale:
             # This drops the layer's own undo steps, which no longer fit its data.
             mode, layer.editable = layer.mode, False
             layer.editable, layer.mode, self._has_history = True, mode, False

@@ -15,7 +15,8 @@ from ..jobs.answering import with_result
 from ..session import Session
 from .crop import Crop
 from .editable import EditableLabels, Stroke
-from .result_layer import WHOLE_RESULT
+from .label_style import cleared
+from .lazy_levels import WHOLE_RESULT
 
 if TYPE_CHECKING:
     from ...project.result import Result
@@ -28,6 +29,7 @@ class FinishedLabels(EditableLabels):
     """The layer is there while a finished plane is in view."""
 
     whole_plane = math.inf
+    all_axes = True
 
     def __init__(self, session: Session) -> None:
         super().__init__(session, "Finished", opacity=0.3)
@@ -37,7 +39,8 @@ class FinishedLabels(EditableLabels):
     @property
     def finished(self) -> bool:
         """Whether the plane in view is."""
-        return self.crop is not None
+        image, finished = self._session.image, self._session.state.finished
+        return image is not None and (image.name, self._session.plane) in finished
 
     def finish(self) -> None:
         """Fix the labels of the image in view, and take up the brush on them."""
@@ -56,11 +59,11 @@ class FinishedLabels(EditableLabels):
                     f"Image {image.name!r} is past the limit for finishing, {WHOLE_RESULT:,} "
                     f"pixels a plane and {LARGEST_FINISHED:,} in all: correct it with examples."
                 )
-            return np.asarray(result.labels(image.name))
+            return np.asarray(result.labels(image.name, background=True))
 
         def done(labels: NDArray) -> None:
             with session.edit() as project:
-                project.finish(image.name, labels)
+                project.finish(image.name, labels, background=True)
             self._take_brush()
 
         with_result(session, "finish", work, done, "Finishing")
@@ -82,7 +85,8 @@ class FinishedLabels(EditableLabels):
         return any((crop.image.name, at) in self._session.state.finished for at in crop.planes)
 
     def _legend(self) -> list[Label]:
-        return list(self._session.state.labels.values())
+        labels = self._session.state.labels.values()
+        return [cleared(label) if label.background else label for label in labels]
 
     def _selected(self) -> int:
         return self._session.value
@@ -98,14 +102,15 @@ class FinishedLabels(EditableLabels):
                     raise InputError(f"Plane {plane} of image {name!r} is not finished.")
                 if plane not in planes:
                     planes[plane] = project.state.finished[name, plane].astype(np.int32)
-                planes[plane][pixels.bounds][pixels.mask] = value
+                part, mask = pixels.locate(*map(np.arange, crop.image.sizes[0]))
+                planes[plane][part][mask] = value or next(iter(project.state.background), 0)
             for plane, labels in planes.items():
-                project.finish(name, labels, plane)
+                project.finish(name, labels, plane, background=True)
 
     def _draw(self, crop: Crop, values: NDArray) -> None:
         for plane, picture in zip(crop.planes, values, strict=True):
             if (labels := self._session.state.finished.get((crop.image.name, plane))) is not None:
-                picture[...] = labels[crop.window]
+                picture[...] = labels[crop.window][:: crop.step, :: crop.step]
 
     def _on_edited(self, before: State) -> None:
         if self._session.state.finished is before.finished:

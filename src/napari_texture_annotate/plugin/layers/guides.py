@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from psygnal import Signal
 
 from ...features.resolution import patch_size, patch_window
+from ...project.place import Place
 from ..scales import as_zoomed
 from ..session import Session
 from . import keys
@@ -19,7 +20,7 @@ from .managed import GUIDE, ManagedLayer
 
 def _line_layer(session: Session, name: str, opacity: float) -> ManagedLayer[Vectors]:
     made = partial(keys.bind_common, session=session)
-    style = {"vector_style": "line", "blending": "translucent_no_depth", "opacity": opacity}
+    style = {"vector_style": "line", "opacity": opacity}
     return ManagedLayer(session.viewer, Vectors, GUIDE, made, name=name, **style)
 
 
@@ -111,19 +112,34 @@ class Marker:
     def _draw(self) -> None:
         session = self._session
         image, place, state = session.image, session.place, session.state
-        if not (image and session.flat):
+        placement, dims = session.flat or session.placement, session.viewer.dims
+        if not (image and placement and session.in_section):
             self._managed.clear()
             return
-        transform = session.flat.transform()
-        if not (self._shown and place and place[:2] == (image.name, session.plane)):
+        transform, axes = placement.transform(), sorted(placement.displayed(dims))
+        if not (self._shown and place and self._is_in_view(place)):
             if self.layer is not None:
-                self._managed.show(np.zeros((0, 2, 2)), transform)
+                self._managed.show(np.zeros((0, 2, placement.ndim)), transform)
             return
-        rows, columns = patch_window(state, image, (place.y, place.x))
-        ys, xs = np.array([rows.start, rows.stop]), np.array([columns.start, columns.stop])
-        width = max(patch_size(state, image)) / 16
-        grown = np.array([-width, width])
+        pixel = np.array([*np.unravel_index(place.plane, image.plane_shape), place.y, place.x])
+        pixel, size = pixel[-placement.ndim :], max(patch_size(state, image))
+        if session.flat:
+            ys, xs = (np.array([a.start, a.stop]) for a in patch_window(state, image, place[2:]))
+        else:
+            half = size / 2 * placement.pixel_width / placement.spacing
+            ends = (pixel + 0.5 + np.outer([-1, 1], half)).clip(0, placement.shape)
+            ys, xs = ends[:, axes].T
+        grown = np.array([-size, size]) / 16
+        across = grown * placement.pixel_width / placement.spacing[axes, None]
         # Black beside white, to be seen on any image.
-        lines = np.concatenate([_lattice(ys + grown, xs + grown), _lattice(ys, xs)])
+        frames = np.concatenate([_lattice(ys + across[0], xs + across[1]), _lattice(ys, xs)])
+        lines = np.tile([pixel, 0.0 * pixel], (len(frames), 1, 1))
+        lines[..., axes] = frames
         colours = ["black"] * 4 + ["white"] * 4
-        self._managed.show(lines, transform, edge_color=colours, edge_width=width)
+        self._managed.show(lines, transform, edge_color=colours, edge_width=size / 16)
+
+    def _is_in_view(self, place: Place) -> bool:
+        """napari slices the frame of a side view itself."""
+        session = self._session
+        here = session.image is not None and place.image == session.image.name
+        return here and (place.plane == session.plane or session.flat is None)

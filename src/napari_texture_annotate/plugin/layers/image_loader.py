@@ -34,6 +34,7 @@ from .image_layers import (
     with_size,
 )
 from .image_switcher import ImageSwitcher
+from .placement import Placement
 
 FIRST_FILES = 100
 """So many files of a folder are shown, and can be worked on, while the rest are being opened."""
@@ -52,9 +53,11 @@ class ImageLoader:
         self._session, self._switcher, self._layers = session, switcher, session.viewer.layers
         self._seen: WeakSet[ImageLayer] = WeakSet()
         self._batch = count()
+        self._scaling = False
         self.question: Question | None = None
         self._layers.events.inserted.connect(self._look_soon)
         self._layers.events.removed.connect(self._look_soon)
+        session.edited.connect(self._scale_layers)
         session.opened.connect(self._on_opened)
         session.opened.connect(self._withdraw_offer)
         self._look_soon()
@@ -235,10 +238,24 @@ class ImageLoader:
         return self._session.state.images.get(self._switcher.image_of(layer) or "")
 
     def _on_pixel_size(self, event: Any) -> None:
-        image = self._image_of(event.source)
+        image = None if self._scaling else self._image_of(event.source)
         if image and (sized := with_size(image, pixel_size_of(event.source))) is not image:
             with self._session.edit() as project:
                 project.replace_images([sized])
+
+    def _scale_layers(self, before: State) -> None:
+        """Give the user's layers a spacing that was typed, or brought back by undo."""
+        images = self._session.state.images
+        for name, layers in self._switcher.layers.items() if images is not before.images else ():
+            old, new = before.images.get(name), images.get(name)
+            if not (old and new) or own_transform(old) == own_transform(new):
+                continue
+            self._scaling = True
+            try:
+                for layer in layers:
+                    _rescale(layer, new)
+            finally:
+                self._scaling = False
 
     def _on_data(self, event: Any) -> None:
         """Follow new pixels. In another shape they are another image, and the old one stays."""
@@ -294,6 +311,14 @@ def _give_pixel_size(layers: Sequence[ImageLayer], image: Image) -> None:
             for key, value in own_transform(image).items():
                 if tuple(value) != tuple(own_transform(read)[key]):
                     setattr(layer, key, value)
+
+
+def _rescale(layer: ImageLayer, image: Image) -> None:
+    """Give a layer an image's spacing, unless it has that or its sliders are not the planes."""
+    wanted, known = own_transform(image), (image.z_spacing, *(image.pixel_size or ()))
+    if layer.ndim == len(wanted["scale"]) and pixel_size_of(layer) != tuple(filter(None, known)):
+        layer.units = wanted["units"]
+        layer.scale = layer.scale * wanted["scale"] / Placement.of(layer).spacing
 
 
 def _open_files(paths: Sequence[Path], progress: Progress) -> list[Reading]:

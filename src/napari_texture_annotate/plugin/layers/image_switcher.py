@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,8 @@ from ..session import Session
 from .display import MAX_SHOWN_CHANNELS, Display, own_transform, read_display
 from .display_settings import DisplaySettings
 from .managed import IMAGE, ManagedLayer, place_for, rank_of
-from .placement import TRANSFORM, Placement
+from .placement import TRANSFORM, VOLUME, Placement
+from .stand_ins import StandIns
 
 SHOW = "show"
 PLAIN_LOOK = {"colormap": "gray", "blending": "translucent", "gamma": 1, "opacity": 1}
@@ -42,7 +44,10 @@ class ImageSwitcher:
         self._anchor: ImageLayer | None = None
         """The layer whose transform places everything else."""
         self._display = DisplaySettings()
+        self._shown: list[ImageLayer] = []
+        self._stand_ins = StandIns(session)
         self._switching = False
+        session.turning.connect(self._on_turning)
         session.wanted.connect(self._on_wanted)
         session.edited.connect(self._on_edited)
         session.opened.connect(self._on_opened)
@@ -94,6 +99,23 @@ class ImageSwitcher:
         if session.state.images.get(image.name) is not image:
             return
         session.settling.emit()
+        with self._out_of_3d(image):
+            self._switch_to(image, displays)
+        self._go_to(plane, point)
+
+    @contextmanager
+    def _out_of_3d(self, coming: Image | None = None) -> Iterator[None]:
+        """Leave the 3D view meanwhile, if showing or restoring a layer there would read a lot."""
+        dims = self._viewer.dims
+        large = coming and coming.planes * coming.height * coming.width > VOLUME
+        if leaving := dims.ndisplay == 3 and (self._stand_ins.in_use or large):
+            dims.ndisplay = 2
+        yield
+        if leaving and coming and coming.planes > 1:
+            dims.ndisplay = 3
+
+    def _switch_to(self, image: Image, displays: list[Display]) -> None:
+        session = self._session
         same = session.image is not None and session.image.name == image.name
         self._switching = True
         try:
@@ -106,13 +128,13 @@ class ImageSwitcher:
                         layer.visible = False
             self._display.apply(image, layers)
             self._lower(layers)
+            self._shown = layers
             self._anchor_to(layers[0])
             if not same or _extent(image) != _extent(session.image or image):
                 self._placement().fit(self._viewer)
         finally:
             self._switching = False
         self._arrive(image)
-        self._go_to(plane, point)
 
     def _lower(self, layers: list[ImageLayer]) -> None:
         """Move an image that was opened over the plugin's results and examples under them."""
@@ -178,6 +200,7 @@ class ImageSwitcher:
             return
         world = placement.to_world((*np.unravel_index(session.plane, image.plane_shape), *point))
         if session.flat is None:
+            dims.ndisplay = 2  # A place inside a volume is seen only on a section.
             dims.set_point(range(-placement.ndim, 0), world)
         (rows, columns), _ = placement.in_view(self._viewer)
         patch = max(patch_size(session.state, image))
@@ -214,6 +237,10 @@ class ImageSwitcher:
         placement.fit(self._viewer)
         return True
 
+    def _on_turning(self) -> None:
+        if self._at_rest:
+            self._stand_ins.hide(self._shown)
+
     def _on_transform(self) -> None:
         if self._at_rest and self._session.image:
             self._arrive(self._session.image)
@@ -249,7 +276,8 @@ class ImageSwitcher:
             self._leave()
 
     def _leave(self) -> None:
-        self._display.remember()
+        with self._out_of_3d():
+            self._display.remember()
         self._anchor_to(None)
         self._session.arrive(None, 0, None)
         for managed in self._channels:
@@ -280,4 +308,4 @@ class ImageSwitcher:
 
 
 def _extent(image: Image) -> tuple[object, ...]:
-    return image.height, image.width, image.pixel_size
+    return image.height, image.width, image.pixel_size, image.z_spacing

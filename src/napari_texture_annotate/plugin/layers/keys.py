@@ -7,6 +7,7 @@ from functools import partial
 
 from napari.layers import Layer
 
+from ..marked import jump
 from ..session import Session
 
 DIGITS = "1234567890"
@@ -33,6 +34,8 @@ def bind_common(layer: Layer, session: Session) -> None:
     bind(layer, "N", lambda: session.choose(negative=not session.negative))
     bind(layer, "PageUp", lambda: session.turn(-1))
     bind(layer, "PageDown", lambda: session.turn(1))
+    bind(layer, ",", lambda: jump(session, -1))
+    bind(layer, ".", lambda: jump(session, 1))
     bind(layer, "W", lambda: session.pick_at(session.viewer.cursor.position))
     bind_digits(layer, partial(_choose_row, session))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import count
 from typing import TYPE_CHECKING
 
@@ -39,6 +40,10 @@ def ensure_label(project: Project, value: int) -> Label:
 def signed_value(marking: Example | Session) -> int:
     """Return what layers hold for an example, or the next one: minus the value for a negative."""
     return -marking.value if marking.negative else marking.value
+
+
+def cleared(label: Label) -> Label:
+    return replace(label, colour="transparent")
 
 
 def example_colour(label: Label, negative: bool) -> str:

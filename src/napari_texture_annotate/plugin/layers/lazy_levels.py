@@ -19,6 +19,9 @@ from ...images.lazy import LazyArray
 from .display import display_order
 from .placement import Placement
 
+WHOLE_RESULT = 25_000_000
+"""Up to this many pixels, a plane's result is computed whole, and its layer is not multiscale."""
+MAX_TEXTURE = 16384
 ICON_SIDE = 64
 """The coarsest level is no longer than this. napari reads it whole, for the layer's icon."""
 IN_MEMORY = 2**30
@@ -29,35 +32,53 @@ Source = Callable[[], PlaneArray]
 
 
 class View(NamedTuple):
-    """A box of the level that has every `step`th row and column."""
+    """A box of the level that has every so many elements along each axis, planes first."""
 
-    step: int
+    steps: Shape
     box: Index
 
     def holds(self, other: View) -> bool:
         pairs = zip(self.box, other.box, strict=True)
         inside = all(a.start <= b.start and b.stop <= a.stop for a, b in pairs)
-        return inside and self.step == other.step
+        return inside and self.steps == other.steps
+
+    def slices(self) -> Index:
+        """Return the box in the image's coordinates."""
+        return tuple(
+            slice(part.start * step, (part.stop - 1) * step + 1, part.step * step)
+            for part, step in zip(self.box, self.steps, strict=True)
+        )
 
     def pixels(self) -> list[NDArray]:
         """Return the image's coordinates along each axis."""
-        steps = [1] * (len(self.box) - 2) + [self.step] * 2
-        parts = zip(self.box, steps, strict=True)
-        return [np.arange(part.start, part.stop, part.step) * step for part, step in parts]
+        return [np.arange(part.start, part.stop, part.step) for part in self.slices()]
 
 
 def compute(array: PlaneArray, image: Image, view: View) -> NDArray:
-    order = display_order(image)
-    box = tuple(view.box[order.index(axis)] for axis in range(len(order)))
-    return array.every(view.step)[box].transpose(order)
+    order, box = display_order(image), view.slices()
+    return array[tuple(box[order.index(axis)] for axis in range(len(order)))].transpose(order)
+
+
+def levels_for(image: Image, coarse: Shape) -> list[Shape]:
+    """Return the steps of each level of a result, given `Placement.steps_in_view`.
+
+    Other plugins expect a plain array, so there is only one level wherever that can be shown.
+    """
+    levels: list[Shape] = [(1,) * len(coarse)]
+    if max(coarse) > 1:
+        return [*levels, coarse]  # In 3D, napari shows the last.
+    large = image.height * image.width > WHOLE_RESULT or max(image.sizes[0]) > MAX_TEXTURE
+    while large and max(image.sizes[0]) > ICON_SIDE * (step := levels[-1][-1]):
+        levels.append((*coarse[:-2], 2 * step, 2 * step))
+    return levels
 
 
 class Level(LazyArray, NDArrayOperatorsMixin):
     """A layer's `data`. It has an array's operators and methods, for napari and other plugins."""
 
-    def __init__(self, levels: LazyLevels, step: int) -> None:
-        super().__init__(levels.shape(step), levels.dtype, partial(levels.fetch, step))
-        self._levels, self._step = levels, step
+    def __init__(self, levels: LazyLevels, steps: Shape) -> None:
+        super().__init__(levels.shape(steps), levels.dtype, partial(levels.fetch, steps))
+        self._levels, self._steps = levels, steps
 
     def __getitem__(self, key: Any) -> Any:
         # napari's slicing spells out every axis. No other index need take the screen's short cut.
@@ -65,7 +86,7 @@ class Level(LazyArray, NDArrayOperatorsMixin):
         sliced = len(parts) == self.ndim and all(isinstance(each, int | slice) for each in parts)
         if sliced or self._levels.layer is None:
             return super().__getitem__(key)
-        return self._levels.snapshot(self._step)[key]
+        return self._levels.snapshot(self._steps)[key]
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -99,7 +120,7 @@ class Level(LazyArray, NDArrayOperatorsMixin):
             np.empty((0,) * self.ndim, self.dtype),
         )
         return dask.array.from_array(
-            self._levels.snapshot(self._step), chunks, name=False, meta=meta
+            self._levels.snapshot(self._steps), chunks, name=False, meta=meta
         )
 
 
@@ -115,7 +136,7 @@ class LazyLevels:
         self,
         image: Image,
         dtype: DTypeLike,
-        multiscale: bool,
+        steps: list[Shape],
         viewer: ViewerModel,
         missed: Callable,
     ) -> None:
@@ -126,11 +147,8 @@ class LazyLevels:
         self.wanted: View | None = None
         self._viewer, self._missed = viewer, missed
         self._known: tuple[View, NDArray] | None = None
-        steps = [1]
-        while multiscale and max(image.sizes[0]) > ICON_SIDE * steps[-1]:
-            steps.append(2 * steps[-1])
-        self._steps = steps
-        self.levels = [Level(self, step) for step in steps]
+        self.steps = steps
+        self.levels = [Level(self, each) for each in steps]
 
     @property
     def shown(self) -> bool:
@@ -143,34 +161,37 @@ class LazyLevels:
     def learn(self, view: View, values: NDArray) -> None:
         self._known = view, values
 
-    def shape(self, step: int) -> Shape:
-        return *self.image.plane_shape, *(-(-length // step) for length in self.image.sizes[0])
+    def shape(self, steps: Shape) -> Shape:
+        lengths = *self.image.plane_shape, *self.image.sizes[0]
+        return tuple(-(-length // step) for length, step in zip(lengths, steps, strict=True))
 
-    def snapshot(self, step: int) -> LazyArray:
+    def snapshot(self, steps: Shape) -> LazyArray:
         """Return a level of the present result, which later ones leave alone."""
         image, source, dtype = self.image, self.source, self.dtype
 
         def fetch(box: Index) -> NDArray:
-            view = View(step, box)
+            view = View(steps, box)
             if source is None:
                 return np.zeros([len(axis) for axis in view.pixels()], dtype)
             return compute(source(), image, view).astype(dtype, copy=False)
 
-        return LazyArray(self.shape(step), dtype, fetch)
+        return LazyArray(self.shape(steps), dtype, fetch)
 
-    def fetch(self, step: int, box: Index) -> NDArray:
-        view = View(step, box)
+    def fetch(self, steps: Shape, box: Index) -> NDArray:
+        view = View(steps, box)
         if self.layer is None:
             return self.recall(view)
         if not self._on_screen(self.layer, view):
-            return self.snapshot(step)[box]
-        if not (self._is_icon(view) or (self._known and self._known[0].holds(view))):
+            return self.snapshot(steps)[box]
+        known = view == self.wanted and self._known and self._known[0].holds(view)
+        if not (known or self._is_icon(view)):
             self.wanted = view
             self._missed()
         return self.recall(view)
 
     def _is_icon(self, view: View) -> bool:
-        return 1 < view.step == self._steps[-1]
+        coarsest = len(self.steps) > 1 and view.steps == self.steps[-1]
+        return coarsest and self._viewer.dims.ndisplay == 2
 
     def _on_screen(self, layer: Layer, view: View) -> bool:
         """Tell whether this is the very box that napari would slice now."""
@@ -179,12 +200,14 @@ class LazyLevels:
             return False
         dims = self._viewer.dims
         placement = Placement.of(layer, dims.units)
-        displayed, point = placement.displayed(dims), placement.index_at(dims.point)
-        corners = np.array([np.zeros(layer.ndim), np.subtract(self.shape(view.step), 1)])
+        displayed, last = placement.displayed(dims), np.subtract(self.shape(view.steps), 1)
+        factors = np.divide(placement.shape, last + 1)
+        point = (placement.to_pixel(dims.point) / factors).clip(0, last).round()
+        corners = np.array([np.zeros(layer.ndim), last])
         if layer.multiscale and not self._is_icon(view):
-            if view.step != self._steps[layer.data_level]:
+            if view.steps != self.steps[layer.data_level]:
                 return False
-            corners = np.minimum(layer.corner_pixels, corners[1])
+            corners = np.minimum(layer.corner_pixels, last)
         return all(
             (part.start, part.stop - 1, part.step)
             == (*(corners[:, axis] if axis in displayed else [point[axis]] * 2), 1)
@@ -200,9 +223,8 @@ class LazyLevels:
         known, values = self._known
         if known == view:
             return values
-        steps = [1] * (len(wanted) - 2) + [known.step] * 2
-        overlap = []
-        for axis, (places, part, step) in enumerate(zip(wanted, known.box, steps, strict=True)):
+        overlap, axes = [], zip(wanted, known.box, known.steps, strict=True)
+        for axis, (places, part, step) in enumerate(axes):
             elements = places // step - part.start
             inside = slice(*elements.searchsorted((0, values.shape[axis])))
             values = values.take(elements[inside], axis)

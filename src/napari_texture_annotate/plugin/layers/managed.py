@@ -21,7 +21,7 @@ IMAGE, RESULT, GUIDE, SHAPES, PAINTED, DRAFT = range(6)
 
 FIXED = ("rgb", "multiscale")
 """Attributes that only a new layer can change."""
-HANDED_ON = ("opacity", "brush_size", "mode", "visible")
+HANDED_ON = ("opacity", "brush_size", "n_edit_dimensions", "mode", "visible")
 """What a new layer takes over from the one that it replaces."""
 
 
@@ -54,7 +54,8 @@ class ManagedLayer(Generic[Kind]):
     ) -> None:
         """`made` is called with each new layer, and `style` is given to its constructor."""
         self._viewer, self._kind, self._rank, self._made = viewer, kind, rank, made
-        self._style = style
+        # Or in 3D, the image's brightest voxels would hide what lies behind them.
+        self._style = {"blending": "translucent_no_depth"} | style if rank > IMAGE else style
         self._layer: Kind | None = None
         self._layout: object = None
         self._transform: dict[str, Any] = {}

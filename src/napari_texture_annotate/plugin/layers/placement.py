@@ -18,6 +18,10 @@ TRANSFORM = ("scale", "translate", "rotate", "shear", "affine", "units")
 """The attributes that place a layer, each of which has an event of the same name."""
 FILL = 0.97
 """How much of the canvas a whole plane takes."""
+VOLUME = 2**24
+"""The 3D view shows at most so many elements of a result, and a larger one more coarsely."""
+TEXTURE_3D = 2048
+"""The longest side of a volume that graphics cards commonly take."""
 _CORNERS = np.array([(0, 0), (0, 1), (1, 0), (1, 1)])
 
 
@@ -88,14 +92,15 @@ class Placement:
         return float(np.sqrt(abs(np.linalg.det(self.flat.matrix))))
 
     def transform(
-        self, origin: Sequence[int] = (0, 0), step: float | tuple[float, float] = 1
+        self, origin: Sequence[int] = (0, 0), step: float | Sequence[float] = 1
     ) -> dict[str, Any]:
         """Return the keywords that lay a layer over the image.
 
-        Its first element starts at `origin` along the last axes, and each is `step` pixels wide.
+        Its first element starts at `origin` along the last axes, and each is `step` pixels wide:
+        along Y and X, or along as many of the last axes as there are steps.
         """
         steps, start = np.ones(self.ndim), np.zeros(self.ndim)
-        steps[-2:], start[-len(origin) :] = step, origin
+        steps[-max(np.size(step), 2) :], start[-len(origin) :] = step, origin
         centre = start + (steps - 1) / 2
         return {
             "scale": self.scale * steps,
@@ -140,10 +145,30 @@ class Placement:
         """Return the flat index of the plane nearest to a position in the world."""
         return int(np.ravel_multi_index((0, *self.index_at(world)[:-2]), (1, *self.shape[:-2])))
 
+    def order(self, dims: Dims) -> list[int]:
+        """Return the layer's axes in the viewer's order, which ends in those on screen."""
+        axes = (axis - dims.ndim + self.ndim for axis in dims.order)
+        return [axis for axis in axes if axis >= 0]
+
     def displayed(self, dims: Dims) -> list[int]:
         """Return the layer's axes that are on screen, in the order of the camera's."""
-        axes = (axis - dims.ndim + self.ndim for axis in dims.order)
-        return [axis for axis in axes if axis >= 0][-dims.ndisplay :]
+        return self.order(dims)[-dims.ndisplay :]
+
+    def steps_in_view(self, dims: Dims) -> tuple[int, ...]:
+        """Return for each axis how many pixels an element stands for: 1, but in a large 3D view.
+
+        The finest axis is coarsened first, and Y and X go together.
+        """
+        steps, displayed = np.ones(self.ndim, int), self.displayed(dims)
+        while dims.ndisplay == 3:
+            lengths = -(-np.array(self.shape) // steps)
+            too_long = [axis for axis in displayed if lengths[axis] > TEXTURE_3D]
+            if not too_long and lengths[displayed].prod() <= VOLUME:
+                break
+            axes = too_long or sorted(axis for axis in displayed if lengths[axis] > 1)
+            axis = axes[np.argmin((self.spacing * steps)[axes])]
+            steps[axis if axis < self.ndim - 2 else slice(-2, None)] *= 2
+        return tuple(steps.tolist())
 
     def in_view(self, viewer: ViewerModel) -> tuple[Window, float]:
         """Return the pixels that the canvas shows, and how many of them span a screen pixel."""

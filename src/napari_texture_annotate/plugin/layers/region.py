@@ -64,6 +64,7 @@ class RegionShade:
         self._managed = ManagedLayer(
             session.viewer, Labels, GUIDE, name="Outside the region", opacity=0.6
         )
+        self._shown: tuple[PixelSet, int] | None = None
         session.moved.connect(self._show)
         session.edited.connect(self._on_edited)
 
@@ -76,12 +77,18 @@ class RegionShade:
             self._show()
 
     def _show(self) -> None:
-        image, flat = self._session.image, self._session.flat
-        region = self._session.state.regions.get(image.name) if image else None
-        if not (image and flat and region):
+        session, image = self._session, self._session.image
+        region = session.state.regions.get(image.name) if image else None
+        placement = session.flat or session.placement
+        if not (image and placement and region and session.in_section):
             self._managed.clear()
             return
         step = -(-max(image.height, image.width) // _SHOWN_SIDE)
+        if (region, placement.ndim) == self._shown and self.layer is not None:
+            self._managed.place(placement.transform(step=step))
+            return
+        self._shown = region, placement.ndim
         inside = region.sample(*(np.arange(0, n, step) + step // 2 for n in image.sizes[0]))
-        transform, colours = flat.transform(step=step), colormap({1: "black"})
-        self._managed.show((~inside).view(np.uint8), transform, colormap=colours).editable = False
+        shade = np.broadcast_to((~inside).view(np.uint8), (*placement.shape[:-2], *inside.shape))
+        transform, colours = placement.transform(step=step), colormap({1: "black"})
+        self._managed.show(shade, transform, colormap=colours).editable = False

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -14,20 +16,18 @@ from numpy.typing import NDArray
 from psygnal import Signal
 
 from ...images import Image
-from ...parallel import Progress
-from ..jobs.blocks import fill_view
+from ...parallel import Progress, stream
+from ..jobs.blocks import fill_view, is_due
 from ..scales import is_vast
 from ..session import Session
 from . import keys
-from .lazy_levels import LazyLevels, View
+from .crop import Crop
+from .lazy_levels import LazyLevels, View, levels_for
 from .managed import RESULT, ManagedLayer
 
 if TYPE_CHECKING:
     from ...project.result import Result
 
-WHOLE_RESULT = 25_000_000
-"""Up to this many pixels, a plane's result is computed whole, and its layer is not multiscale."""
-MAX_TEXTURE = 16384
 TOO_MANY_PATCHES = (
     "At this scale the plane has too many patches to show: set a region, or pin a coarser scale."
 )
@@ -173,28 +173,60 @@ class ResultLayer(ABC):
 class PixelResultLayer(ResultLayer):
     """One value a pixel, in the image's own shape: a NumPy array, or lazy on a stack or slide."""
 
-    _image: Image | None = None
-    _pyramid: LazyLevels | None = None
+    filled = Signal(object)
+    """There are new values on screen, of a stack or a slide."""
+
+    def __init__(
+        self, session: Session, kind: type[Layer], content: Callable[[], Content], **style: Any
+    ) -> None:
+        # Thick slices would have napari compute planes on the Qt thread.
+        super().__init__(session, kind, content, projection_mode="none", **style)
+        self._image: Image | None = None
+        self._pyramid: LazyLevels | None = None
+        self._aside = False
+        session.turning.connect(self._step_aside)
+
+    @property
+    def on_screen(self) -> NDArray | None:
+        """The values in view so far, with all axes, if the layer is visible and lazy."""
+        pyramid, layer = self._pyramid, self.layer
+        if layer is None or not (layer.visible and pyramid and pyramid.wanted):
+            return None
+        return pyramid.recall(pyramid.wanted)
+
+    def _steps(self, image: Image) -> list[tuple[int, ...]]:
+        assert self._session.placement
+        return levels_for(image, self._session.placement.steps_in_view(self._session.viewer.dims))
+
+    def _step_aside(self) -> None:
+        """Hide levels that do not suit the coming view, before napari asks for all of one."""
+        layer, pyramid = self.layer, self._pyramid
+        if layer is None or not (layer.visible and pyramid and self._session.placement):
+            return
+        if pyramid.steps != self._steps(pyramid.image):
+            layer.visible, self._aside = False, True
 
     def _prepare(self, image: Image, *, blank: bool) -> None:
         assert self._session.placement
-        transform = self._session.placement.transform()
-        if image is self._image and self.layer is not None and not blank:
+        transform, steps = self._session.placement.transform(), self._steps(image)
+        suits = self._pyramid is None or self._pyramid.steps == steps
+        if image is self._image and self.layer is not None and suits and not blank:
             self._managed.place(transform)
             return
         self._image, self._drawn, self._pyramid = image, None, None
         content = self._content()
-        large = image.height * image.width > WHOLE_RESULT or max(image.sizes[0]) > MAX_TEXTURE
-        if not (large or image.plane_shape):
+        if not (len(steps) > 1 or image.plane_shape):
             self._show(np.zeros(image.sizes[0], content.dtype), transform, content)
             return
         viewer = self._session.viewer
         self._pyramid = pyramid = LazyLevels(
-            image, content.dtype, large, viewer, self.outdated.emit
+            image, content.dtype, steps, viewer, self.outdated.emit
         )
-        data = pyramid.levels if large else pyramid.levels[0]
-        pyramid.layer = self._show(data, transform, content)
-        pyramid.layer.refresh(extent=False)
+        data = pyramid.levels if len(steps) > 1 else pyramid.levels[0]
+        pyramid.layer = layer = self._show(data, transform, content)
+        if self._aside:
+            layer.visible, self._aside = True, False
+        layer.refresh(extent=False)
 
     def _part(self, image: Image) -> tuple[LazyLevels, View | None] | None:
         return (self._pyramid, self._pyramid.wanted) if self._pyramid else None
@@ -202,7 +234,7 @@ class PixelResultLayer(ResultLayer):
     def _computer(self, content: Content, image: Image, part: Any) -> Compute:
         assert self.layer is not None
         if part is None:
-            view = View(1, (slice(0, image.height, 1), slice(0, image.width, 1)))
+            view = View((1, 1), (slice(0, image.height, 1), slice(0, image.width, 1)))
             before = self.layer.data
         elif (view := part[1]) is None:
             return lambda *_: None
@@ -231,31 +263,62 @@ class PixelResultLayer(ResultLayer):
         if values is not None:
             pyramid.learn(part[1], values)
         self._restyle(pyramid.layer, content)
+        if values is not None:
+            self.filled.emit(values)
         # A slide's icon is blank, and a new one would only have the layer list painted again.
         pyramid.layer.refresh(extent=False, thumbnail=not pyramid.layer.multiscale)
 
 
 class PatchResultLayer(ResultLayer):
-    """One value a patch, for the plane in view."""
+    """One value a patch, for the planes in view."""
+
+    _planes: Crop | None = None
+    _size: tuple[float, float] | None = None
 
     def _prepare(self, image: Image, *, blank: bool) -> None:
-        content, flat, self._drawn = self._content(), self._session.flat, None
-        if flat is None:
+        old, self._planes = self._planes, self._planes_in_view(image)
+        if (crop := self._planes) is None:
             self._managed.clear()
+        elif crop == old and self._size and self.layer is not None and not blank:
+            assert self._session.placement
+            self._managed.place(crop.transform(self._session.placement, self._size))
         else:
-            self._show(
-                np.zeros((1, 1), content.dtype), flat.transform(step=image.sizes[0]), content
-            )
+            content, self._drawn = self._content(), None
+            self._lay_over(crop, np.zeros((len(crop.planes), 1, 1), content.dtype), image.sizes[0])
 
-    def _part(self, image: Image) -> int:
-        return self._session.plane
+    def _planes_in_view(self, image: Image) -> Crop | None:
+        """Whole planes, so that a side view's slider moves through what is there."""
+        crop = Crop.in_view(self._session, math.inf)
+        return crop and replace(crop, window=(slice(0, image.height), slice(0, image.width)))
+
+    def _lay_over(self, crop: Crop, patches: NDArray, size: tuple[float, float]) -> None:
+        assert self._session.placement
+        self._size = size
+        patches = patches.reshape(*crop.layer_shape[:-2], *patches.shape[1:])
+        self._show(patches, crop.transform(self._session.placement, size), self._content())
+
+    def _part(self, image: Image) -> Crop | None:
+        return self._planes
 
     def _computer(self, content: Content, image: Image, part: Any) -> Compute:
-        def compute(result: Result, *_: object) -> tuple[NDArray, tuple[float, float]] | None:
+        def compute(result: Result, progress: Progress, show: Callable[[Any], None]) -> Any:
             if is_vast(result.state, image):
                 return None
-            values = content.values(result, image.name, part).astype(content.dtype)
-            return values, result.patch_size(image.name)
+            first, *others = part.planes
+            of_plane, size = (
+                partial(content.values, result, image.name),
+                result.patch_size(image.name),
+            )
+            values, shown = of_plane(first), time.monotonic()
+            patches = np.zeros((len(part.planes), *values.shape), content.dtype)
+            patches[0] = values
+            for done, values in enumerate(stream(of_plane, others), 1):
+                patches[done] = values
+                progress("Labelling", done, len(others))
+                if is_due(shown, patches):
+                    show((patches.copy(), size))
+                    shown = time.monotonic()
+            return patches, size
 
         return compute
 
@@ -263,7 +326,5 @@ class PatchResultLayer(ResultLayer):
         if values is None:
             self.switch(False)
             self._session.warn(TOO_MANY_PATCHES)
-            return
-        assert self._session.flat
-        patches, size = values
-        self._show(patches, self._session.flat.transform(step=size), content)
+        elif part == self._planes:
+            self._lay_over(part, *values)

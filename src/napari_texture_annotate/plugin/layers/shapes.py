@@ -7,16 +7,19 @@ from typing import Any, NamedTuple, get_args, get_type_hints
 
 import numpy as np
 from napari.layers import Shapes
+from numpy.typing import NDArray
 from psygnal import Signal
 
 from ...errors import InputError
 from ...images import Image
+from ...images.pixel_set import PixelSet
 from ...images.rasterising import rasterise
 from ...project.project import Project
 from ...project.state import Example, Outline, State
 from ..scales import mark_step
 from ..session import Session
 from . import keys
+from .brush import paint
 from .label_style import ensure_label, example_colour, label_of, signed_value
 from .managed import SHAPES, ManagedLayer
 
@@ -62,12 +65,14 @@ class ShapeExamples:
     def restore(self) -> None:
         """Show the project's shapes, making the layer if there is none."""
         session = self._session
-        if not (session.image and session.flat):
+        image, placement = session.image, session.flat or session.placement
+        if not (image and placement and session.in_section):
             return
-        self._where = session.image, session.plane
-        transform = session.flat.transform()
-        if self.layer is None:
-            self._managed.show(None, transform, ndim=2, features={"label": np.zeros(0, int)})
+        self._where = (image, session.plane) if session.flat else None
+        transform = placement.transform()
+        if self.layer is None or self.layer.ndim != placement.ndim:
+            features = {"label": np.zeros(0, int)}
+            self._managed.show(None, transform, ndim=placement.ndim, features=features)
         layer = self.layer
         assert layer is not None
         self._managed.place(transform)
@@ -124,21 +129,33 @@ class ShapeExamples:
     def _collect(self) -> None:
         """Make the project's shapes those of the layer, in the same order."""
         layer = self.layer
-        if layer is None or self._where is None or self._drawing or not self._touched:
+        if layer is None or self._drawing or not self._touched:
             return
         self._touched = False
-        if (drawn := self._drawn(layer)) != self._stored():
+        if self._where is None:
+            self._paint_shapes(layer)
+        elif (drawn := self._drawn(layer)) != self._stored():
             step = mark_step(self._session)
             with self._session.edit() as project:
                 _replace_shapes(project, *self._where, self._examples(), drawn, step)
             if self._drawn(layer) != self._stored():
                 self.restore()
 
+    def _paint_shapes(self, layer: Shapes) -> None:
+        """Turn the shapes of a side view into paint, since an outline belongs to one plane."""
+        image, drawn = self._session.image, zip(layer.shape_type, layer.data, strict=True)
+        shapes = list(zip(drawn, layer.features["label"], strict=False))
+        if image and shapes:
+            self.restore()
+            with self._session.edit() as project:
+                for (kind, vertices), code in shapes:
+                    paint(project, image, int(code), _across_planes(image, kind, vertices))
+
     def _on_edited(self, before: State) -> None:
         layer, labels = self.layer, self._session.state.labels
         if layer is None:
             stale = any(each.outline for each in set(self._examples()) - set(before.examples))
-        elif self._drawing:
+        elif self._drawing or self._where is None:
             stale = before.examples is not self._session.state.examples
         else:
             recoloured = any(label not in labels.values() for label in before.labels.values())
@@ -149,7 +166,7 @@ class ShapeExamples:
     def _on_moved(self) -> None:
         session = self._session
         self._where = (session.image, session.plane) if session.image and session.flat else None
-        if self._where is None:
+        if not session.in_section:
             self._managed.clear()
         elif self.layer is not None or self._stored():
             self.restore()
@@ -170,8 +187,9 @@ class ShapeExamples:
         return label.colour, example_colour(label, negative) + FACE_OPACITY[negative]
 
     def _edge_width(self) -> float:
-        assert self._session.placement
-        return max(2 * self._session.placement.in_view(self._session.viewer)[1], 0.5)
+        placement, camera = self._session.placement, self._session.viewer.scene.camera
+        assert placement
+        return max(2 / (camera.zoom * placement.pixel_width), 0.5)
 
 
 def _rounded(drawing: Drawing) -> Drawing:
@@ -202,10 +220,33 @@ def _replace_shapes(
     project.add_examples(new[start:])
 
 
+def _across_planes(image: Image, kind: str, vertices: NDArray) -> dict[int, PixelSet]:
+    """Return by plane the pixels of a shape that is flat along all axes but two."""
+    _check_kind(kind)
+    shape, spans = (*image.plane_shape, *image.sizes[0]), np.ptp(vertices, axis=0)
+    first, second = axes = sorted(np.argsort(spans)[-2:])
+    pixels = rasterise(kind, vertices[:, axes], (shape[first], shape[second]))
+    at = vertices[0].round().astype(int)
+    if pixels is None or not all(0 <= at[a] < n for a, n in enumerate(shape) if a not in axes):
+        raise InputError(f"The shape holds no pixel of image {image.name!r}.")
+    box = [slice(index, index + 1) for index in at]
+    for axis, part in zip(axes, pixels.bounds, strict=True):
+        box[axis] = slice(part.start, min(part.stop, shape[axis]))
+    mask = pixels.within((box[first], box[second])).reshape([a.stop - a.start for a in box])
+    planes = np.arange(image.planes).reshape(image.plane_shape)[*box[:-2]].ravel().tolist()
+    masks = zip(planes, mask.reshape(-1, *mask.shape[-2:]), strict=True)
+    corner = box[-2].start, box[-1].start
+    return {plane: part for plane, each in masks if (part := PixelSet.crop(each, corner))}
+
+
+def _check_kind(kind: str) -> None:
+    if kind not in KINDS:
+        raise InputError(f"A {kind} has no inside: draw a rectangle, ellipse or polygon.")
+
+
 def _example(project: Project, image: Image, plane: int, drawing: Drawing, step: int) -> Example:
     outline, code = drawing
-    if outline.kind not in KINDS:
-        raise InputError(f"A {outline.kind} has no inside: draw a rectangle, ellipse or polygon.")
+    _check_kind(outline.kind)
     pixels = rasterise(outline.kind, outline.vertices, image.sizes[0], min_step=step)
     if pixels is None:
         raise InputError(f"The shape holds no pixel of image {image.name!r}.")

@@ -54,7 +54,7 @@ class Tools:
         if examples.layer is None:
             examples.restore()
         if (layer := examples.layer) is None:
-            self._session.say("Show a plane of an image first.")
+            self._session.say("Show a plane or a side view of an image first.")
         else:
             self._session.viewer.layers.selection.active = layer
             layer.visible = True

@@ -11,17 +11,19 @@ from ....features.settings import Spread
 from ....folders import APP
 from ....project.place import Place
 from ...layers.tools import Tool
+from ...marked import marks
 from ...workspace import workspace_for
 from ..opening import dock_names, open_dock
-from ..widgets.basic import Choice, Policy, WhenSeen, button, row, switch, toggle
+from ..widgets.basic import Choice, Policy, WhenSeen, button, hosting, row, switch, toggle
 from ..widgets.scale import ScaleChoice
 from ..widgets.status import Status
 from .drops import Drops
 from .images_panel import ImagesPanel
 from .labels_panel import LabelsPanel
+from .specks import SpeckSize
 
 TOOLS: dict[Tool, tuple[str, str]] = {
-    "brush": ("Brush", "Paint examples. [ and ] change the brush's size"),
+    "brush": ("Brush", "Paint examples. [ and ] change its size. For a ball, set n edit dim to 3"),
     "patch": ("Patch", "Click to make a whole patch an example"),
     "shape": ("Shape", "Draw around an example. R for a rectangle, E an ellipse, P a polygon"),
     "erase": ("Erase", "Rub out painted examples (E)"),
@@ -34,7 +36,7 @@ SPREADS: dict[Spread, tuple[str, str]] = {
     "similar": ("Similar", "Label all that looks like an example, and leave the rest"),
     "everything": ("Everything", "Give every pixel the label that fits it best"),
 }
-CAPTION_WIDTH = 54
+CAPTION_WIDTH = 52
 WIDTH = 360
 ENOUGH_MARKS = 8
 """An estimate of accuracy from fewer examples would only mislead."""
@@ -58,11 +60,14 @@ class AnnotateDock(widgets.Container):
             "grid": switch("Grid", workspace.grid, "The grid of patches"),
             "patches": switch("Patches", results.patches, "One label a patch"),
             "mask": switch("Mask", results.mask, "This label's own pixels, overlaps included"),
+            "scores": switch("Scores", results.scores, "This label's probability at each pixel"),
             "confidence": switch("Confidence", results.confidence, "The chance that it is right"),
         }
         self.suggest = button(
             "Look here next", self._suggest, "Go to where one more example would teach most"
         )
+        self.specks = SpeckSize(session)
+        self._specks_box = hosting(self.specks)
         self.sample = button(
             "Try it on a sample", partial(session.viewer.open_sample, APP, "tissue")
         )
@@ -80,7 +85,7 @@ class AnnotateDock(widgets.Container):
                 row(_caption("Spread"), *self.spread.buttons.values()),
                 row(_caption("Scale"), self.scale),
                 row(_caption("Show"), *self.views.values()),
-                row(self.suggest, self.sample),
+                row(self.suggest, self._specks_box, self.sample),
                 self.status,
                 row(*self.docks.values()),
             ],
@@ -105,7 +110,7 @@ class AnnotateDock(widgets.Container):
         self.negative.native.setChecked(session.negative)
         self.undo.enabled, self.redo.enabled = session.project.can_undo, session.project.can_redo
         self.suggest.enabled = session.result is not None
-        self.suggest.visible = bool(session.state.images)
+        self.suggest.visible = self._specks_box.visible = bool(session.state.images)
         self.sample.visible = not session.state.images
 
     def _set_negative(self, negative: bool) -> None:
@@ -124,7 +129,7 @@ class AnnotateDock(widgets.Container):
             self.status.advise("Add images, or drop some on the canvas.")
         elif result is None:
             self.status.advise("Paint a dab on something that you want labelled.")
-        elif len(result.state.examples) < ENOUGH_MARKS:
+        elif sum(1 for _ in marks(result.state.examples)) < ENOUGH_MARKS:
             self._show_accuracy(None)
         else:
             session.jobs.start(

@@ -9,6 +9,7 @@ from ....images.formats import SUFFIXES
 from ...workspace import Workspace
 from ..widgets.basic import button, hosting, row, text
 from .search_box import SearchBox
+from .stack_row import StackRow
 from .thumbnails import Thumbnails
 
 
@@ -31,8 +32,11 @@ class ImagesPanel(widgets.Container):
         folder = button("+ Folder", self._ask_for_folder, "Add all images in a folder", width=68)
         top = row(files, folder, self.remove_image, self.position, self.previous, self.next)
         self.search = SearchBox(session, workspace.image_query)
-        parts = [top, hosting(self.search), hosting(self.thumbnails)]
+        self.stack = StackRow(session)
+        parts = [top, hosting(self.search), hosting(self.thumbnails), self.stack]
         super().__init__(labels=False, widgets=parts)
+        self.stack.visible = False
+        self.stack.refresh()
         self.margins = (0, 0, 0, 0)
         self.native.layout().setSpacing(3)
         session.listed.connect(self._refresh)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 from itertools import count
+from typing import Any
 
 from magicgui import widgets
 from napari import Viewer
@@ -12,6 +13,7 @@ from qtpy import QtCore, QtGui, QtWidgets
 
 from ....project.state import Label
 from ...layers.label_style import ensure_label, label_of
+from ...marked import marks
 from ...workspace import Workspace
 from ..opening import open_dock
 from ..widgets.basic import CURRENT, WhenSeen, button, row, swatch, tip, toggle
@@ -19,7 +21,7 @@ from ..widgets.basic import CURRENT, WhenSeen, button, row, swatch, tip, toggle
 COLUMNS = {
     "Label": "Double-click a name to change it. The keys 1 to 9 and 0 choose a row",
     "Marks": "Its examples, and after a minus its negatives",
-    "Here": "Its share of the plane in view",
+    "Here": "Its share of the plane in view, less the background",
     "All": "Its share of the collection; with ~ while that is still being measured",
     "Models": "The fewest models that give it alone, found when painting pauses. Click for more",
 }
@@ -42,7 +44,12 @@ class LabelsPanel(widgets.Container):
         self.overlaps = toggle(
             "Overlaps", self._set_overlaps, "Let this label share pixels with the others"
         )
-        buttons = row(self.add, self.delete, self.colour, self.overlaps)
+        self.background = toggle(
+            "Background",
+            self._set_background,
+            "Draw this label clear, save it as 0, and leave it out of shares",
+        )
+        buttons = row(self.add, self.delete, self.colour, self.background, self.overlaps)
         super().__init__(labels=False, widgets=[buttons, self.table])
         self.margins = (0, 0, 0, 0)
         self.native.layout().setSpacing(3)
@@ -67,7 +74,7 @@ class LabelsPanel(widgets.Container):
         header.setMinimumSectionSize(30)
         header.setStretchLastSection(True)
         header.setHighlightSections(False)
-        for index, width in enumerate((108, 44, 40, 44, 30)):
+        for index, width in enumerate((120, 44, 44, 50, 30)):
             table.setColumnWidth(index, width)
         for index, words in enumerate(COLUMNS.values()):
             if item := table.horizontalHeaderItem(index):
@@ -109,10 +116,11 @@ class LabelsPanel(widgets.Container):
             table.selectRow(rows.index(current))
         self._refresh_models()
         self.overlaps.native.setChecked(current.overlaps)
+        self.background.native.setChecked(current.background)
         self.delete.enabled = session.label is not None
 
     def _fill_row(self, index: int, label: Label) -> None:
-        name = QtWidgets.QTableWidgetItem(swatch(label.colour), label.name)
+        name = QtWidgets.QTableWidgetItem(swatch(label.colour, hollow=label.background), label.name)
         name.setToolTip(tip(f"{label.name} (value {label.value})"))
         self.table.native.setItem(index, NAME, name)
         for column in MARKS, HERE, ALL, MODELS:
@@ -124,20 +132,23 @@ class LabelsPanel(widgets.Container):
 
     def _refresh_figures(self) -> None:
         session, areas, table = self._session, self._workspace.areas, self.table.native
-        marks = Counter((each.value, each.negative) for each in session.state.examples)
-        here = areas.by_plane.get((session.image.name, session.plane)) if session.image else None
+        counts = Counter((each.value, each.negative) for each in marks(session.state.examples))
+        image, background = session.image if session.flat else None, session.state.background
+        here = areas.by_plane.get((image.name, session.plane)) if image else None
         rough = "" if areas.complete else "~"
         with QtCore.QSignalBlocker(table):
             for index, label in enumerate(self._rows):
-                against = marks[label.value, True]
+                against = counts[label.value, True]
                 cells = {
-                    MARKS: f"{marks[label.value, False]}"
+                    MARKS: f"{counts[label.value, False]}"
                     + (f" \N{MINUS SIGN}{against}" if against else ""),
                 }
                 # While a new result is being measured, the last shares stay.
                 if areas.by_plane or session.result is None:
-                    cells[HERE] = _share(here, label)
-                    cells[ALL] = (share := _share(areas.totals, label)) and rough + share
+                    cells[HERE] = _share(here, label, background)
+                    cells[ALL] = (
+                        share := _share(areas.totals, label, background)
+                    ) and rough + share
                 for column, words in cells.items():
                     table.item(index, column).setText(words)
 
@@ -189,17 +200,22 @@ class LabelsPanel(widgets.Container):
         label = label_of(self._session.state, self._session.value)
         colour = QtWidgets.QColorDialog.getColor(QtGui.QColor(label.colour), self.native)
         if colour.isValid():
-            with self._session.edit() as project:
-                project.edit_label(ensure_label(project, label.value).name, colour=colour.name())
+            self._set(colour=colour.name())
 
-    def _set_overlaps(self, overlaps: bool) -> None:
+    def _set_overlaps(self, on: bool) -> None:
+        self._set(overlaps=on, background=False if on else None)
+
+    def _set_background(self, on: bool) -> None:
+        self._set(background=on, overlaps=False if on else None)
+
+    def _set(self, **choices: Any) -> None:
         with self._session.edit() as project:
-            project.edit_label(ensure_label(project, self._session.value).name, overlaps=overlaps)
+            project.edit_label(ensure_label(project, self._session.value).name, **choices)
 
 
-def _share(areas: Mapping[int, int] | None, label: Label) -> str:
-    whole = sum(areas.values()) if areas else 0
-    if not (areas and whole):
+def _share(areas: Mapping[int, int] | None, label: Label, background: tuple[int, ...]) -> str:
+    whole = sum(area for value, area in (areas or {}).items() if value not in background)
+    if not (areas and whole) or label.background:
         return ""
     share = areas.get(label.value, 0) / whole
     return f"{share:.1%}" if 0 < share < 0.01 else f"{share:.0%}"

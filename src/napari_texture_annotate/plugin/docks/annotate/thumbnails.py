@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from ....project.result import Result
 
 CELL = QtCore.QSize(108, 96)
+LOWEST = 44
+"""On a short screen the thumbnails shrink to this, and leave the labels their room."""
 CAPTION = 15
 SIDE = 104
 THUMBNAIL = "thumbnail"
@@ -56,10 +58,11 @@ class Thumbnails(QtWidgets.QListView):
         self.setWrapping(True)
         self.setResizeMode(self.ResizeMode.Adjust)
         self.setUniformItemSizes(True)
+        self.setGridSize(CELL)
         self.setEditTriggers(self.EditTrigger.NoEditTriggers)
         self.setVerticalScrollMode(self.ScrollMode.ScrollPerPixel)
         self.setFocusPolicy(QtCore.Qt.FocusPolicy.TabFocus)
-        self.setMinimumHeight(CELL.height() + 4)
+        self.setMinimumHeight(LOWEST + 4)
         self.clicked.connect(self._on_click)
         self.activated.connect(self._on_click)
         session.listed.connect(self._on_listed)
@@ -70,6 +73,10 @@ class Thumbnails(QtWidgets.QListView):
 
     def sizeHint(self) -> QtCore.QSize:  # noqa: N802
         return QtCore.QSize(3 * CELL.width() + 20, CELL.height() + 4)
+
+    def resizeEvent(self, event: QtGui.QResizeEvent | None) -> None:  # noqa: N802
+        self.setGridSize(CELL.boundedTo(QtCore.QSize(CELL.width(), self.height() - 4)))
+        super().resizeEvent(event)
 
     def thumbnail(self, name: str) -> Thumbnail | None:
         image = self._session.state.images.get(name)
@@ -214,7 +221,7 @@ class _Painter(QtWidgets.QStyledItemDelegate):
         self._view = view
 
     def sizeHint(self, *_: object) -> QtCore.QSize:  # noqa: N802
-        return CELL
+        return self._view.gridSize()
 
     def paint(
         self,

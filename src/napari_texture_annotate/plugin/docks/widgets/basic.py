@@ -113,9 +113,12 @@ def scrolling(*parts: widgets.Widget) -> widgets.Container:
     return box
 
 
-def swatch(colour: str) -> QtGui.QIcon:
+def swatch(colour: str, *, hollow: bool = False) -> QtGui.QIcon:
     pixmap = QtGui.QPixmap(14, 14)
-    pixmap.fill(QtGui.QColor(colour))
+    pixmap.fill(QtGui.QColor("transparent" if hollow else colour))
+    with QtGui.QPainter(pixmap) as painter:
+        painter.setPen(QtGui.QPen(QtGui.QColor(colour), 4))
+        painter.drawRect(pixmap.rect())
     icon = QtGui.QIcon(pixmap)
     icon.addPixmap(pixmap, QtGui.QIcon.Mode.Selected)
     return icon
