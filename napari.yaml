@@ -36,6 +36,15 @@ contributions:
     - id: napari-texture-annotate.mosaics
       title: Open mosaics of brick, grass and gravel
       python_name: napari_texture_annotate.samples:mosaic_layers
+    - id: napari-texture-annotate.sections
+      title: Open simulated sections in two groups
+      python_name: napari_texture_annotate.samples.jobs:section_layers
+    - id: napari-texture-annotate.nuclei
+      title: Open simulated nuclei in two conditions
+      python_name: napari_texture_annotate.samples.jobs:field_layers
+    - id: napari-texture-annotate.volume
+      title: Open a simulated volume of nuclei
+      python_name: napari_texture_annotate.samples.jobs:stack_layers
 
   # The first is the main dock, which has a button for each of the others.
   widgets:
@@ -94,6 +103,15 @@ contributions:
     - command: napari-texture-annotate.mosaics
       key: mosaics
       display_name: Texture mosaics (4 images)
+    - command: napari-texture-annotate.sections
+      key: sections
+      display_name: Simulated sections (8 images)
+    - command: napari-texture-annotate.nuclei
+      key: nuclei
+      display_name: Simulated nuclei (8 fields)
+    - command: napari-texture-annotate.volume
+      key: volume
+      display_name: Simulated volume of nuclei
 
   menus:
     napari/layers/annotate:

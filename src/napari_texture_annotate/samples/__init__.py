@@ -1,4 +1,4 @@
-"""Small collections to try things on, made from images that scikit-image bundles."""
+"""Small collections to try things on: from images that scikit-image bundles, or simulated."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from skimage import data
 
 if TYPE_CHECKING:
-    from .project.project import Project
+    from ..project.project import Project
 
 TEXTURES = ("brick", "grass", "gravel")
 
@@ -55,7 +55,7 @@ def mosaic(seed: int = 0, side: int = 512) -> tuple[NDArray[np.uint8], NDArray[n
 
 def demo_project() -> Project:
     """Return the tissue fields, with a few dabs of gland, stroma and lumen on the first."""
-    from .project.project import Project
+    from ..project.project import Project
 
     project = Project()
     for name, field in tissue().items():
