@@ -257,7 +257,7 @@ def test_geojson_holds_each_region_exactly_whatever_the_tiling(tmp_path_factory,
         [path] = write_raster(tmp_path_factory.mktemp("out") / "a.geojson", raster_of(values))
     features = json.loads(path.read_text())["features"]
     np.testing.assert_array_equal(painted(features, values.shape), values)
-    assert len(features) == label(values, connectivity=1).max()
+    assert len(features) == label(values).max()
 
 
 def test_geojson_has_qupaths_classes_and_planes(tmp_path):

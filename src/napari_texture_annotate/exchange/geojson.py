@@ -11,6 +11,9 @@ from pathlib import Path
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from skimage import measure
 
 from ..errors import InputError
 from ..parallel import Progress, silent
@@ -21,7 +24,10 @@ from .raster import Raster, RasterTile, plane_position
 
 
 def write_geojson(path: Path, raster: Raster, progress: Progress = silent) -> None:
-    """Write one annotation for each connected region of each plane, holes included."""
+    """Write one annotation for each connected region of each plane, holes included.
+
+    Pixels that touch at a corner are connected, so a slanted line is one annotation.
+    """
     if not raster.legend:
         raise InputError("GeoJSON holds labels with values up to 65,535: use OME-TIFF or OME-Zarr.")
     properties = label_properties(raster.legend)
@@ -75,26 +81,37 @@ def feature(shape: shapely.Geometry, properties: dict, position: dict[str, int])
     return json.dumps(whole, separators=(",", ":"))
 
 
-def _regions(tiles: Iterable[RasterTile]) -> Iterator[tuple[int, shapely.Polygon]]:
+def _regions(tiles: Iterable[RasterTile]) -> Iterator[tuple[int, shapely.Geometry]]:
     """Trace the tiles of one plane, and join the regions that their borders cut."""
     cut = defaultdict(list)
     for tile in tiles:
         rows, columns = tile.window
         border = (columns.start, rows.start, columns.stop, rows.stop)
-        for value, polygon in trace(tile.values, (columns.start, rows.start)):
-            if np.equal(polygon.bounds, border).any():
-                cut[value].append(polygon)
+        numbers, count = measure.label(tile.values, return_num=True)
+        values, faces = np.zeros(count + 1, int), defaultdict(list)
+        values[numbers] = tile.values
+        for number, polygon in trace(numbers, (columns.start, rows.start)):
+            faces[number].append(polygon)
+        for number, polygons in faces.items():
+            value, region = int(values[number]), shapely.multipolygons(polygons)
+            if np.equal(region.bounds, border).any():
+                cut[value].append(region)
             else:
-                yield value, polygon
+                yield value, region
     for value, pieces in cut.items():
-        for polygon in shapely.get_parts(shapely.union_all(pieces)):
-            yield value, polygon
+        pairs = shapely.STRtree(pieces).query(pieces, "intersects")
+        touching = coo_array((np.ones(pairs.shape[1]), pairs), (len(pieces), len(pieces)))
+        joined = defaultdict(list)
+        for number, piece in zip(connected_components(touching)[1], pieces, strict=True):
+            joined[number].append(piece)
+        for group in joined.values():
+            yield value, shapely.union_all(group)
 
 
 def trace(
     labels: NDArray, corner: tuple[int, int] = (0, 0)
 ) -> Iterator[tuple[int, shapely.Polygon]]:
-    """Outline each connected region of a 2D array whose first pixel starts at `corner` (x, y)."""
+    """Outline each piece of a 2D array, joined by sides, whose pixels start at `corner` (x, y)."""
     padded = np.pad(labels, 1)
     # For each pixel corner: whether an edge between different values leaves it in that direction.
     right, down = padded[:-1, 1:] != padded[1:, 1:], padded[1:, :-1] != padded[1:, 1:]
