@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+from painted import GRASS, ROAD, SKY, bands, painted
 from textures import SIDE, labels_of, strip, taught
 
 from napari_texture_annotate import InputError, Model, Project
-
-GRASS = 2
+from napari_texture_annotate.exchange import score
+from napari_texture_annotate.exchange.tables import UNLABELLED
 
 
 @pytest.fixture
@@ -59,3 +60,44 @@ def test_finishing_keeps_the_background_apart_from_the_unlabelled(project):
 def test_a_label_cannot_both_overlap_and_be_background(project):
     with pytest.raises(InputError, match="both overlap others and be background"):
         project.edit_label("grass", overlaps=True)
+
+
+@pytest.fixture
+def slides():
+    """Sky is the background. Grass is 3/4 of the rest in "small", and 1/2 in "large"."""
+    small = bands((SKY, 80), (GRASS, 15), (0, 5))
+    project = painted({"small": small, "large": bands((GRASS, 50), (ROAD, 50))})
+    project.edit_label("sky", background=True)
+    return project
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [
+        ("grass = 75%", ["small"]),
+        ("grass > 40%", ["small", "large"]),
+        ("unlabelled = 25%", ["small"]),
+        ("sky = 80%", ["small"]),
+        ("grass in top", ["large"]),
+    ],
+)
+def test_shares_in_queries_leave_the_background_out(slides, query, found):
+    assert slides.propagate().find(query) == found
+
+
+def test_no_category_is_told_by_its_background():
+    tissue = (GRASS, 10), (ROAD, 10)
+    project = painted({"a": bands((SKY, 80), *tissue), "b": bands(*tissue * 5)})
+    project.add_category("first", "a")
+    project.add_category("second", "b")
+    assert "sky" in project.propagate().rules()["first"]
+    project.edit_label("sky", background=True)
+    assert project.propagate().rules()["first"] == ""
+
+
+def test_zero_in_the_truth_is_scored_as_the_background(slides):
+    truth = {"small": bands((0, 70), (GRASS, 30))}
+    confusion = score(slides.propagate(), truth, background=True).confusion
+    assert confusion.loc["sky", "sky"] == confusion.loc["sky"].sum() == 7000
+    assert confusion.loc["grass", ["sky", "grass", UNLABELLED]].tolist() == [1000, 1500, 500]
+    assert score(slides.propagate(), truth).confusion.loc["sky"].sum() == 0

@@ -109,7 +109,8 @@ def score(
         file by image name. A true label is matched by its name if the file gives one, or else by
         value or colour.
     background
-        Whether 0 in the truth means "no label". By default it means "unknown", and is not scored.
+        Whether 0 in the truth means the project's background or, if it has none, "no label". By
+        default it means "unknown" and is not scored, unless the file's legend names it.
     objects
         True or the name of a class if the truth has a number or a shape for each object, and the
         result's objects are to be scored. That is the default for a project without labels.
@@ -136,13 +137,16 @@ def score(
     counts: Counts = sum(parts, Counter())
     if not counts:
         raise InputError("The truth labels no valid pixel of the images.")
-    true = _names({tag for tag, _ in counts if tag}, state.labels)
+    true: dict[LabelRef | None, str] = {**_names({tag for tag, _ in counts if tag}, state.labels)}
     found = {label.value: label.name for label in state.labels.values()} | {0: UNLABELLED}
+    true[None] = found[next(iter(state.background), 0)]
     foreign = sorted(set(true.values()) - set(found.values()))
     names = pd.Index([*state.labels, *foreign, UNLABELLED]).unique()
     confusion = pd.DataFrame(0, names.rename("truth"), names)
     for (tag, value), pixels in counts.items():
-        confusion.loc[true[tag] if tag else UNLABELLED, found[value]] += pixels
+        # The truth's 0 does not say which background it is, so each is right.
+        row = found[value] if tag is None and value in state.background else true[tag]
+        confusion.loc[row, found[value]] += pixels
     marked = {each.image for each in state.examples} | {name for name, _ in state.finished}
     taught = tuple(name for name in sources if name in marked)
     return Scores(
@@ -151,7 +155,7 @@ def score(
 
 
 def _count(result: Result, name: str, sources: list[Any], background: bool) -> Counts:
-    labels, valid = result.labels(name), result.valid(name)
+    labels, valid = result.labels(name, background=True), result.valid(name)
     counts: Counts = Counter()
     planes: set[int] = set()
     for source in sources:
@@ -200,8 +204,9 @@ def _uncovered(found: Iterable[Annotation]) -> Iterator[Annotation]:
 
 def _names(tags: set[LabelRef], labels: Mapping[str, Label]) -> dict[LabelRef, str]:
     """Name each true label as the project does, if it has that label."""
-    if len(tags) == len(labels) == 1 and not next(iter(tags)).name:
-        return dict(zip(tags, labels, strict=True))  # A plain mask, whatever its value.
+    foreground = [name for name, label in labels.items() if not label.background]
+    if len(tags) == len(foreground) == 1 and not next(iter(tags)).name:
+        return dict(zip(tags, foreground, strict=True))  # A plain mask, whatever its value.
     known = {tag: label.name for tag in tags if (label := known_label(labels, tag))}
     foreign = {t: t.name or t.colour or f"value {t.value}" for t in tags if t not in known}
     if foreign and not known:

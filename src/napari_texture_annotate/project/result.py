@@ -252,7 +252,9 @@ class Result:
             if self._image_search is None:
                 state = self.state
                 values = {name: label.value for name, label in state.labels.items()}
-                table = Measurements(state.images, values, self._labelling, self.objects)
+                table = Measurements(
+                    state.images, values, self._labelling, self.objects, state.background
+                )
                 self._image_search = ImageSearch(table, state.categories, state.rules)
             return self._image_search
 

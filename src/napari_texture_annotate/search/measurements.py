@@ -63,9 +63,10 @@ class Measurements:
         labels: Mapping[str, int],
         labelling: PixelLabels,
         objects: ObjectCounts,
+        background: Collection[int] = (),
     ) -> None:
         self._images, self._labelling, self._objects = images, labelling, objects
-        self.labels, self.kinds = labels, objects.kinds
+        self.labels, self.kinds, self.background = labels, objects.kinds, background
         self.names = np.array(list(images), object)
         self.rows = {name: row for row, name in enumerate(images)}
         self.unreadable: dict[str, str] = {}
@@ -132,14 +133,19 @@ class Measurements:
         return rows[~np.isin(rows, [self.rows[name] for name in list(self.unreadable)])]
 
     def share(self, values: Collection[int], place: str | None = None) -> NDArray:
-        """Return the part that label values have of the valid pixels: of all, or of a place's."""
+        """Return the part that label values have of an image, or of a place in it.
+
+        That is of the valid pixels less the background, unless the background itself is asked for.
+        """
 
         def pixels(layer: int) -> NDArray:
             if place is None:
                 return self._pixels[layer]
             return self._ninths[layer][PLACES[place]].sum(axis=(0, 1))
 
-        return sum(pixels(self._layer(value)) for value in values) / np.maximum(pixels(-1), 1)
+        left_out = () if set(values) & set(self.background) else self.background
+        own, aside = (sum(pixels(self._layer(n)) for n in some) for some in (values, left_out))
+        return own / np.maximum(pixels(-1) - aside, 1)
 
     def middle(self, value: int, axis: int) -> NDArray:
         """Return where a label value lies on average, from 0 to 1: down (axis 0) or across (1)."""

@@ -62,7 +62,12 @@ class RuleLearner:
     def __init__(self, table: Measurements, vocabulary: Vocabulary) -> None:
         self._table, self._vocabulary = table, vocabulary
         names, labels = vocabulary.names, vocabulary.labels
-        self._labels = {spelled(name, names): value for name, value in labels.items() if value}
+        # How much glass was in view says nothing of the specimen.
+        self._labels = {
+            spelled(name, names): value
+            for name, value in labels.items()
+            if value and value not in table.background
+        }
         self._kinds = {
             f"count({quoted(kind)})" if kind in labels else spelled(kind, names): kind
             for kind in vocabulary.kinds
