@@ -24,8 +24,9 @@ from ..objects.apprentice import Apprentice
 from ..objects.detection import Detection
 from ..objects.hierarchy import ObjectClass, Part, SceneClass
 from ..objects.lessons import Specimen
+from ..objects.proposing.prompt import Proposal
 from ..parallel import Progress, silent
-from . import annotating, categorising, collection, correcting, teaching
+from . import annotating, categorising, collection, correcting, proposing, teaching
 from .finding import ObjectFinder
 from .history import History
 from .saving import ProjectFile
@@ -120,6 +121,16 @@ class Project:
     def step(self) -> AbstractContextManager[None]:
         """Make the edits inside one undo step. If one of them fails, none is kept."""
         return self._history.step()
+
+    def draft(self, state: State | None = None) -> Self:
+        """Return a copy with no file, which shares what is learned. Another thread may edit it."""
+        draft = self.of_state(state or self.state)
+        draft._engine = self._engine
+        return draft
+
+    def adopt(self, draft: Project) -> None:
+        """Take over the state of a `draft`, as one undo step. Edits made here since are lost."""
+        self._history.advance(draft.state)
 
     # Images
 
@@ -463,6 +474,39 @@ class Project:
         self._history.advance(
             correcting.add_objects(self.state, image, kind, mask, plane, origin, step)
         )
+
+    def propose_outline(
+        self,
+        image: str,
+        inside: ArrayLike | None = None,
+        *,
+        outside: ArrayLike | None = None,
+        loop: ArrayLike | None = None,
+        kind: str | None = None,
+        plane: int | None = None,
+        outliner: proposing.Outliner = "edges",
+        weights: str | PathLike | None = None,
+        progress: Progress = silent,
+    ) -> Proposal:
+        """Return the outline of the object at a click, or in a rough loop. Nothing is changed.
+
+        Parameters
+        ----------
+        inside, outside
+            A point (y, x), or several, that the object holds, and that it does not.
+        loop
+            The points (y, x) of a loose line around the object.
+        kind
+            A class whose examples tell how large the object is likely to be.
+        outliner
+            "edges" follows the image's edges. "sam" asks SAM 2.1, and needs the `deep` extra.
+        weights
+            A folder that holds SAM's weights; None asks the model hub.
+        """
+        prompt = proposing.prompt_for(
+            self.state, image, inside, outside=outside, loop=loop, kind=kind, plane=plane
+        )
+        return proposing.propose(prompt, outliner, weights, progress)
 
     def set_class(self, detection: Detection, kind: str) -> None:
         """Make a detection an example of the class `kind`, in place of its own."""
