@@ -56,6 +56,8 @@ class MarkSample:
         (cells, axes): a marked pixel in each.
     marks, ranks
         For each cell: a number for its mark, and its place among that mark's, the fullest first.
+    sizes
+        For each cell: the pixels of its whole mark.
     voting
         Whether the cell is one of the few that its mark gives to the vote.
     """
@@ -68,6 +70,7 @@ class MarkSample:
     places: NDArray[np.int64]
     marks: NDArray[np.int64]
     ranks: NDArray[np.int64]
+    sizes: NDArray[np.int64]
     voting: NDArray[np.bool_]
 
 
@@ -117,6 +120,7 @@ def sample_marks(
         places=places[firsts],
         marks=owners[firsts].astype(np.int64),
         ranks=ranks,
+        sizes=areas[owners[firsts]].astype(np.int64),
         voting=ranks < votes[owners[firsts]],
     )
 

@@ -35,6 +35,8 @@ class Memory:
         The features of example pixels, how many each stands for, and their signs.
     surroundings
         A sample of the images that the examples lay on, on which distances can be fitted.
+    min_size
+        The smallest region that its marks asked for, in working pixels.
     """
 
     revisions: Mapping[str, int]
@@ -47,6 +49,7 @@ class Memory:
     areas: Floats
     negative_pixels: NDArray
     surroundings: Sample
+    min_size: int = 0
 
     @property
     def scales(self) -> tuple:

@@ -270,6 +270,7 @@ def _with_stand_ins(society: Society, examples: TrainingSet) -> TrainingSet:
         ranks=np.zeros(count, np.int64),
         voting=np.arange(count) < STAND_INS * len(voters.marks),
         numbers=numbers,
+        sizes=np.zeros(count, np.int64),
     )
     areas = np.full(count, pixels.areas.sum() / count, np.float32)
     own = ExamplePixels(*common, society.reference_pixels[novel], areas, numbers)

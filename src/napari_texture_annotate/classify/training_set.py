@@ -65,6 +65,7 @@ class ExampleCells(_Table):
     voting: NDArray[np.bool_]
     numbers: NDArray[np.int64]
     """Each one's row when the training set was gathered, by which pixels refer to it."""
+    sizes: NDArray[np.int64]
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,7 +187,14 @@ def _drawn(
     heads = numbers - marks.ranks
     return (
         ExampleCells(
-            *common(of_cells), points, marks.places, heads, marks.ranks, marks.voting, numbers
+            *common(of_cells),
+            points,
+            marks.places,
+            heads,
+            marks.ranks,
+            marks.voting,
+            numbers,
+            marks.sizes,
         ),
         ExamplePixels(*common(blocks), marks.pixels, marks.areas, marks.cell_of + first * placed),
     )
@@ -210,6 +218,7 @@ def _recalled(
             ranks_in(marks),
             np.ones(count, bool),
             first + np.arange(count),
+            np.zeros(count, np.int64),
         ),
         ExamplePixels(
             *common(memory.negative_pixels, scattered),

@@ -29,6 +29,7 @@ from ..features.store import FeatureStore, Recipe
 from ..images.identity import digest
 from ..parallel import Progress, serial_blas, silent, stream
 from . import compiling
+from .cleaning import taught_sizes
 from .labelling import Labelling
 from .learned import Clustered, Learned
 from .model import Model
@@ -110,6 +111,9 @@ class Engine:
     def result(self, state: State, progress: Progress) -> Result:
         if (last := self._result) and last.state is state:
             return last
+        if last and state.teaches_as(last.state):
+            result = self._result = last.restated(state)
+            return result
         layout = self._lay_out(state, working_scale(state))
         settled = self._settled = settle(state.examples, state.labels, self._settled)
         learned = None
@@ -121,7 +125,8 @@ class Engine:
             society = classifier and classifier.society
             return society or self._fit(state, layout.survey, progress)[0], layout.survey
 
-        labelling = Labelling(state, layout.resolution, self._store, classifier, settled)
+        taught = taught_sizes(learned.examples, state.memories) if learned else {}
+        labelling = Labelling(state, layout.resolution, self._store, classifier, settled, taught)
         result = Result(labelling, Model.freeze, learned, survey if state.images else None)
         self._result = result
         return result

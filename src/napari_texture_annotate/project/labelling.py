@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, reduce
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property, partial, reduce
 from itertools import product
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -20,6 +21,7 @@ from ..features.store import FeatureStore
 from ..features.windows import by_tile, runs_of
 from ..images.pixel_set import PixelSet, Window
 from ..parallel import Progress, parallel_map, serial_blas, stream
+from .cleaning import Cleaner, Predictions
 from .overlaps import Settled, settle
 from .state import Example, Label, State
 
@@ -36,7 +38,9 @@ class Labelling:
         store: FeatureStore,
         classifier: Classifier | None,
         settled: Settled | None = None,
+        taught: Mapping[int, int] | None = None,
     ) -> None:
+        """`taught` has the `taught_sizes`, without which no speck is removed by default."""
         self.state, self.resolution, self.store = state, resolution, store
         self.classifier = classifier
         self.settled = settle(state.examples, state.labels, settled)
@@ -44,12 +48,17 @@ class Labelling:
         self.dtype = np.min_scalar_type(
             max((each.value for each in state.labels.values()), default=0)
         )
+        self.taught = taught or {}
+        self.cleaner = Cleaner.of(state, resolution.downsample, self.taught)
+        self._predictions = Predictions(self.dtype)
         self._areas: dict[tuple[str, int], dict[int, int]] = {}
 
     def restated(self, state: State) -> Labelling:
         """Return the labelling of a state that teaches the same, with this one's predictions."""
-        other = Labelling(state, self.resolution, self.store, self.classifier, self.settled)
-        other.predictor = self.predictor
+        other = Labelling(
+            state, self.resolution, self.store, self.classifier, self.settled, self.taught
+        )
+        other.predictor, other._predictions = self.predictor, self._predictions
         return other
 
     def plane(self, name: str, index: int = 0) -> Plane:
@@ -67,7 +76,7 @@ class Labelling:
         if (finished := self.finished(plane)) is not None:
             out = finished.take(ys, axis=0).take(xs, axis=1).astype(self.dtype, copy=False)
         else:
-            out = self._learned(plane, ys, xs, self.dtype, lambda p, *grid: p.labels(*grid))
+            out = self._learned(plane, ys, xs, self.dtype, self._cleaned)
             for value, negative, mask in self._marked(self._shown(plane), ys, xs):
                 np.copyto(
                     out, 0 if negative else value, where=mask & (out == value) if negative else mask
@@ -80,7 +89,7 @@ class Labelling:
         out = np.zeros((len(ys), len(xs)), bool)
         if self.classifier and (value := label.value) in self.classifier.values:
             out = self._learned(
-                plane, ys, xs, bool, lambda p, *at: p.among_rivals(value, *at) == value
+                plane, ys, xs, bool, lambda *at: self._cleaned(*at, value=value) == value
             )
         rivals = {o.value for o in self.state.labels.values() if not (o.overlaps or label.overlaps)}
         own = np.zeros_like(out)
@@ -96,9 +105,11 @@ class Labelling:
         labelled = self.labels(plane, ys, xs) > 0
         if self.finished(plane) is not None:
             return labelled.astype(np.float32)
-        out = self._learned(
-            plane, ys, xs, np.float32, lambda p, *at: p.confidence(p.labels(*at), *at)
-        )
+
+        def ask(predictor: Predictor, *mesh: Any) -> NDArray:
+            return predictor.confidence(self._cleaned(predictor, *mesh), *mesh)
+
+        out = self._learned(plane, ys, xs, np.float32, ask)
         for _, negative, mask in self._marked(self.examples(plane), ys, xs):
             if not negative:
                 out[mask] = 1
@@ -129,12 +140,8 @@ class Labelling:
             contest, tile = predictor.classifier.contest_of(value), plane.tile_at(ys[0], xs[0])
             odds = predictor.log_odds(contest, tile, ys, xs)
             out = np.zeros((len(ys), len(xs)), record)
-            covered = predictor.classifier.covers and len(rivals) > 1  # Covers exclude none.
-            given = (
-                predictor.labels(plane, ys, xs)
-                if covered
-                else predictor.among_rivals(value, plane, ys, xs)
-            )
+            shared = predictor.classifier.covers and len(rivals) > 1  # Covers exclude no rival.
+            given = self._cleaned(predictor, plane, ys, xs, None if shared else value)
             out["odds"] = np.moveaxis(_led_by(given, odds, rivals), 0, -1)
             return out
 
@@ -226,6 +233,17 @@ class Labelling:
         out = np.zeros((len(ys), len(xs)), dtype)
         out[part] = found
         return out
+
+    def _cleaned(
+        self, predictor: Predictor, plane: Plane, ys: NDArray, xs: NDArray, value: int | None = None
+    ) -> NDArray:
+        """Return, without specks, the strongest of all labels, or of one `value` and its rivals."""
+        if len(predictor.classifier.contests) == 1 and not predictor.classifier.covers:
+            value = None  # All are rivals, so one prediction serves.
+        source = predictor.labels if value is None else partial(predictor.among_rivals, value)
+        if not self.cleaner or plane.image.sound:
+            return source(plane, ys, xs)
+        return self.cleaner.clean(partial(self._predictions.box, value, source), plane, ys, xs)
 
     def _marked(
         self, examples: Iterable[Example], ys: NDArray, xs: NDArray

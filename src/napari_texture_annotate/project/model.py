@@ -46,6 +46,8 @@ class Model:
     objects: Apprentice
     rules: Mapping[str, str]
     """By category: the query that defines it."""
+    taught_sizes: Mapping[int, int]
+    """By label value, and for 0: the smallest region that the marks ask for, in working pixels."""
 
     @classmethod
     def freeze(
@@ -59,7 +61,10 @@ class Model:
         # Images without a pixel size were taken to have the working one.
         size = description.pixel_size or labelling.resolution.pixel_size
         memories = {
-            name: learned.memory(label.value, labelling.resolution)
+            name: replace(
+                learned.memory(label.value, labelling.resolution),
+                min_size=labelling.taught[label.value],
+            )
             for name, label in state.labels.items()
             if learned and label.value in learned.classifier.values
         }
@@ -75,6 +80,7 @@ class Model:
             memories,
             apprentice,
             rules,
+            labelling.taught,
         )
 
     @classmethod
@@ -98,7 +104,9 @@ class Model:
             rules=self.rules,
             objects=Lessons.given(self.objects),
         )
-        labelling = Labelling(state, self.resolution, FeatureStore(), self.classifier)
+        labelling = Labelling(
+            state, self.resolution, FeatureStore(), self.classifier, taught=self.taught_sizes
+        )
         return Result(labelling, freeze=lambda *_: self)
 
     def labels(self, source: Any, *, background: bool = False, **reading: Any) -> PlaneArray:

@@ -88,6 +88,15 @@ class Result:
         """The resolution that was worked at. Its `sentence` says that in words."""
         return self._labelling.resolution
 
+    @property
+    def min_sizes(self) -> dict[str, int]:
+        """By label: the fewest pixels, or voxels, that a speck needs to stay. See `min_size`."""
+        state, labelling = self.state, self._labelling
+        if (chosen := state.settings.min_size) is not None:
+            return dict.fromkeys(state.labels, chosen)
+        sizes = labelling.cleaner.min_sizes * labelling.resolution.downsample**2
+        return {name: round(sizes[label.value]) for name, label in state.labels.items()}
+
     def labels(self, name: str, *, background: bool = False) -> PlaneArray:
         """Return the value of the strongest label at each pixel, and 0 for none or background.
 

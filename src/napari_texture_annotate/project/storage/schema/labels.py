@@ -7,12 +7,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ....features.settings import Settings, Spread
+from ....features.settings import MIN_SIZES, Settings, Spread
 from ...annotating import MAX_LABEL_VALUE, MAX_LABELS
 from ...state import Label
 from ..records import Name, PixelSize, Record, require, require_distinct
 
 LabelValue = Annotated[int, Field(ge=1, le=MAX_LABEL_VALUE)]
+MinSize = Annotated[int, Field(ge=0, le=MIN_SIZES[-1])]
 
 
 class SettingsRecord(Record):
@@ -24,7 +25,7 @@ class SettingsRecord(Record):
     downsample: float | None
     pixel_size: PixelSize | None
     weights: str | None
-    min_size: int | None = None
+    min_size: MinSize | None = None
 
 
 class LabelRecord(Record):

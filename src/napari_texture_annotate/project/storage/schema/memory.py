@@ -69,6 +69,7 @@ class MemoryRecord(Record):
     areas: Singles
     negative_pixels: Booleans
     surroundings: SampleRecord
+    min_size: int = Field(default=0, ge=0)
 
     @property
     def channels(self) -> int:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
+from pydantic import Field
+
 from ..records import Name, Record, by_name, require, require_among
 from .classifier import ClassifierRecord
 from .detectors import ApprenticeRecord
 from .images import DescriptionRecord
-from .labels import LabelRecord, SettingsRecord, check_labels
+from .labels import LabelRecord, MinSize, SettingsRecord, check_labels
 from .memory import MemoryRecord, ResolutionRecord
 
 
@@ -28,6 +30,7 @@ class ModelRecord(Record):
     memories: dict[str, MemoryRecord]
     objects: ApprenticeRecord
     rules: dict[Name, str]
+    taught_sizes: dict[int, MinSize] = Field(default_factory=dict)
 
     @classmethod
     def fields_of(cls, value: Any) -> dict[str, Any]:
@@ -38,9 +41,11 @@ class ModelRecord(Record):
 
     def check(self) -> None:
         check_labels(self.labels)
+        values = {label.value for label in self.labels}
         require(self.classifier or self.objects.detectors, "has learned nothing")
         require(self.classifier or not self.memories, "is missing", "classifier")
         require_among(self.memories, by_name(self.labels), "label", "memories")
+        require_among(self.taught_sizes, {0, *values}, "label", "taught_sizes")
         painted = (each.label for each in self.objects.derived.values() if each.label)
         require_among(painted, by_name(self.labels), "label", "objects", "derived")
         if self.objects.referee:
@@ -48,7 +53,6 @@ class ModelRecord(Record):
         channels = {each.channels for each in self.objects.detectors.values()}
         channels |= {memory.channels for memory in self.memories.values()}
         if self.classifier:
-            values = {label.value for label in self.labels}
             require_among(self.classifier.values, values, "label", "classifier", "values")
             channels.add(self.classifier.channels)
         require(channels == {self.input.channels}, "is not what was learned", "input", "channels")
