@@ -101,8 +101,6 @@ def test_what_is_no_mask_is_refused_with_what_to_do(project, tmp_path):
         exchange.import_objects(project, {"a": MASKS, "b": MASKS / 7})
     with pytest.raises(InputError, match="needs labels of shape"):
         exchange.import_objects(project, {"a": MASKS[1:]})
-    with pytest.raises(InputError, match="too many to teach"):
-        exchange.import_objects(project, {"a": np.arange(MASKS.size).reshape(MASKS.shape)})
     assert not project.object_classes
 
 
@@ -113,6 +111,13 @@ def test_imported_objects_are_one_step_and_are_found_elsewhere(project):
     assert exchange.score(result, {"b": MASKS[::-1]}).f1 > 0.5
     project.undo()
     assert not project.object_classes
+
+
+def test_thousands_are_imported_and_importing_them_again_replaces_them(project):
+    every_pixel = np.arange(MASKS.size).reshape(MASKS.shape)
+    for _ in range(2):
+        exchange.import_objects(project, {"a": every_pixel})
+        assert len(project.specimens) == MASKS.size - 1
 
 
 def test_a_match_needs_over_half_the_union_and_the_count_has_its_own_error(project, tmp_path):

@@ -1,5 +1,7 @@
 """Classes that compete, and the edits that finish a count."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from cells import disc
@@ -7,6 +9,8 @@ from scipy import ndimage
 from skimage import data, filters
 
 from napari_texture_annotate import InputError, Model, Project
+from napari_texture_annotate.images.pixel_set import PixelSet
+from napari_texture_annotate.objects.lessons import Specimen
 
 SHAPE = (120, 240)
 CENTRES = [(y, x) for y in (30, 90) for x in (30, 90, 150, 210)]
@@ -74,6 +78,40 @@ def test_a_click_on_each_class_sorts_the_rest_also_in_a_model(project, tmp_path)
         project.remove_object("dim")
     project.remove_object("bright")
     assert [each.taught for each in project.detect("a", "dim")] == [True] * 2 + [False] * 6
+
+
+def test_an_object_that_was_corrected_earlier_is_sorted_too(project):
+    project.redraw_object(
+        at(project.detect("a", "nucleus"), (90, 90)), mask=disc((90, 90), 13, SHAPE)
+    )
+    found = project.detect("a", "nucleus")
+    project.finish_objects("a")
+    project.define_object("bright", among="nucleus")
+    project.set_class(at(found, (90, 30)), "bright")
+    assert len(project.detect("a", "bright")) == 1
+    project.set_class(at(found, (30, 30)), "nucleus")
+    assert [each.box[0] > 60 for each in project.detect("a", "bright")] == [True] * 4
+    project.set_class(at(project.detect("a", "bright"), (90, 90)), "nucleus")
+    project.split_object(at(project.detect("a", "nucleus"), (90, 90)), [(60, 90), (120, 90)])
+    assert at(project.detect("a", "nucleus"), (90, 85)).taught
+
+
+def test_ready_made_examples_are_checked_and_added_in_one_step(project):
+    image, square = project.images["a"], np.ones((4, 4), bool)
+    made = [
+        Specimen.of(image, 0, "nucleus", {"nucleus": PixelSet(square, (58, x))}) for x in (0, 9)
+    ]
+    for bad, words in [
+        ({"areas": {"nucleus": PixelSet(square, (9000, 0))}}, "outside"),
+        ({"areas": {"rim": PixelSet(square)}}, "rim"),
+        ({"plane": 1}, "planes"),
+    ]:
+        with pytest.raises(InputError, match=words):
+            project.add_specimens([made[0], replace(made[1], **bad)])
+    project.add_specimens(made)
+    assert len(project.detect("a", "nucleus")) == 10
+    project.undo()
+    assert not project.specimens
 
 
 def test_edits_are_kept_through_saving_and_can_be_undone(project, tmp_path):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ..objects.hierarchy import as_names
 from ..parallel import Progress, parallel_map, silent
-from .objects import finder_of, numbered
+from .objects import finder_of, first_planes, has_solids, numbered_volume
 from .tables import PLANE_COLUMNS, Row, plane_keys
 
 if TYPE_CHECKING:
@@ -17,8 +17,10 @@ if TYPE_CHECKING:
 
     from ..project.finding import ObjectFinder
     from ..project.result import Result
+    from ..project.state import State
 
-COUNT_COLUMNS = (*PLANE_COLUMNS, "class", "count", "taught")
+COUNT_KEYS = (*PLANE_COLUMNS, "time_s")
+COUNT_COLUMNS = (*COUNT_KEYS, "class", "count", "taught")
 GROUP_COLUMNS = ("group", "t", "class", "images", "count", "mean", "std")
 
 
@@ -29,7 +31,7 @@ def count_table(
     *,
     by_group: bool = False,
 ) -> pd.DataFrame:
-    """Return the number of objects of each class in each plane of each image, zeros included.
+    """Return the number of objects of each class in each plane or volume, zeros included.
 
     With `by_group`, return for each group and frame the total, and the mean and the sample
     standard deviation over its images.
@@ -49,16 +51,23 @@ def count_table(
 def count_rows(finder: ObjectFinder, name: str) -> list[Row]:
     """Return the rows of `count_table` for one image."""
     rows = []
-    for plane in range(finder.state.image(name).planes):
-        found = [each for _, each in numbered(finder, name, plane)]
+    for plane in first_planes(finder, name):
+        found = [each for _, each in numbered_volume(finder, name, plane)]
         counts = Counter(each.kind for each in found)
         taught = Counter(each.kind for each in found if each.taught)
-        keys = plane_keys(finder.state, name, plane)
+        keys = count_keys(finder.state, name, plane, solid=has_solids(finder, name))
         rows += [
             keys | {"class": kind, "count": counts[kind], "taught": taught[kind]}
             for kind in finder.kinds
         ]
     return rows
+
+
+def count_keys(state: State, name: str, plane: int, *, solid: bool) -> Row:
+    """Return `COUNT_KEYS`. The count of a volume, whose objects are `solid`, is of no one plane."""
+    keys = plane_keys(state, name, plane)
+    keys["time_s"] = keys["t"] * step if (step := state.image(name).time_step) else None
+    return keys | {"plane": None, "z": None} if solid else keys
 
 
 def image_counts(rows: Iterable[Row]) -> list[Row]:

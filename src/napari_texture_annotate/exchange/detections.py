@@ -1,4 +1,8 @@
-"""Writing objects and their parts as QuPath detections, one each, with their measurements."""
+"""Writing objects and their parts as QuPath detections, one each, with their measurements.
+
+QuPath has no 3D objects, so one of a volume is a detection in each of its planes. They share their
+`object` number, and the widest has the other measurements.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +18,7 @@ from ..objects.detection import Detection
 from ..project.finding import ObjectFinder
 from ..project.state import Label
 from .geojson import feature, label_properties, trace, write_features
-from .objects import class_legend, numbered, part_legend
+from .objects import class_legend, first_planes, numbered_volume, part_legend
 from .raster import plane_position
 from .tables import PLANE_COLUMNS, Row
 
@@ -55,9 +59,14 @@ def _detection_classes(legend: list[Label]) -> list[dict]:
 def _with_rows(
     finder: ObjectFinder, name: str, rows: Iterable[Row]
 ) -> Iterator[tuple[Detection, Row]]:
-    planes = range(finder.state.image(name).planes)
-    found = (each for plane in planes for _, each in numbered(finder, name, plane))
-    return zip(found, rows, strict=True)
+    planes = first_planes(finder, name)
+    found = (each for plane in planes for _, each in numbered_volume(finder, name, plane))
+    for whole, row in zip(found, rows, strict=True):
+        shared: Row = {
+            column: row[column] for column in ("object", "z_first", "z_last") if column in row
+        }
+        for seen in filter(None, map(whole.at, whole.planes)):
+            yield seen, row if seen.plane == whole.plane else shared
 
 
 def _feature(found: Detection, pixels: PixelSet, properties: dict, row: Mapping[str, Any]) -> str:

@@ -7,31 +7,30 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
 from ..images import Image
-from ..images.pixel_set import PixelSet
-from ..objects.detection import Detection
+from ..objects.detection import Detection, Match
 from ..objects.hierarchy import ObjectClass, Part
-from ..objects.lessons import PlaneTag
-from ..objects.pixels import frame, union
+from ..objects.lessons import Specimen
+from ..objects.pixels import union
+from ..objects.voxels import VoxelSet, is_volume, stack_of
 from ..parallel import Progress, parallel_map, silent
 from ..project.project import Project
 from ..project.state import State
-from .counts import GROUP_COLUMNS, group_counts
-from .objects import KEY_COLUMNS
+from .counts import COUNT_KEYS, GROUP_COLUMNS, count_keys, group_counts
+from .objects import KEY_COLUMNS, object_keys
 from .outputs import COUNTS, OBJECTS
 from .reading.instances import Instance, Instances, Sources, instance_sources, read_instances
 from .summaries import GROUP_COUNTS
-from .tables import PLANE_COLUMNS, Row, plane_keys
+from .tables import Row
 
 if TYPE_CHECKING:
     import pandas as pd
 
 UNNAMED = "object"
 """The class of objects that neither their file nor the user gives one."""
-MAX_TAUGHT_AT_ONCE = 5000
 NUCLEUS, CYTOPLASM = "nucleus", "cytoplasm"
 
 
@@ -78,12 +77,15 @@ def read_objects(
     if not state.images:
         raise InputError("Add the images before their objects.")
     paired, unmatched = instance_sources(state.images, sources)
-    usual = kind or (next(iter(classes)) if len(classes := state.objects.classes) == 1 else UNNAMED)
+    classes = state.objects.classes
+    usual = kind or (next(iter(classes)) if len(classes) == 1 else UNNAMED)
 
     def read(name: str) -> Instances:
+        image = state.image(name)
+        solid = state.objects.is_solid(image, usual) if usual in classes else is_volume(image)
         return {
             plane: [each._replace(kind=kind or each.kind or usual) for each in instances]
-            for plane, instances in read_instances(state.image(name), paired[name]).items()
+            for plane, instances in read_instances(image, paired[name], solid=solid).items()
         }
 
     found = parallel_map(read, list(paired), progress, "Reading objects")
@@ -109,29 +111,21 @@ def import_objects(
     found = (
         sources if isinstance(sources, ObjectSet) else read_objects(state, sources, kind, progress)
     )
-    if (count := sum(1 for _ in found)) > MAX_TAUGHT_AT_ONCE:
-        raise InputError(
-            f"{count:,} objects are too many to teach at once; the limit is "
-            f"{MAX_TAUGHT_AT_ONCE:,}. Import the masks of fewer images."
-        )
     with project.step():
         for name in (name for name in found.kinds if name not in state.objects.classes):
             project.define_object(name, found.definition(name).parts)
+        lessons = project.state.objects
+        specimens = []
         for image, plane, each in found:
-            tag = PlaneTag(image, plane, str(each.kind))
-            _teach(project, tag, _areas(project.object_classes[tag.kind], each))
-        for image, planes in found.by_image.items() if complete else ():
-            for plane, name in product(planes, found.kinds):
-                project.mark_complete(image, name, plane=plane)
+            name, source = str(each.kind), state.image(image)
+            areas, chosen = _areas(lessons.classes[name], each), bool(lessons.among(name))
+            whole = Specimen.of(source, plane, name, areas, chosen=chosen)
+            specimens += [whole] if lessons.is_solid(source, name) else whole.sections
+        project.add_specimens(specimens)
+        for (image, planes), name in product(found.by_image.items(), found.kinds * complete):
+            for index in [None] if len(planes) == state.image(image).planes else planes:
+                project.mark_complete(image, name, plane=index)
     return found
-
-
-def _teach(project: Project, tag: PlaneTag, areas: Mapping[str, PixelSet]) -> None:
-    """Add one example, given the pixels of its perceptual areas."""
-    rows, columns = window = frame(areas.values())
-    masks = {area: pixels.within(window) for area, pixels in areas.items()}
-    origin = rows.start, columns.start
-    project.add_object(tag.image, tag.kind, masks, plane=tag.plane, origin=origin, step=rows.step)
 
 
 def measure_objects(
@@ -148,23 +142,27 @@ def measure_objects(
     if twice := [k for k, n in Counter(k for each in sets for k in each.kinds).items() if n > 1]:
         raise InputError(f"Two sets of objects are of the class {twice[0]!r}: name each its own.")
     classes = {kind: each.definition(kind) for each in sets for kind in each.kinds}
-    kinds: dict[tuple[str, int], list[str]] = defaultdict(list)
-    instances: dict[tuple[str, int], list[Instance]] = defaultdict(list)
+    kinds: dict[tuple[str, int], dict[str, None]] = defaultdict(dict)
+    instances: dict[tuple[str, int], list[tuple[int, Instance]]] = defaultdict(list)
+    solid = {name for s in sets for name, _, each in s if isinstance(each.pixels, VoxelSet)}
     for name, each in product(state.images, sets):
         for plane, own in each.by_image.get(name, {}).items():
-            kinds[name, plane] += each.kinds
-            instances[name, plane] += own
+            first = stack_of(state.image(name), plane)[0] if name in solid else plane
+            kinds[name, first] |= dict.fromkeys(each.kinds)
+            instances[name, first] += [(plane, instance) for instance in own]
 
     def rows_of(place: tuple[str, int]) -> tuple[list[Row], list[Row]]:
-        (name, plane), own = place, instances[place]
-        keys, numbers = plane_keys(state, name, plane), [each.number for each in own]
-        found = [
-            _detection(classes[str(each.kind)], each, state.image(name), plane) for each in own
-        ]
-        rows = measure(found, kinds[place], numbers=numbers, region=state.regions.get(name))
-        counts = Counter(each.kind for each in own)
+        name, own = place[0], instances[place]
+        image, numbers = state.image(name), [each.number for _, each in own]
+        found = [_detection(classes[str(each.kind)], each, image, plane) for plane, each in own]
+        rows = measure(found, list(kinds[place]), numbers=numbers, region=state.regions.get(name))
+        counts = Counter(each.kind for each in found)
+        keys = count_keys(state, *place, solid=name in solid)
         return (
-            [keys | {"object": n} | row for n, row in zip(numbers, rows, strict=True)],
+            [
+                object_keys(state, n, d) | row
+                for n, d, row in zip(numbers, found, rows, strict=True)
+            ],
             [keys | {"class": kind, "count": counts[kind]} for kind in kinds[place]],
         )
 
@@ -174,17 +172,19 @@ def measure_objects(
     judged = [c for c in measured if c in ("score", "taught") or c.endswith(":membership")]
     return {
         OBJECTS: pd.DataFrame(objects, columns=[*KEY_COLUMNS, *measured]).drop(columns=judged),
-        COUNTS: pd.DataFrame(counts, columns=[*PLANE_COLUMNS, "class", "count"]),
+        COUNTS: pd.DataFrame(counts, columns=[*COUNT_KEYS, "class", "count"]),
         GROUP_COUNTS: pd.DataFrame(group_counts(counts), columns=GROUP_COLUMNS),
     }
 
 
 def _detection(definition: ObjectClass, instance: Instance, image: Image, plane: int) -> Detection:
-    areas = _areas(definition, instance)
-    return Detection(areas, math.nan, {}, definition=definition, source=image, plane=plane)
+    match = Match(_areas(definition, instance), math.nan, {})
+    if isinstance(match.pixels, VoxelSet):
+        plane = stack_of(image, plane)[match.pixels.widest]
+    return Detection.placed(match, definition, image, plane)
 
 
-def _areas(definition: ObjectClass, instance: Instance) -> dict[str, PixelSet]:
+def _areas(definition: ObjectClass, instance: Instance) -> dict[str, Any]:
     """Divide an object among the perceptual areas of its class."""
     if len(definition.areas) == 1:
         return {definition.areas[0]: instance.pixels}
@@ -198,6 +198,6 @@ def _areas(definition: ObjectClass, instance: Instance) -> dict[str, PixelSet]:
     return {name: pixels for name, pixels in areas.items() if pixels}
 
 
-def _cytoplasm(cell: Instance) -> PixelSet | None:
+def _cytoplasm(cell: Instance) -> Any:
     rest = cell.pixels.without(cell.nucleus) if cell.nucleus else [cell.pixels]
     return union(rest) if rest else None

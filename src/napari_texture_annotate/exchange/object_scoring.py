@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
 from ..errors import InputError
-from ..images.pixel_set import PixelSet
-from ..objects.pixels import shared_area
+from ..images import Image
+from ..objects.pixels import Extent, mostly_in
 from ..objects.sifting import Nearby, on_border
+from ..objects.voxels import VoxelSet, stack_of
 from ..parallel import Progress, parallel_map, silent
 from ..project.finding import ObjectFinder
-from .reading.instances import Instance, Sources, instance_sources, read_instances
+from .reading.instances import Instance, Instances, Sources, instance_sources, read_instances
 from .scores import Scorecard
 from .tables import Row
 
@@ -75,7 +77,10 @@ def score_objects(
         raise InputError("There are no objects to score yet: teach at least one.")
     sources, unmatched = instance_sources(state.images, truth)
     finder.apprentice(progress)
-    true = {name: read_instances(state.image(name), each) for name, each in sources.items()}
+    solid = {
+        n: all(finder.is_solid(n, k) for k in ([kind] if kind else finder.kinds)) for n in sources
+    }
+    true = {n: read_instances(state.image(n), each, solid=solid[n]) for n, each in sources.items()}
     named = {each.kind for planes in true.values() for own in planes.values() for each in own}
     if not named:
         raise InputError("The truth holds no objects.")
@@ -88,10 +93,11 @@ def score_objects(
         rows = []
         for title, kinds in pools.items():
             row: Row = {"image": name, "class": title} | dict.fromkeys(_COUNTS, 0)
-            for plane, instances in true[name].items():
+            for plane, instances, whole in _places(state.image(name), true[name], solid[name]):
                 own = [each for each in instances if not apart or each.kind in kinds]
                 wanted = _findable(finder, name, kinds, own)
-                found = [d.pixels for each in kinds for d in finder.detect(name, each, plane)]
+                seen = (d for k in kinds for d in finder.detect(name, k, plane, whole_volume=whole))
+                found = [each.extent if whole else each.pixels for each in seen]
                 numbers = len(wanted), len(found), _matched(wanted, found)
                 row |= {column: row[column] + n for column, n in zip(_COUNTS, numbers, strict=True)}
             rows.append(row)
@@ -107,20 +113,35 @@ def score_objects(
     )
 
 
+def _places(
+    image: Image, true: Instances, solid: bool
+) -> Iterator[tuple[int, list[Instance], bool]]:
+    """Yield each plane or volume that has truth, with that, and whether it is a volume.
+
+    Truth that is only outlines on some planes is compared with the cross-sections there.
+    """
+    for plane, instances in true.items():
+        stack = stack_of(image, plane)
+        spans = any(isinstance(each.pixels, VoxelSet) for each in true.get(stack[0], ())[:1])
+        empty = solid and not instances and all(true.get(each) == [] for each in stack)
+        if not (spans or empty) or plane == stack[0]:
+            yield plane, instances, spans or empty
+
+
 def _findable(
     finder: ObjectFinder, name: str, kinds: Sequence[str], instances: Sequence[Instance]
-) -> list[PixelSet]:
+) -> list[Any]:
     """Leave out the true objects that the user chose not to count, by region or border."""
     state, sets = finder.state, [each.pixels for each in instances]
-    if region := state.regions.get(name):
-        sets = [each for each in sets if 2 * shared_area(each, region) > each.area]
+    region = state.regions.get(name)
+    sets = [each for each in sets if mostly_in(each, region)]
     lessons = state.objects
     if all(any(lessons.classes[k].exclude_border for k in (n, lessons.root(n))) for n in kinds):
         sets = [each for each in sets if not on_border(each, state.image(name), region)]
     return sets
 
 
-def _matched(true: Sequence[PixelSet], found: Sequence[PixelSet]) -> int:
+def _matched(true: Sequence[Extent], found: Sequence[Extent]) -> int:
     nearby, taken = Nearby(true), set()
     for pixels in found:
         for index, shared in nearby.sharing(pixels).items():

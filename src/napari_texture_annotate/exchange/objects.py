@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import functools
+import threading
 from collections.abc import Callable, Iterable
 from itertools import accumulate, cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from cachetools import LRUCache, cached
 from numpy.typing import DTypeLike, NDArray
 
 from ..images import PlaneArray
 from ..images.pixel_set import PixelSet
 from ..objects.detection import Detection
 from ..objects.hierarchy import MAX_AREAS, as_names
+from ..objects.voxels import stack_of, stacks_of
 from ..parallel import Progress, parallel_map, silent
 from ..project.annotating import PALETTE
+from ..project.candidates import Same
 from ..project.finding import ObjectFinder
 from ..project.state import Label, State
 from .tables import PLANE_COLUMNS, UNLABELLED, Row, plane_keys
@@ -26,16 +30,55 @@ if TYPE_CHECKING:
     from ..project.result import Result
 
 Numbered = list[tuple[int, Detection]]
-KEY_COLUMNS = (*PLANE_COLUMNS, "object")
+KEY_COLUMNS = (*PLANE_COLUMNS, "time_s", "object")
+
+
+def has_solids(finder: ObjectFinder, name: str) -> bool:
+    """Tell whether an image's objects are numbered and counted by volume, and not by plane."""
+    return any(finder.is_solid(name, kind) for kind in finder.kinds)
+
+
+def first_planes(finder: ObjectFinder, name: str) -> list[int]:
+    """Return the first plane of each volume of an image or, if it has none, every plane."""
+    image = finder.state.image(name)
+    solid = has_solids(finder, name)
+    return [stack[0] for stack in stacks_of(image)] if solid else list(range(image.planes))
 
 
 def numbered(finder: ObjectFinder, name: str, plane: int, progress: Progress = silent) -> Numbered:
-    """Return the objects of all classes in a plane, each with its value in `object_labels`.
+    """Return the objects of all classes as a plane shows them, with their `object_labels`."""
+    every = numbered_volume(finder, name, plane, progress)
+    return [(number, seen) for number, each in every if (seen := each.at(plane))]
 
-    Values count from 1 in each plane, as the planes are searched one by one.
+
+def numbered_volume(
+    finder: ObjectFinder, name: str, plane: int, progress: Progress = silent
+) -> Numbered:
+    """Return the same for the whole volume that holds a plane, or for the plane if it is in none.
+
+    Values count from 1 in each.
     """
+    if has_solids(finder, name):
+        return _in_volume(finder, name, stack_of(finder.state.image(name), plane), progress)
     found = (each for kind in finder.kinds for each in finder.detect(name, kind, plane, progress))
     return list(enumerate(found, 1))
+
+
+@cached(LRUCache(4), lambda finder, *args: (Same(finder.state), *args[:2]), threading.Lock())
+def _in_volume(finder: ObjectFinder, name: str, stack: range, progress: Progress) -> Numbered:
+    found = (
+        each
+        for kind in finder.kinds
+        for plane in (stack[:1] if finder.is_solid(name, kind) else stack)
+        for each in finder.detect(name, kind, plane, progress, whole_volume=True)
+    )
+    return list(enumerate(found, 1))
+
+
+def object_keys(state: State, number: int, found: Detection) -> Row:
+    """Return `KEY_COLUMNS`."""
+    keys = plane_keys(state, found.image, found.plane)
+    return keys | {"time_s": keys["t"] * (found.source.time_step or np.nan), "object": number}
 
 
 def object_labels(finder: ObjectFinder, name: str) -> PlaneArray:
@@ -95,7 +138,7 @@ def finder_of(result: Result | ObjectFinder) -> ObjectFinder:
 def object_table(
     result: Result | ObjectFinder, images: Iterable[str] | None = None, progress: Progress = silent
 ) -> pd.DataFrame:
-    """Return a row for each object in each plane of each image, in physical units.
+    """Return a row for each object of each image, in physical units.
 
     `result.objects` gives the same table as `result`, less the column `label`.
     """
@@ -127,7 +170,10 @@ def object_rows(
     planes: Iterable[int] | None = None,
     progress: Progress = silent,
 ) -> list[Row]:
-    """Return the rows of `object_table` for one image. Each has all of `object_columns`."""
+    """Return the rows of `object_table` for one image. Each has all of `object_columns`.
+
+    With `planes`, they are of the objects that `numbered` gives for each.
+    """
     from ..objects.measuring.rows import measure
 
     finder, rows = finder_of(result), []
@@ -136,10 +182,12 @@ def object_rows(
     if state.labels and not isinstance(result, ObjectFinder):
         names = {label.value: label.name for label in state.labels.values()} | {0: UNLABELLED}
         context |= {"labels": result.labels(name), "label_names": names}
-    for plane in range(state.image(name).planes) if planes is None else planes:
-        found, keys = numbered(finder, name, plane, progress), plane_keys(state, name, plane)
-        measured = measure([each for _, each in found], finder.kinds, **context)
-        rows += [blank | keys | {"object": n} | row for n, row in enumerate(measured, 1)]
+    for plane in first_planes(finder, name) if planes is None else planes:
+        every = numbered_volume(finder, name, plane, progress)
+        only = [at for at, (_, each) in enumerate(every) if planes is None or each.at(plane)]
+        measured = measure([each for _, each in every], finder.kinds, only=only, **context)
+        for at, row in zip(only, measured, strict=True):
+            rows.append(blank | object_keys(state, *every[at]) | row)
     return rows
 
 
@@ -157,7 +205,7 @@ def _labels(
 ) -> PlaneArray:
     @functools.lru_cache(4)
     def in_plane(plane: int) -> tuple[list[tuple[int, PixelSet]], NDArray]:
-        found = sorted(numbered(finder, name, plane), key=lambda each: -each[1].pixels.area)
+        found = sorted(numbered(finder, name, plane), key=lambda each: -each[1].extent.area)
         drawn = [(value, pixels) for each in found for value, pixels in pieces(*each) if pixels]
         boxes = [[(axis.start, axis.stop) for axis in pixels.bounds] for _, pixels in drawn]
         return drawn, np.reshape(boxes, (-1, 4)).T

@@ -14,6 +14,7 @@ from .classifiers import Committee, Custom, KernelRidge, Network
 from .depth import Depth
 from .hierarchy import ObjectClass, SceneClass, Segmentation
 from .neighbours import FuzzyNeighbours
+from .precedents import Precedents
 from .referee import Referee
 from .structure import Structure
 
@@ -132,3 +133,5 @@ class Apprentice:
     derived: Mapping[str, ObjectClass] = field(default_factory=dict)
     """The classes that need no detector of their own."""
     referee: Referee | None = None
+    precedents: Mapping[str, Precedents] = field(default_factory=dict)
+    """By class of a painted label: what its edits taught."""

@@ -10,7 +10,7 @@ from itertools import combinations
 from numpy.typing import NDArray
 
 from .detection import Match
-from .lessons import Lessons
+from .lessons import Lessons, Specimen
 from .referee import Areas, Referee
 from .sifting import Nearby, disjoint
 
@@ -22,26 +22,39 @@ NESTED = 0.3
 """Examples of two classes that overlap by more than this show that the one lies in the other."""
 
 
-def contestants(lessons: Lessons) -> list[str]:
-    """Return the classes with examples, less those taught as lying round an object of another."""
+def contestants(lessons: Lessons) -> dict[str, list[Specimen]]:
+    """Return the classes that compete, with the examples that show what each is like.
+
+    A class that was taught as lying round an object of another does not compete.
+    """
     taught = [each for each in lessons.specimens if not each.rejected]
-    shown = {each.kind for each in taught}
-    kinds = [kind for kind in lessons.classes if kind in shown and not lessons.lacking(kind)]
-    if len(kinds) < 2:
-        return []
-    outer = set()
-    by_plane = defaultdict(list)
+    sorted_out = {each for each in taught if each.chosen or lessons.root(each.kind) != each.kind}
+    shown = Counter(map(lessons.root, {each.kind for each in sorted_out}))
+    examples: dict[str, list[Specimen]] = {kind: [] for kind in lessons.classes}
+    # Sorted, so that what is learned does not depend on the order of teaching.
+    for each in sorted(taught, key=lambda s: (s.tag, s.pixels.origin)):
+        if shown[root := lessons.root(each.kind)] < 2:
+            examples[root].append(each)
+        elif each in sorted_out:
+            examples[each.kind].append(each)
+    examples = {kind: own for kind, own in examples.items() if own and not lessons.lacking(kind)}
+    outer = _outer(lessons, taught) if len(set(map(lessons.root, examples))) > 1 else set()
+    return {kind: own for kind, own in examples.items() if kind not in outer}
+
+
+def _outer(lessons: Lessons, taught: Sequence[Specimen]) -> set[str]:
+    outer, together = set(), defaultdict(list)
     for each in taught:
-        by_plane[each.image, each.plane].append(each)
-    for here in by_plane.values():
-        nearby = Nearby(each.pixels for each in here)
+        together[each.image, each.stack or each.plane].append(each)
+    for here in together.values():
+        nearby = Nearby(each.extent for each in here)
         for one in here:
-            for number, shared in nearby.sharing(one.pixels).items():
+            for number, shared in nearby.sharing(one.extent).items():
                 other = here[number]
                 apart = lessons.root(one.kind) != lessons.root(other.kind)
-                if apart and other.pixels.area < one.pixels.area < shared / NESTED:
+                if apart and other.extent.area < one.extent.area < shared / NESTED:
                     outer.add(one.kind)
-    return [kind for kind in kinds if kind not in outer]
+    return outer
 
 
 def settle(
@@ -52,10 +65,11 @@ def settle(
 ) -> list[Match]:
     """Keep one match of each object, under the class that the referee gives it; best first.
 
-    `roots` names, for each class, the one that finds its objects. Taught objects keep their class.
+    `roots` names, for each class, the one that finds its objects. A taught object keeps its
+    class, but a `sortable` one may get one among it.
     """
     order = sorted(matches, key=_rank)
-    nearby, done, settled = Nearby(replace(each.pixels) for each in order), set(), []
+    nearby, done, settled = Nearby(each.pixels for each in order), set(), []
     contested: Counter[tuple[str, str]] = Counter()
     for number, match in enumerate(order):
         if number in done:
@@ -68,10 +82,12 @@ def settle(
                 rivals[roots[other.claimant]] = other
                 done.add(index)
         contested.update(combinations(sorted(rivals), 2))
-        kinds = [kind for kind in referee.examples if roots[kind] in rivals]
-        if len(kinds) > 1 and not match.taught:
+        open_to = [roots[match.claimant]] if match.taught else rivals
+        kinds = [kind for kind in referee.examples if roots[kind] in open_to]
+        if len(kinds) > 1 and (match.sortable or not match.taught):
             kind, reason = referee.decide(traits(match.areas), kinds)
-            match = replace(rivals[roots[kind]], claimant=kind, reason=reason)
+            winner = match if match.taught else rivals[roots[kind]]
+            match = replace(winner, claimant=kind, reason=reason)
         settled.append(match)
     counts = Counter(roots[each.claimant] for each in matches)
     for pair, count in contested.items():

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any, Generic
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,15 +13,16 @@ from numpy.typing import NDArray
 from ..images import Image, PlaneArray
 from ..images.pixel_set import PixelSet
 from .hierarchy import ObjectClass
-from .lessons import PlaneTag
-from .pixels import union
+from .lessons import PlaneTag, Specimen
+from .pixels import Extent, Sectioned, union
+from .voxels import VoxelSet, sections_at, stack_of
 
 
 @dataclass(frozen=True, eq=False)
-class Match:
-    """An object in some plane."""
+class Match(Generic[Extent]):
+    """An object in some plane or volume."""
 
-    areas: Mapping[str, PixelSet]
+    areas: Mapping[str, Extent]
     score: float
     memberships: Mapping[str, float]
     """By part that it has: from 0 to 1, how like the taught ones that part is."""
@@ -31,24 +33,42 @@ class Match:
     """The class that it counts as, which need not be the one that found it."""
     reason: str = ""
     """Why it has its class, if others competed for it."""
+    sortable: bool = False
+    """Whether only its outline was taught, so that a class among its own may still claim it."""
 
     @cached_property
-    def pixels(self) -> PixelSet:
+    def pixels(self) -> Extent:
         return union(self.areas.values())
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Detection(Match):
-    """An object in one plane of an image. Its image-shaped masks are made when asked for."""
+class Detection(Match[PixelSet], Sectioned):
+    """An object in an image. Its image-shaped masks are made when asked for.
+
+    In a volume it has `voxels`, and its `areas` and `pixels` are its cross-section in `plane`.
+    """
 
     definition: ObjectClass
     source: Image
     plane: int
+    solid: Mapping[str, VoxelSet] | None = None
 
     @classmethod
     def placed(cls, match: Match, definition: ObjectClass, source: Image, plane: int) -> Detection:
-        values = (getattr(match, each.name) for each in fields(Match))
-        return cls(*values, definition=definition, source=source, plane=plane)
+        """One in a volume is seen in `plane` if it reaches there, or else where it is widest."""
+        values = {each.name: getattr(match, each.name) for each in fields(Match)}
+        if isinstance(match.pixels, VoxelSet):
+            stack = stack_of(source, plane)
+            if not (areas := sections_at(match.areas, stack.index(plane))):
+                plane = stack[match.pixels.widest]
+                areas = sections_at(match.areas, match.pixels.widest)
+            values |= {"areas": areas, "solid": match.areas}
+        return cls(**values, definition=definition, source=source, plane=plane)
+
+    @classmethod
+    def of_specimen(cls, specimen: Specimen, definition: ObjectClass, source: Image) -> Detection:
+        match = Match(specimen.whole, 1, {}, taught=True, claimant=specimen.kind)
+        return cls.placed(match, definition, source, specimen.plane)
 
     def __repr__(self) -> str:
         return f"Detection({self.kind!r} in {self.image!r}, box={self.box}, score={self.score:.2f})"
@@ -65,15 +85,33 @@ class Detection(Match):
     def tag(self) -> PlaneTag:
         return PlaneTag(self.image, self.plane, self.kind)
 
+    @cached_property
+    def stack(self) -> range | None:
+        """The planes of its volume, if it is in one."""
+        return stack_of(self.source, self.plane) if self.solid else None
+
+    @cached_property
+    def planes(self) -> range:
+        """The planes from its first to its last."""
+        stack = self.stack
+        return stack[self.extent.bounds[0]] if stack else range(self.plane, self.plane + 1)
+
+    def at(self, plane: int) -> Detection | None:
+        """Return the same object as it is seen in another plane, if it reaches there."""
+        if not (self.solid and self.stack and plane in self.planes):
+            return self if plane == self.plane else None
+        areas = sections_at(self.solid, self.stack.index(plane))
+        return replace(self, areas=areas, plane=plane) if areas else None
+
     @property
     def box(self) -> tuple[int, int, int, int]:
-        """(top, left, bottom, right), where bottom and right are just outside."""
-        rows, columns = self.pixels.bounds
+        """(top, left, bottom, right) over all its planes. Bottom and right are just outside."""
+        rows, columns = self.extent.bounds[-2:]
         return rows.start, columns.start, rows.stop, columns.stop
 
     @property
     def mask(self) -> NDArray[np.bool_]:
-        return self._whole(self.pixels)
+        return self._whole(self.extent)
 
     @property
     def parts(self) -> Mapping[str, NDArray[np.bool_]]:
@@ -82,6 +120,10 @@ class Detection(Match):
 
     def part_pixels(self, name: str) -> PixelSet | None:
         return part_pixels(self.definition, self.areas, name)
+
+    def part_extent(self, name: str) -> Any:
+        """Return all of a part, as `extent` does of the object, or None if it is missing."""
+        return part_pixels(self.definition, self.whole, name)
 
     @property
     def why(self) -> str:
@@ -105,10 +147,14 @@ class Detection(Match):
         rule = f" Rule: {', and '.join(self.rule)}." if self.rule else ""
         return f"Matched as {self.kind} with score {self.score:.2f}. Memberships: {parts}.{rule}"
 
-    def _whole(self, pixels: PixelSet | None) -> NDArray[np.bool_]:
+    def _whole(self, extent: Any) -> NDArray[np.bool_]:
+        stack, planes = self.stack, self.planes
+
         def compute(plane: int, rows: slice, columns: slice) -> NDArray:
-            if pixels and plane == self.plane:
-                return pixels.within((rows, columns))
+            if extent and plane in planes:
+                pixels = extent.section(stack.index(plane)) if stack else extent
+                if pixels:
+                    return pixels.within((rows, columns))
             return np.zeros([len(range(a.start, a.stop, a.step)) for a in (rows, columns)], bool)
 
         return np.asarray(PlaneArray(self.source, bool, compute))
@@ -119,9 +165,7 @@ def size_in_memory(matches: list[Match]) -> int:
     return 500 + sum(1000 + 3 * match.pixels.mask.size for match in matches)
 
 
-def part_pixels(
-    definition: ObjectClass, areas: Mapping[str, PixelSet], part: str
-) -> PixelSet | None:
+def part_pixels(definition: ObjectClass, areas: Mapping[str, Extent], part: str) -> Extent | None:
     present = [areas[area] for area in definition.part(part).areas if area in areas]
     return union(present) if present else None
 
@@ -134,7 +178,7 @@ class _PartMasks(Mapping[str, NDArray[np.bool_]]):
     def __getitem__(self, name: str) -> NDArray[np.bool_]:
         if name not in self._names:
             raise KeyError(name)
-        return self._detection._whole(self._detection.part_pixels(name))
+        return self._detection._whole(self._detection.part_extent(name))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)

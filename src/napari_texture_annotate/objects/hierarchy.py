@@ -85,6 +85,8 @@ class ObjectClass:
     """Objects of a smaller or larger area are left out. None: as the examples suggest."""
     exclude_border: bool = False
     """Whether objects that reach the edge of the image, or of its region, are left out."""
+    planar: bool = False
+    """Whether each plane of a volume has its own objects. If not, they have three dimensions."""
 
     def __post_init__(self) -> None:
         _check_names("object class", [self.name])
@@ -128,8 +130,9 @@ class ObjectClass:
                 f"The largest size, {self.max_pixels:g} pixels, is below the smallest, "
                 f"{self.min_pixels:g}."
             )
-        if not isinstance(self.exclude_border, bool):
-            raise InputError(f"`exclude_border` is True or False, not {self.exclude_border!r}.")
+        for name in "exclude_border", "planar":
+            if not isinstance(choice := getattr(self, name), bool):
+                raise InputError(f"`{name}` is True or False, not {choice!r}.")
 
     @property
     def derived(self) -> bool:
@@ -145,7 +148,7 @@ class ObjectClass:
     @property
     def unlimited(self) -> ObjectClass:
         """The class without its limits, which have no say in what is learned."""
-        return replace(self, min_pixels=None, max_pixels=None, exclude_border=False)
+        return replace(self, min_pixels=None, max_pixels=None, exclude_border=False, planar=False)
 
     @property
     def areas(self) -> tuple[str, ...]:

@@ -2,27 +2,73 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 from ..errors import unknown
+from ..images import Image
 from ..images.pixel_set import PixelSet
 from .apprentice import Apprentice
 from .hierarchy import ObjectClass, SceneClass
-from .pixels import union
+from .pixels import Sectioned, union
+from .voxels import VoxelSet, is_volume, sections_at, stack_of
 
 
 @dataclass(frozen=True, eq=False)
-class Specimen:
+class Specimen(Sectioned):
     """One object of the class `kind` or, if `rejected`, something that only looks like one."""
 
     image: str
     plane: int
     kind: str
     areas: Mapping[str, PixelSet]
-    """The pixels of each perceptual area that it has."""
+    """The pixels of each perceptual area that it has in `plane`."""
     rejected: bool = False
+    chosen: bool = False
+    """Whether its class was chosen over those among it. If not, they may still claim it."""
+    solid: Mapping[str, VoxelSet] | None = None
+    stack: range | None = None
+    """The planes of the volume that a `solid` lies in."""
+
+    @classmethod
+    def of(
+        cls, image: Image, plane: int, kind: str, areas: Mapping[str, Any], **flags: bool
+    ) -> Specimen:
+        """Take the areas of an object in a plane, or in the volume that holds that plane."""
+        whole = union(areas.values())
+        if isinstance(whole, PixelSet):
+            return cls(image.name, plane, kind, areas, **flags)  # type: ignore[arg-type]
+        stack, z = stack_of(image, plane), whole.widest
+        return cls(
+            image.name, stack[z], kind, sections_at(areas, z), **flags, solid=areas, stack=stack
+        )
+
+    @cached_property
+    def planes(self) -> range:
+        """The planes from its first to its last."""
+        stack = self.stack
+        return stack[self.extent.bounds[0]] if stack else range(self.plane, self.plane + 1)
+
+    def at(self, plane: int) -> Specimen | None:
+        """Return the same object as it is seen in a plane, if it reaches there."""
+        if plane == self.plane or plane not in self.planes:
+            return self if plane == self.plane else None
+        if plane not in self._seen:
+            areas = sections_at(self.whole, (self.stack or ()).index(plane))
+            self._seen.setdefault(plane, replace(self, plane=plane, areas=areas))
+        return self._seen[plane] if self._seen[plane].areas else None
+
+    @cached_property
+    def sections(self) -> list[Specimen]:
+        """Its cross-sections, each as an example of its own."""
+        seen = filter(None, map(self.at, self.planes))
+        return [replace(each, solid=None, stack=None) if each.solid else each for each in seen]
+
+    @cached_property
+    def _seen(self) -> dict[int, Specimen]:
+        return {}
 
     @cached_property
     def pixels(self) -> PixelSet:
@@ -77,13 +123,50 @@ class Lessons:
         return self.scenes[name]
 
     def on(self, tag: PlaneTag) -> list[Specimen]:
-        """Return the specimens in one plane of a class, with those that share its objects."""
-        return self._by_plane.get(self.pooled(tag), [])
+        """Return the specimens in one plane of a class, with those that share its objects.
+
+        Those of a volume are given as they are seen in that plane.
+        """
+        tag = self.pooled(tag)
+        flat = self._by_plane.get(tag, [])
+        solids = self._solids.get((tag.image, tag.kind), ())
+        sections = [section for each in solids if (section := each.at(tag.plane))]
+        return sorted([*flat, *sections], key=_place) if sections else flat
+
+    def solids_in(self, tag: PlaneTag, stack: range) -> list[Specimen]:
+        """Return the specimens that are whole objects of a volume."""
+        solids = self._solids.get((tag.image, self.root(tag.kind)), ())
+        return [each for each in solids if each.stack == stack]
+
+    def outlines_on(self, tag: PlaneTag, stack: range) -> list[Specimen]:
+        """Return the other specimens in one plane of that volume."""
+        tag = self.pooled(tag)
+        # An image that is read along other axes than it was taught has other volumes.
+        strays = (s for s in self._solids.get((tag.image, tag.kind), ()) if s.stack != stack)
+        return [*self._by_plane.get(tag, ()), *filter(None, (s.at(tag.plane) for s in strays))]
 
     def root(self, kind: str) -> str:
         """Return the class that finds a class's objects: the one that it is among, or itself."""
         definition = self.classes.get(kind)
         return (definition and definition.among) or kind
+
+    def is_solid(self, image: Image, kind: str) -> bool:
+        """Tell whether a class's objects in an image have three dimensions."""
+        return not self.object_class(self.root(kind)).planar and is_volume(image)
+
+    def in_sections(self, kind: str) -> Lessons:
+        """Return a class's lessons with each object of a volume as its cross-sections."""
+        own = [each for each in self.specimens if self.root(each.kind) == kind]
+        if not any(each.solid for each in own):
+            return self
+        definition, whole, partial = self.classes[kind], [], set()
+        needed = {area for area in definition.areas if definition.part_of(area).required}
+        for section in (section for each in own for section in each.sections):
+            if section.rejected or needed <= section.areas.keys():
+                whole.append(section)
+            else:
+                partial.add(self.pooled(section.tag))
+        return replace(self, specimens=tuple(whole), complete=self.complete - partial)
 
     def pooled(self, tag: PlaneTag) -> PlaneTag:
         return PlaneTag(tag.image, tag.plane, self.root(tag.kind))
@@ -110,22 +193,38 @@ class Lessons:
     def redefined(self, new: ObjectClass, renamed: Mapping[str, str]) -> Lessons:
         """Put `new` in the place of its class. Specimens keep the areas that it still has."""
 
+        def kept(areas: Mapping[str, Any]) -> dict[str, Any]:
+            named = {renamed.get(name, name): each for name, each in areas.items()}
+            return {name: named[name] for name in new.areas if name in named}
+
         def carried(specimen: Specimen) -> Specimen:
-            named = {renamed.get(name, name): each for name, each in specimen.areas.items()}
-            areas = {name: named[name] for name in new.areas if name in named}
-            return specimen if areas == specimen.areas else replace(specimen, areas=areas)
+            if (areas := kept(specimen.whole)) == specimen.whole:
+                return specimen
+            if not (areas and specimen.stack):
+                return replace(specimen, areas=areas)
+            z = union(areas.values()).widest
+            plane, section = specimen.stack[z], sections_at(areas, z)
+            return replace(specimen, plane=plane, areas=section, solid=areas)
 
         followers = {k: replace(self.classes[k], parts=new.parts) for k in self.among(new.name)}
         changed = {new.name: new, **followers}
         specimens = [carried(each) if each.kind in changed else each for each in self.specimens]
+        left = [each for each in specimens if each.areas]
+        if new.planar and not new.among:
+            left = [s for each in left for s in (each.sections if each.kind in changed else [each])]
         return replace(
             self,
             classes={**self.classes, **changed},
-            specimens=tuple(each for each in specimens if each.areas),
+            specimens=tuple(left),
             # A plane that loses an example has an untaught object in it again.
-            complete=self.complete
-            - {self.pooled(each.tag) for each in specimens if not each.areas},
+            complete=self.complete - self.tags(each for each in specimens if not each.areas),
         )
+
+    def tags(self, specimens: Iterable[Specimen]) -> set[PlaneTag]:
+        """Return each plane that some specimens reach, with the class that finds their objects."""
+        return {
+            PlaneTag(s.image, plane, self.root(s.kind)) for s in specimens for plane in s.planes
+        }
 
     def renamed(self, old: str, new: str) -> Lessons:
         """Rename an object class or a scene."""
@@ -180,7 +279,18 @@ class Lessons:
     @cached_property
     def _by_plane(self) -> dict[PlaneTag, list[Specimen]]:
         grouped: dict[PlaneTag, list[Specimen]] = {}
-        # Sorted, so that what is learned does not depend on the order of teaching.
-        for each in sorted(self.specimens, key=lambda s: (s.pixels.origin, s.pixels.area)):
+        for each in sorted((s for s in self.specimens if not s.solid), key=_place):
             grouped.setdefault(self.pooled(each.tag), []).append(each)
         return grouped
+
+    @cached_property
+    def _solids(self) -> dict[tuple[str, str], list[Specimen]]:
+        grouped: dict[tuple[str, str], list[Specimen]] = {}
+        for each in sorted((s for s in self.specimens if s.solid), key=_place):
+            grouped.setdefault((each.image, self.root(each.kind)), []).append(each)
+        return grouped
+
+
+def _place(specimen: Specimen) -> tuple:
+    """An order, so that what is learned does not depend on that of teaching."""
+    return specimen.pixels.origin, specimen.pixels.area, specimen.plane

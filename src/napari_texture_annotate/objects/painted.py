@@ -1,26 +1,26 @@
-"""The objects of a painted label, which are told apart by their shape alone."""
+"""The objects of a painted label, in a plane or in a volume."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
-from skimage import segmentation
 
-from ..features.grid import Box, Plane, Tile, grown
+from ..features.grid import Box, Plane, Tile
 from ..images.pixel_set import PixelSet
 from ..parallel import Progress, parallel_map
-from .growing import Grown, objects_of, summits
+from .blocks import PackedMask, solids_of
+from .growing import Grown, objects_of
+from .necks import NECK, RAGGEDNESS, separated
+from .voxels import VoxelSet, voxel_size
 
-NECK = 0.85
-"""A clump is cut where it is at most this share as wide as the narrower of its two sides."""
-RAGGEDNESS = 2.0
-"""Added to all widths, in pixels, so that a step in a thin outline is no neck."""
+__all__ = ["NECK", "RAGGEDNESS", "painted_objects", "painted_solids", "separated", "speck_limit"]
+
 SPECK_SHARE, SPECK_PIXELS = 0.1, (5, 256)
-"""A speck is under this share of the usual area, kept between these counts of working pixels."""
+"""A speck is under this share of the usual area, kept between these counts of working pixels.
+In a volume it is as wide."""
 
 
 def painted_objects(
@@ -32,7 +32,7 @@ def painted_objects(
     """Return the objects of a label, whose `mask` is given on a mesh of image pixels."""
 
     def grow(window: Box) -> Grown:
-        numbers = separated(mask(*plane.to_image(*(np.arange(a.start, a.stop) for a in window))))
+        numbers = separated(mask(*_mesh(plane, window)))
         return Grown(numbers, np.ones(numbers.max()))
 
     def search(tile: Tile) -> list[PixelSet]:
@@ -44,36 +44,55 @@ def painted_objects(
     ]
 
 
-def speck_limit(plane: Plane, objects: list[PixelSet]) -> float:
-    """Return the area, in image pixels, below which one of a plane's objects is a speck."""
-    areas = np.sort([0, *(each.area for each in objects)])
+def painted_solids(
+    planes: Sequence[Plane],
+    mask: Callable[[Plane, NDArray, NDArray], NDArray[np.bool_]],
+    region: PixelSet | None,
+    progress: Progress,
+) -> list[VoxelSet]:
+    """Return the objects of a label in a volume, whose `planes` are in the order of Z."""
+    first = planes[0]
+    window = first.working_window(region.bounds) if region else first.whole
+    packed = PackedMask(
+        (slice(0, len(planes)), *window),
+        lambda z, box: mask(planes[z], *_mesh(first, box)),
+        progress,
+    )
+    sides = np.multiply(voxel_size(first.image), (1, *first.grid.spacing))
+    solids = solids_of(packed, (sides / sides[-1]).tolist(), progress)
+    return [voxels for each in solids if (voxels := _in_image(first, each))]
+
+
+def speck_limit(plane: Plane, objects: Sequence[PixelSet] | Sequence[VoxelSet]) -> float:
+    """Return the count of image pixels or voxels below which one of some objects is a speck."""
+    if not objects:
+        return 0
+    areas = np.sort([each.area for each in objects])
     # The median pixel's object, since specks may well outnumber the rest.
     usual = areas[np.cumsum(areas).searchsorted(areas.sum() / 2)]
-    least, most = np.multiply(SPECK_PIXELS, math.prod(plane.grid.spacing))
-    return float(np.clip(SPECK_SHARE * usual, least, most))
+    limits = np.multiply(SPECK_PIXELS, math.prod(plane.grid.spacing))
+    if isinstance(objects[0], PixelSet):
+        return float(np.clip(SPECK_SHARE * usual, *limits))
+    return float(np.clip(SPECK_SHARE**1.5 * usual, *limits**1.5 / voxel_size(plane.image)[0]))
 
 
-def separated(mask: NDArray[np.bool_]) -> NDArray[np.integer]:
-    """Number the objects of a mask from 1, with their holes filled and clumps cut at the necks."""
-    if mask.all() or not mask.any():
-        return mask.astype(np.int32)
-    pieces = _cut(mask)
-    holes = ndimage.label(ndimage.binary_fill_holes(mask) & ~mask)[0]
-    if not holes.any():
-        return pieces
-    areas, filled = np.bincount(pieces.ravel()), mask.copy()
-    for number, box in enumerate(ndimage.find_objects(holes), 1):
-        box = grown(box, 1, mask.shape)
-        hole = holes[box] == number
-        around = np.unique(pieces[box][ndimage.binary_dilation(hole) & ~hole])
-        # What a ring of several objects encloses is ground, unless it is small beside them.
-        if len(around) <= 2 or 2 * hole.sum() < areas[around].max():
-            filled[box] |= hole
-    return _cut(filled)
+def _mesh(plane: Plane, window: Box) -> tuple[NDArray, NDArray]:
+    return plane.to_image(*(np.arange(axis.start, axis.stop) for axis in window))
 
 
-def _cut(mask: NDArray[np.bool_]) -> NDArray[np.integer]:
-    depth = ndimage.gaussian_filter(ndimage.distance_transform_edt(mask), 1)
-    heights = np.where(mask, np.log(depth + RAGGEDNESS), 0)
-    seeds = summits(heights, -math.log(NECK), 0)
-    return segmentation.watershed(-depth, seeds, mask=mask, connectivity=2)
+def _in_image(plane: Plane, voxels: VoxelSet) -> VoxelSet | None:
+    """Carry working voxels to those of the image that take their label from them."""
+    spacing = plane.grid.spacing
+    if spacing == (1, 1):
+        return voxels
+    step, mask, origin = max(int(min(spacing) / 4), 1), voxels.mask, [voxels.origin[0]]
+    for axis, size in enumerate(plane.image.sizes[0]):
+        own = voxels.bounds[axis + 1]
+        first = int(own.start * spacing[axis]) // step * step
+        last = min(math.ceil(own.stop * spacing[axis]), size)
+        middles = np.arange(first, last - step + 1, step) + step // 2
+        under = plane.to_working(middles, middles)[axis] - own.start
+        padding = [(int(each == axis + 1),) * 2 for each in range(3)]
+        mask = np.pad(mask, padding).take(under + 1, axis + 1, mode="clip")
+        origin.append(first)
+    return VoxelSet.crop(mask, tuple(origin), step)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,14 +16,16 @@ from ..images import Image
 from ..images.pixel_set import PixelSet
 from .classifiers import some
 from .depth import Depth
-from .pixels import union
+from .pixels import steps, union
+from .voxels import VoxelSet, stack_of, voxel_size
 
 SHAPE_TRAITS = ("size", "elongation", "roundness", "share of its first part", "number of pieces")
-NEIGHBOURS, MAX_EXAMPLES = 3, 200
+NEIGHBOURS, MAX_EXAMPLES, MAX_SECTIONS = 3, 200, 7
 LEAST_SPREAD = 0.05
 """Examples that agree more closely than this in a trait are taken to do so by chance."""
 
-Areas = Mapping[str, PixelSet]
+Areas = Mapping[str, Any]
+"""The pixels or the voxels of each perceptual area."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,27 +48,45 @@ class Referee:
         }
         return cls(examples, blank.pixel_size, blank.depth)
 
+    def size(self, image: Image, pixels: PixelSet | VoxelSet) -> float:
+        """Return the log area of an object, or of the middle of a ball of its volume."""
+        zoom = Resolution(self.pixel_size, 1).zoom(image)
+        if isinstance(pixels, PixelSet):
+            return math.log(pixels.area * math.prod(zoom))
+        volume = pixels.area * math.prod(voxel_size(image)) * zoom[1] ** 3
+        return math.log(math.pi * (3 * volume / (4 * math.pi)) ** (2 / 3))
+
     def traits(self, image: Image, plane: int, areas: Areas) -> NDArray:
         """Return `SHAPE_TRAITS`, then each channel's intensity, then each channel's texture."""
-        pixels, resolution = union(areas.values()), Resolution(self.pixel_size, 1)
-        mask, places = pixels.mask, np.argwhere(pixels.mask)
-        short, long = np.linalg.eigvalsh(np.cov(places.T, bias=True) + np.eye(2) / 12)
+        pixels = union(areas.values())
+        mask, places, solid = pixels.mask, np.argwhere(pixels.mask), pixels.mask.ndim == 3
+        sides = np.multiply(voxel_size(image), steps(pixels)) if solid else np.ones(2)
+        spreads = np.cov(places.T, bias=True) + np.eye(mask.ndim) / 12
+        axes = np.sqrt(np.linalg.eigvalsh(spreads * np.outer(sides, sides)))
+        ellipse = (4 * math.pi / 3 * 5**1.5 if solid else 4 * math.pi) * axes.prod()
+        touching = np.ones((3,) * mask.ndim)
         shape = (
-            math.log(pixels.area * math.prod(resolution.zoom(image))),
-            math.log(long / short) / 2,
-            len(places) / (4 * math.pi * math.sqrt(long * short)),
+            self.size(image, pixels),
+            math.log(axes[-1] / axes[0]),
+            len(places) * sides.prod() / ellipse,
             next(iter(areas.values())).area / pixels.area,
-            math.log(sum(ndimage.label(each.mask, np.ones((3, 3)))[1] for each in areas.values())),
+            math.log(sum(ndimage.label(each.mask, touching)[1] for each in areas.values())),
         )
-        rows, columns = (slice(axis.start, axis.stop, pixels.step) for axis in pixels.bounds)
-        read = image.read(plane, rows, columns).values
-        values = self.depth.scale(
-            np.where(np.isfinite(read), read, 0), resolution.plane(image, plane)
-        )
-        inside = values[:, mask[: values.shape[1], : values.shape[2]]] / 2.0**self.depth.peak
+        if solid:
+            stack, levels = stack_of(image, plane), some(np.array(pixels.levels), MAX_SECTIONS)
+            inside = np.hstack([self._under(image, stack[z], pixels.section(z)) for z in levels])
+        else:
+            inside = self._under(image, plane, pixels)
         # Nearly logarithms, so that a difference counts in proportion.
         levels = np.arcsinh(100 * np.r_[inside.mean(axis=1), inside.std(axis=1)])
         return np.r_[shape, levels]
+
+    def _under(self, image: Image, plane: int, pixels: PixelSet) -> NDArray:
+        rows, columns = (slice(axis.start, axis.stop, pixels.step) for axis in pixels.bounds)
+        read = image.read(plane, rows, columns).values
+        working = Resolution(self.pixel_size, 1).plane(image, plane)
+        values = self.depth.scale(np.where(np.isfinite(read), read, 0), working)
+        return values[:, pixels.mask[: values.shape[1], : values.shape[2]]] / 2.0**self.depth.peak
 
     def decide(self, traits: NDArray, kinds: Collection[str]) -> tuple[str, str]:
         """Return which of two or more competing classes an object is, and the reason in words."""

@@ -1,4 +1,4 @@
-"""Which of a plane's matches count: none twice, and only those within their class's limits."""
+"""Which matches count: none twice, and only those within their class's limits."""
 
 from __future__ import annotations
 
@@ -7,52 +7,68 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import product
+from typing import TYPE_CHECKING, Any, Generic
 
 import numpy as np
 
-from ..features.grid import grown, overlapping
+from ..features.grid import grown, length, overlapping
 from ..images import Image
 from ..images.pixel_set import PixelSet
-from .detection import Match
-from .hierarchy import ObjectClass
-from .pixels import shared_area, union
+from .pixels import Extent, shared_area, union
+from .voxels import VoxelSet
+
+if TYPE_CHECKING:
+    from .detection import Match
+    from .hierarchy import ObjectClass
 
 
-class Nearby:
+class Nearby(Generic[Extent]):
     """Looks up sets of pixels by place, in a time that does not grow with their number."""
 
-    def __init__(self, sets: Iterable[PixelSet]) -> None:
-        self._sets = list(sets)
-        boxes = [each.mask.size * each.step**2 for each in self._sets]
-        self._side = math.ceil(2 * math.sqrt(np.mean(boxes or [1])))
+    def __init__(self, sets: Iterable[Extent]) -> None:
+        self._sets: list[Extent] = list(sets)
+        boxes = np.array([_sides(each) for each in self._sets] or [[1]])
+        # Boxes of the mean size and shape, so that one giant does not lie in very many.
+        mean = boxes.mean(axis=0)
+        scale = (boxes.prod(axis=1).mean() / mean.prod()) ** (1 / len(mean))
+        self._sides = np.ceil(2 * scale * mean).astype(int).tolist()
         self._squares: dict[tuple[int, ...], list[int]] = defaultdict(list)
         for number, each in enumerate(self._sets):
             for square in self._under(each):
                 self._squares[square].append(number)
 
-    def sharing(self, pixels: PixelSet) -> dict[int, int]:
-        """Return the place in the list of each other set that overlaps one, and by how much."""
+    def sharing(self, pixels: Extent, before: int | None = None) -> dict[int, int]:
+        """Return the place in the list of each set that overlaps one, and by how much.
+
+        With `before`, only the sets before that place count.
+        """
+        if not self._sets or before == 0:
+            return {}
         near = {n for square in self._under(pixels) for n in self._squares.get(square, ())}
-        others = (n for n in sorted(near) if self._sets[n] is not pixels)
+        others = (n for n in sorted(near) if before is None or n < before)
         return {n: area for n in others if (area := shared_area(pixels, self._sets[n]))}
 
-    def _under(self, pixels: PixelSet) -> Iterator[tuple[int, ...]]:
-        runs = (overlapping(axis, self._side) for axis in pixels.bounds)
+    def _under(self, pixels: Extent) -> Iterator[tuple[int, ...]]:
+        runs = map(overlapping, pixels.bounds, self._sides)
         return product(*(range(run.start, run.stop) for run in runs))
 
 
-def disjoint(matches: list[Match], rejected: tuple[PixelSet, ...] = ()) -> list[Match]:
+def _sides(pixels: PixelSet | VoxelSet) -> list[float]:
+    return [float(length(axis)) for axis in pixels.bounds]
+
+
+def disjoint(matches: list[Match], rejected: tuple[Extent, ...] = ()) -> list[Match]:
     """Give contested pixels to what was `rejected`, or to the earlier match.
 
     A match that would lose a third is dropped. A taught one never is, and yields only to matches.
     """
-    # Copies, since an accepted or rejected match shares its set with the one that was found.
-    sets = [replace(each) for each in (*rejected, *(match.pixels for match in matches))]
+    sets: list[Any] = [*rejected, *(match.pixels for match in matches)]
     nearby, kept, answer = Nearby(sets), set(range(len(rejected))), []
     for number, match in enumerate(matches, len(rejected)):
         first = len(rejected) if match.taught else 0
-        shared = {n: a for n, a in nearby.sharing(sets[number]).items() if n in kept and n >= first}
-        if sum(shared.values()) > match.pixels.area / 3 and not match.taught:
+        earlier = nearby.sharing(sets[number], before=number)
+        shared = {n: area for n, area in earlier.items() if n in kept and n >= first}
+        if shared and sum(shared.values()) > match.pixels.area / 3 and not match.taught:
             continue
         for rival in shared:
             left = {name: pixels.without(sets[rival]) for name, pixels in match.areas.items()}
@@ -63,14 +79,19 @@ def disjoint(matches: list[Match], rejected: tuple[PixelSet, ...] = ()) -> list[
     return answer
 
 
-def has_size(definition: ObjectClass, pixels: PixelSet) -> bool:
+def has_size(definition: ObjectClass, pixels: PixelSet | VoxelSet) -> bool:
     """Tell whether an object is within its class's smallest and largest size."""
     largest = math.inf if definition.max_pixels is None else definition.max_pixels
     return (definition.min_pixels or 0) <= pixels.area <= largest
 
 
-def on_border(pixels: PixelSet, image: Image, region: PixelSet | None) -> bool:
+def on_border(pixels: PixelSet | VoxelSet, image: Image, region: PixelSet | None) -> bool:
     """Tell whether an object reaches the edge of its image, or of the region that is worked on."""
+    if isinstance(pixels, VoxelSet):
+        planes, (_, top, left) = pixels.bounds[0], pixels.origin
+        if planes.start == 0 or planes.stop == image.header.length("Z"):
+            return True
+        pixels = PixelSet(pixels.mask.max(axis=0), (top, left), pixels.step)
     step, shape = pixels.step, (image.height, image.width)
     if any(a.start < step or a.stop + step > n for a, n in zip(pixels.bounds, shape, strict=True)):
         return True

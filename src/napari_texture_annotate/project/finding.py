@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import operator
 import threading
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -12,17 +11,19 @@ from typing import TYPE_CHECKING
 from cachetools import LRUCache, cached, cachedmethod
 
 from ..errors import InputError, unknown
-from ..images.pixel_set import PixelSet
+from ..images import Image
 from ..objects.apprentice import Apprentice, CoreDetector, Detector, RegionSettings, SceneDetector
 from ..objects.competing import contestants, settle
 from ..objects.detection import Detection, Match
 from ..objects.hierarchy import as_names
-from ..objects.lessons import PlaneTag
-from ..objects.pixels import shared_area
+from ..objects.lessons import PlaneTag, Specimen
+from ..objects.precedents import Precedents
 from ..objects.referee import Referee
 from ..objects.scenes import Scene, find_scene, learn_scene
-from ..objects.sifting import disjoint, has_size, on_border
+from ..objects.sifting import has_size, on_border
+from ..objects.voxels import stack_of, stacks_of
 from ..parallel import Progress, parallel_map, silent
+from .candidates import Candidates, Same, Scope
 from .collection import check_plane
 from .state import State
 
@@ -30,26 +31,18 @@ if TYPE_CHECKING:
     from ..objects.material import TaughtPlane
     from .labelling import Labelling
 
-_RECENT_PLANES = 8
+
+def _volume_key(
+    finder: ObjectFinder, scope: Scope, roots: tuple[str, ...], _: Progress
+) -> Hashable:
+    return Same(finder.state), scope, roots
 
 
-class _Same:
-    """A key that equals another of the very same values, which need not be hashable."""
-
-    def __init__(self, *values: object) -> None:
-        self._values = values
-
-    def __hash__(self) -> int:
-        return hash(tuple(map(id, self._values)))
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and all(map(operator.is_, self._values, other._values))
+def _precedents_key(specimens: Sequence[Specimen], images: Mapping[str, Image]) -> Hashable:
+    return tuple(specimens), Same(images)
 
 
-def _painted_key(finder: ObjectFinder, label: str, image: str, plane: int, _: Progress) -> Hashable:
-    state = finder.state
-    taught = state.settings, state.labels, state.examples, state.memories, state.objects.learned
-    return _Same(*taught, state.images, state.regions, state.finished), label, image, plane
+_fit_precedents = cached(LRUCache(8), _precedents_key, threading.Lock())(Precedents.fit)
 
 
 class ObjectFinder:
@@ -67,9 +60,10 @@ class ObjectFinder:
         self.state, self._lessons = state, state.objects
         self._detectors: dict[str, Detector | CoreDetector] = {}
         self._referee: list[Referee | None] | None = None
-        self._settled: LRUCache[tuple[str, int], list[Match]] = LRUCache(2)
+        self._settled: LRUCache[Hashable, list[Match]] = LRUCache(4)
         self._lock = threading.Lock()
         self._scenes: dict[str, SceneDetector] = {}
+        self._precedents: dict[str, Precedents | None] = {}
 
     @cached_property
     def kinds(self) -> tuple[str, ...]:
@@ -103,13 +97,33 @@ class ObjectFinder:
             sorts_whole_images = isinstance(detector, Detector) and detector.setting is not None
             return bool(lessons.among(root)) or not sorts_whole_images
 
-        kinds = [kind for kind in contestants(lessons) if competes(kind)]
-        taught: dict[str, list] = {kind: [] for kind in kinds}
-        # Sorted, so that what is learned does not depend on the order of teaching.
-        for each in sorted(lessons.specimens, key=lambda s: (s.tag, s.pixels.origin)):
-            if each.kind in taught and not each.rejected:
-                taught[each.kind].append((images[each.image], each.plane, each.areas))
-        return Referee.fit(taught) if len(kinds) > 1 else None
+        if len(examples := contestants(lessons)) < 2:
+            return None
+        taught = {
+            kind: [(images[each.image], each.plane, each.whole) for each in own]
+            for kind, own in examples.items()
+            if competes(kind)
+        }
+        return Referee.fit(taught) if len(taught) > 1 else None
+
+    def precedents(self, kind: str) -> Precedents | None:
+        """Return what its edits teach the class of a painted label, if it has any."""
+        if kind not in self._precedents:
+            lessons = self._lessons
+            own = [
+                each
+                for each in sorted(lessons.specimens, key=lambda s: (s.tag, s.pixels.origin))
+                if lessons.root(each.kind) == kind
+                and (each.solid or not self.is_solid(each.image, kind))
+            ]
+            self._precedents[kind] = lessons.learned.precedents.get(kind) or (
+                _fit_precedents(own, self.state.images) if own else None
+            )
+        return self._precedents[kind]
+
+    def is_solid(self, image: str, kind: str) -> bool:
+        """Tell whether a class's objects in an image have three dimensions."""
+        return self._lessons.is_solid(self.state.image(image), kind)
 
     def detect(
         self,
@@ -119,30 +133,55 @@ class ObjectFinder:
         progress: Progress = silent,
         *,
         border: bool = False,
+        whole_volume: bool = False,
     ) -> list[Detection]:
         """Return the objects of a class in one plane or all: by plane, then best first.
 
+        An object of a volume is given once: as it is seen in `plane`, or else where it is widest.
+        With `whole_volume`, all objects of the volume that holds `plane` are given.
         Taught objects are among them as they were taught, and rejected ones are not. With
         `border`, those on the border are given even if the class leaves them out.
         """
         source, definition = self.state.image(image), self._lessons.object_class(kind)
-        planes = range(source.planes) if plane is None else [check_plane(source, plane)]
+        if plane is not None:
+            plane = check_plane(source, plane)
+        if not self.is_solid(image, kind):
+            planes = range(source.planes) if plane is None else [plane]
+            scopes = [Scope(image, range(each, each + 1), solid=False) for each in planes]
+        else:
+            stacks = stacks_of(source) if plane is None else [stack_of(source, plane)]
+            scopes = [Scope(image, stack, solid=True) for stack in stacks]
         self.learn(kind, progress)
-        inner = progress if len(planes) == 1 else silent
-        found = parallel_map(
-            lambda index: self._matches(PlaneTag(image, index, kind), inner),
-            planes,
-            progress,
-            f"Finding {kind}",
-        )
-        region = self.state.regions.get(image)
-        limits = definition, self._lessons.classes[self._lessons.root(kind)]
+        inner = progress if len(scopes) == 1 else silent
+
+        def search(scope: Scope) -> list[Detection]:
+            matches = self._matches(scope, kind, inner, border)
+            if not scope.solid:
+                seen = [(each, scope.planes[0]) for each in matches]
+            elif plane is None or whole_volume:
+                seen = [(each, scope.planes[each.pixels.widest]) for each in matches]
+            else:
+                z = scope.planes.index(plane)
+                seen = [(each, plane) for each in matches if each.pixels.reaches(z)]
+            return [Detection.placed(each, definition, source, at) for each, at in seen]
+
+        found = parallel_map(search, scopes, progress, f"Finding {kind}")
+        return sorted((each for own in found for each in own), key=lambda each: each.plane)
+
+    def _matches(self, scope: Scope, kind: str, progress: Progress, border: bool) -> list[Match]:
+        """Return a class's objects in a plane or a volume that are within its limits."""
+        lessons, referee, root = self._lessons, self.referee(), self._lessons.root(kind)
+        rivals = dict.fromkeys(map(lessons.root, referee.examples if referee else ()))
+        roots = [each for each in rivals if self.is_solid(scope.image, each) == scope.solid]
+        claimed = self._in_volume if scope.solid else self._in_plane
+        source, region = self.state.images[scope.image], self.state.regions.get(scope.image)
+        limits = lessons.classes[kind], lessons.classes[root]
         whole_only = any(each.exclude_border for each in limits) and not border
         return [
-            Detection.placed(match, definition, source, index)
-            for index, matches in zip(planes, found, strict=True)
-            for match in matches
-            if all(has_size(each, match.pixels) for each in limits)
+            match
+            for match in claimed(scope, tuple(roots) if root in roots else (root,), progress)
+            if match.claimant == kind
+            and all(has_size(each, match.pixels) for each in limits)
             and not (whole_only and on_border(match.pixels, source, region))
         ]
 
@@ -191,7 +230,9 @@ class ObjectFinder:
                 scenes[kind] = self.scene_detector(kind, progress)
             except InputError as error:
                 lacking[kind] = str(error)
-        return Apprentice(detectors, scenes, lacking, derived, self.referee(progress))
+        painted = (kind for kind, each in derived.items() if each.label)
+        precedents = {kind: own for kind in painted if (own := self.precedents(kind))}
+        return Apprentice(detectors, scenes, lacking, derived, self.referee(progress), precedents)
 
     def detector(self, kind: str, progress: Progress = silent) -> Detector | CoreDetector:
         from ..objects.sources import learn
@@ -228,72 +269,28 @@ class ObjectFinder:
     def _taught(self, kind: str) -> tuple[TaughtPlane, ...]:
         from ..objects.material import taught_planes
 
-        return taught_planes(self._lessons, kind, self.state.images, self.state.regions)
+        return taught_planes(
+            self._lessons.in_sections(kind), kind, self.state.images, self.state.regions
+        )
 
-    def _matches(self, tag: PlaneTag, progress: Progress) -> list[Match]:
-        referee, root = self.referee(), self._lessons.root(tag.kind)
-        if referee and root in map(self._lessons.root, referee.examples):
-            claims = self._contest(referee, tag.image, tag.plane, progress)
-        else:
-            claims = self._claims(self._lessons.pooled(tag), progress)
-        return [match for match in claims if match.claimant == tag.kind]
+    @cachedmethod(lambda self: self._settled, lambda _, *args: args[:2], lambda self: self._lock)
+    def _in_plane(self, scope: Scope, roots: tuple[str, ...], progress: Progress) -> list[Match]:
+        return self._contest(scope, roots, progress)
 
-    @cachedmethod(lambda self: self._settled, lambda _, *args: args[1:3], lambda self: self._lock)
-    def _contest(self, referee: Referee, image: str, plane: int, progress: Progress) -> list[Match]:
-        roots = {kind: self._lessons.root(kind) for kind in self._lessons.classes}
-        claims = [
-            claim
-            for root in dict.fromkeys(roots[kind] for kind in referee.examples)
-            for claim in self._claims(PlaneTag(image, plane, root), progress)
-        ]
-        traits = partial(referee.traits, self.state.images[image], plane)
-        return settle(claims, roots, referee, traits)
+    # Each plane that is looked at asks for the whole volume, often from a new finder.
+    @cached(LRUCache(4), _volume_key, condition=threading.Condition())
+    def _in_volume(self, scope: Scope, roots: tuple[str, ...], progress: Progress) -> list[Match]:
+        return self._contest(scope, roots, progress)
 
-    def _claims(self, tag: PlaneTag, progress: Progress) -> list[Match]:
-        """Return what a class finds in a plane, and what was taught of it and those among it."""
-        definition, specimens = self._lessons.classes[tag.kind], self._lessons.on(tag)
-        region = self.state.regions.get(tag.image)
-        taught = [
-            Match(
-                s.areas,
-                1.0,
-                {definition.part_of(a).name: 1.0 for a in s.areas},
-                taught=True,
-                claimant=s.kind,
-            )
-            for s in specimens
-            if not s.rejected and (not region or 2 * shared_area(s.pixels, region) > s.pixels.area)
-        ]
-        found = [] if tag in self._lessons.complete else self._found(tag, progress)
-        kept = disjoint([*taught, *found], tuple(s.pixels for s in specimens if s.rejected))
-        return [match if match.taught else replace(match, claimant=tag.kind) for match in kept]
-
-    def _found(self, tag: PlaneTag, progress: Progress) -> list[Match]:
-        from ..objects.detecting import detect
-
-        definition = self._lessons.classes[tag.kind]
-        if not definition.label:
-            image, region = self.state.images[tag.image], self.state.regions.get(tag.image)
-            return detect(self.detector(tag.kind), image, tag.plane, region, progress)
-        objects, speck = self._painted(definition.label, tag.image, tag.plane, progress)
-        least = speck if definition.min_pixels is None else 0
-        area, part = definition.areas[0], definition.parts[0].name
-        return [Match({area: each}, 1.0, {part: 1.0}) for each in objects if each.area >= least]
-
-    @cached(LRUCache(_RECENT_PLANES), _painted_key, threading.Lock())
-    def _painted(
-        self, label: str, image: str, index: int, progress: Progress
-    ) -> tuple[list[PixelSet], float]:
-        """Return a label's objects in one plane, and the area below which they are specks."""
-        from ..objects.painted import painted_objects, speck_limit
-
-        if self._labelling is None:
-            raise InputError(f"The objects of the label {label!r} need `Project.finder()`.")
-        labelling = self._labelling(progress)
-        plane = labelling.plane(image, index)
-        mask = partial(labelling.mask, self.state.label(label), plane)
-        objects = painted_objects(plane, mask, self.state.regions.get(image), progress)
-        return objects, speck_limit(plane, objects)
+    def _contest(self, scope: Scope, roots: tuple[str, ...], progress: Progress) -> list[Match]:
+        """Return the objects that some classes find, each under the one class that it gets."""
+        candidates = Candidates(self.state, self._labelling, self.detector, self.precedents)
+        claims = [claim for root in roots for claim in candidates.claims(scope, root, progress)]
+        every = {kind: self._lessons.root(kind) for kind in self._lessons.classes}
+        if not (referee := self.referee()) or roots[0] not in map(every.get, referee.examples):
+            return claims
+        traits = partial(referee.traits, self.state.images[scope.image], scope.planes[0])
+        return settle(claims, every, referee, traits)
 
     def _cast(self, image: str, kinds: Iterable[str], plane: int) -> list[list[Detection]]:
         return [self.detect(image, kind, plane) for kind in kinds]

@@ -397,7 +397,8 @@ class Project:
             `oriented`, `place`, `segmentation`, `method` and `classifiers`, as in `ObjectClass`.
             With `label`, the objects are those of a painted label, and with `among` some of
             another class's. `min_pixels`, `max_pixels` and
-            `exclude_border` leave some out, and changing them repeats no search.
+            `exclude_border` leave some out, and changing them repeats no search. The objects of a
+            volume have three dimensions, unless the class is `planar`.
         """
         self._history.advance(
             teaching.define_object(self.state, name, parts, optional=optional, **options)
@@ -444,14 +445,15 @@ class Project:
         *,
         mask: ArrayLike | None = None,
         plane: int | None = None,
-        origin: tuple[int, int] | None = None,
+        origin: tuple[int, ...] | None = None,
         step: int = 1,
     ) -> Specimen:
         """Teach one object. The rest of the image stays unknown, until `mark_complete`.
 
         `parts` has a mask for each part, or for each perceptual area of a part with several. A
         class of one part may be given a `mask` instead. The other arguments place the masks, as
-        in `add_example`.
+        in `add_example`. In a volume, masks that span planes are the whole object, and those in
+        one plane are its outline there.
         """
         self._history.advance(
             teaching.add_object(
@@ -467,7 +469,7 @@ class Project:
         mask: ArrayLike,
         *,
         plane: int | None = None,
-        origin: tuple[int, int] | None = None,
+        origin: tuple[int, ...] | None = None,
         step: int = 1,
     ) -> None:
         """Teach each separate piece of a mask as one object of a class with one part."""
@@ -508,16 +510,23 @@ class Project:
         )
         return proposing.propose(prompt, outliner, weights, progress)
 
+    def add_specimens(self, specimens: Iterable[Specimen]) -> None:
+        """Teach many ready-made objects in one step. `Specimen.of` makes one."""
+        self._history.advance(teaching.add_specimens(self.state, specimens))
+
     def set_class(self, detection: Detection, kind: str) -> None:
         """Make a detection an example of the class `kind`, in place of its own."""
         self._history.advance(correcting.set_class(self.state, detection, kind))
 
     def split_object(self, detection: Detection, line: ArrayLike) -> None:
-        """Cut a detection along a line of (points, 2) image coordinates. Each piece is taught."""
+        """Cut a detection along a line of (points, 2) image coordinates. Each piece is taught.
+
+        In a volume the cut goes through all planes. A line of (z, y, x) cuts from the side.
+        """
         self._history.advance(correcting.split(self.state, detection, line))
 
     def merge_objects(self, detections: Iterable[Detection]) -> None:
-        """Teach several detections of one plane as one object, of the first one's class."""
+        """Teach several detections of one plane or volume as one object, of the first's class."""
         self._history.advance(correcting.merge(self.state, detections))
 
     def redraw_object(
@@ -526,20 +535,26 @@ class Project:
         parts: Mapping[str, ArrayLike] | None = None,
         *,
         mask: ArrayLike | None = None,
-        origin: tuple[int, int] | None = None,
+        origin: tuple[int, ...] | None = None,
         step: int = 1,
     ) -> None:
-        """Teach an object in the place of a detection, with masks of its plane as `add_object`."""
+        """Teach an object in the place of a detection, with masks as in `add_object`.
+
+        In a volume, masks of one plane change only the cross-section in the detection's `plane`.
+        """
         self._history.advance(correcting.redraw(self.state, detection, parts, mask, origin, step))
 
     def finish_objects(self, image: str, plane: int | None = None) -> None:
-        """Lock the objects of an image, or of one plane: they all become examples.
+        """Lock the objects of an image, or of one plane or its volume: they become examples.
 
         Only your own edits change them from then on, until `mark_complete(..., False)`.
         """
         source, finder = self.state.image(image), self.finder()
         planes = range(source.planes) if plane is None else [collection.check_plane(source, plane)]
-        found = {kind: finder.detect(image, kind, plane, border=True) for kind in finder.kinds}
+        found = {
+            kind: finder.detect(image, kind, plane, border=True, whole_volume=True)
+            for kind in finder.kinds
+        }
         self._history.advance(correcting.finish(self.state, image, planes, found))
 
     def accept(self, detection: Detection) -> Specimen:
@@ -559,7 +574,7 @@ class Project:
     def mark_complete(
         self, image: str, kind: str, complete: bool = True, *, plane: int | None = None
     ) -> None:
-        """Say that no untaught object of a class is left in a plane, so the rest is background."""
+        """Say that no untaught object of a class is left in an image, or in one `plane` of it."""
         self._history.advance(
             teaching.mark_complete(self.state, image, kind, complete, plane=plane)
         )
@@ -613,7 +628,10 @@ class Project:
     def detect(
         self, image: str, kind: str, plane: int | None = None, progress: Progress = silent
     ) -> list[Detection]:
-        """Return the objects of a class in one plane or all: by plane, then best first."""
+        """Return the objects of a class in one plane or all: by plane, then best first.
+
+        An object of a volume is given once, as it is seen in `plane` or else where it is widest.
+        """
         return self.finder().detect(image, kind, plane, progress)
 
     def classify(

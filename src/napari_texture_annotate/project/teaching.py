@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,15 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError, unknown
-from ..images import Image
 from ..images.pixel_set import PixelSet
 from ..objects.classifiers import registered
 from ..objects.detection import Detection
 from ..objects.hierarchy import ObjectClass, Part, SceneClass, as_names, check_example
 from ..objects.lessons import PlaneTag, Specimen
-from ..objects.pixels import shared_area
+from ..objects.sifting import Nearby
+from ..objects.voxels import VoxelSet, stack_of, stacked_areas
 from .annotating import by_plane
-from .collection import check_plane
+from .collection import check_plane, lies_on
 from .state import State
 
 SAME_OBJECT = 0.6
@@ -96,9 +97,24 @@ def add_object(
     *,
     mask: ArrayLike | None = None,
     plane: int | None = None,
-    origin: tuple[int, int] | None = None,
+    origin: tuple[int, ...] | None = None,
     step: int = 1,
 ) -> State:
+    sections = drawn(state, image, kind, parts, mask, plane, origin, step)
+    return with_specimens(state, [specimen_of(state, image, kind, sections)])
+
+
+def drawn(
+    state: State,
+    image: str,
+    kind: str,
+    parts: Mapping[str, ArrayLike] | None,
+    mask: ArrayLike | None,
+    plane: int | None,
+    origin: tuple[int, ...] | None,
+    step: int,
+) -> dict[int, dict[str, PixelSet]]:
+    """Return by plane the perceptual areas that some masks give an object."""
     source, definition = state.image(image), state.objects.object_class(kind)
     if mask is not None and parts is None and len(definition.areas) == 1:
         parts = {definition.areas[0]: mask}
@@ -106,18 +122,61 @@ def add_object(
         raise InputError(
             f"A {kind!r} is taught with parts=, a mask for each of: {', '.join(definition.areas)}."
         )
-    placed = {
-        _area_named(definition, name): by_plane(source, np.asarray(each, bool), origin, plane, step)
-        for name, each in parts.items()
-    }
-    return add_specimens(state, [_specimen(source, definition, placed)])
+    sections: dict[int, dict[str, PixelSet]] = defaultdict(dict)
+    for name, each in parts.items():
+        area = _area_named(definition, name)
+        for index, pixels in by_plane(source, np.asarray(each, bool), origin, plane, step).items():
+            sections[index][area] = pixels
+    return dict(sections)
+
+
+def specimen_of(
+    state: State, image: str, kind: str, sections: Mapping[int, Mapping[str, PixelSet]]
+) -> Specimen:
+    """Return a valid example: an outline in one plane, or an object of a volume."""
+    source, definition = state.image(image), state.objects.object_class(kind)
+    plane = min(sections, default=0)
+    areas: Mapping[str, Any] = sections.get(plane, {})
+    if len(sections) > 1:
+        stack = volume_of(state, image, kind, sections)
+        areas = stacked_areas({stack.index(at): own for at, own in sections.items()})
+    areas = {area: areas[area] for area in definition.areas if area in areas}
+    check_example(definition, areas)
+    return Specimen.of(source, plane, kind, areas, chosen=bool(state.objects.among(kind)))
+
+
+def volume_of(state: State, image: str, kind: str, planes: Collection[int]) -> range:
+    """Return the planes of the volume in which an object has some `planes`, or say why none."""
+    source, lessons = state.image(image), state.objects
+    stack = stack_of(source, min(planes))
+    if any(plane not in stack for plane in planes):
+        raise InputError("An object lies in one plane or volume, but its masks span time points.")
+    if not lessons.is_solid(source, kind):
+        why = (
+            f"the class {lessons.root(kind)!r} is `planar`"
+            if lessons.classes[lessons.root(kind)].planar
+            else f"the planes of {image!r} look unrelated, and it has no Z spacing"
+        )
+        raise InputError(f"An object lies in one plane, but its masks cover {len(planes)}: {why}.")
+    return stack
 
 
 def judge(state: State, detection: Detection, *, rejected: bool) -> State:
     """Make a detection an example of its class or, if `rejected`, of what only looks like one."""
     check_current(state, detection)
-    specimen = Specimen(detection.image, detection.plane, detection.kind, detection.areas, rejected)
-    return add_specimens(state, [specimen])
+    chosen = not rejected and bool(state.objects.among(state.objects.root(detection.kind)))
+    specimen = like(detection, detection.whole, rejected=rejected, chosen=chosen)
+    return with_specimens(state, [specimen])
+
+
+def like(detection: Detection, areas: Mapping[str, Any], **flags: bool) -> Specimen:
+    """Return an example with these areas, of the place and class of a detection."""
+    flags = {"chosen": detection.taught and not detection.sortable} | flags
+    # The class that the referee gave it is no choice of the user's.
+    found_as = detection.definition.among if detection.reason and not flags["chosen"] else None
+    return Specimen.of(
+        detection.source, detection.plane, found_as or detection.kind, areas, **flags
+    )
 
 
 def check_current(state: State, detection: Detection) -> None:
@@ -127,38 +186,86 @@ def check_current(state: State, detection: Detection) -> None:
         raise InputError(f"The parts of {detection.kind!r} have changed since it was detected.")
 
 
-def add_specimens(state: State, added: Sequence[Specimen]) -> State:
+def add_specimens(state: State, added: Iterable[Specimen]) -> State:
+    """Check examples that were made elsewhere, and add them."""
+    added = list(added)
+    for each in added:
+        image, definition = state.image(each.image), state.objects.object_class(each.kind)
+        check_plane(image, each.plane)
+        for name, own in each.whole.items():
+            if name not in definition.areas:
+                raise unknown(f"area of {each.kind!r}", name, definition.areas)
+            inside = lies_on(image, own.origin[-2:], own.mask.shape[-2:], own.step)
+            if each.solid:
+                inside &= 0 <= own.origin[0] <= image.header.length("Z") - len(own.mask)
+            if not (inside and own.area):
+                raise InputError(f"An object is empty, or reaches outside image {image.name!r}.")
+        if not each.rejected:
+            check_example(definition, each.whole)
+    return with_specimens(state, added) if added else state
+
+
+def with_specimens(state: State, added: Sequence[Specimen]) -> State:
     """Add examples, each in the place of any earlier one of the same object."""
-    replaced = {old for new in added for old in same_objects(state, new.tag, new.pixels)}
+    replaced = same_objects(state, added)
     kept = (old for old in state.objects.specimens if old not in replaced)
     return _teach(state, specimens=(*kept, *added))
 
 
-def same_objects(state: State, tag: PlaneTag, pixels: PixelSet) -> set[Specimen]:
-    """Return the specimens of a plane and class that are the object with these pixels."""
-
-    def same(old: Specimen) -> bool:
-        shared = shared_area(old.pixels, pixels)
-        return shared > SAME_OBJECT * (old.pixels.area + pixels.area - shared)
-
-    return set(filter(same, state.objects.on(tag)))
+def same_objects(state: State, objects: Iterable[Specimen | Detection]) -> set[Specimen]:
+    """Return the specimens that are one of these objects, or an outline of one in a volume."""
+    lessons, together, same = state.objects, defaultdict(list), set()
+    for each in objects:
+        tag = PlaneTag(each.image, each.stack[0] if each.stack else each.plane, each.kind)
+        together[lessons.pooled(tag), each.stack].append(each.extent)
+    for (tag, stack), sets in together.items():
+        earlier: dict[Specimen, Any] = {s: s.pixels for s in lessons.on(tag) if not s.solid}
+        if stack:
+            earlier = {each: each.extent for each in lessons.solids_in(tag, stack)}
+            for z, plane in enumerate(stack):
+                outlines = lessons.outlines_on(replace(tag, plane=plane), stack)
+                earlier |= {each: VoxelSet.stacked({z: each.pixels}) for each in outlines}
+        if not earlier:
+            continue
+        nearby = Nearby(sets)
+        for old, own in earlier.items():
+            for number, shared in nearby.sharing(own).items():
+                either = own.area + sets[number].area - shared
+                if shared > SAME_OBJECT * (own.area if stack and not old.solid else either):
+                    same.add(old)
+    return same
 
 
 def remove_specimens(state: State, specimens: Iterable[Specimen]) -> State:
-    unwanted = set(specimens) & set(state.objects.specimens)
-    opened = {state.objects.pooled(each.tag) for each in unwanted if not each.rejected}
-    if not unwanted:
+    def key(each: Specimen) -> object:
+        """It is the same for an object of a volume in whichever plane it is seen."""
+        return (id(each.solid), each.kind) if each.solid else each
+
+    lessons, named = state.objects, list(specimens)
+    keys = set(map(key, named))
+    if not (unwanted := {each for each in lessons.specimens if key(each) in keys}):
         return state
-    kept = tuple(each for each in state.objects.specimens if each not in unwanted)
-    return _teach(state, specimens=kept, complete=state.objects.complete - opened)
+    opened = lessons.tags(each for each in unwanted if not each.rejected)
+    kept = tuple(each for each in lessons.specimens if each not in unwanted)
+    return _teach(state, specimens=kept, complete=lessons.complete - opened)
 
 
 def mark_complete(
     state: State, image: str, kind: str, complete: bool = True, *, plane: int | None = None
 ) -> State:
-    state.objects.object_class(kind)
-    tag = PlaneTag(image, check_plane(state.image(image), plane), state.objects.root(kind))
-    return _tag(state, "complete", tag, complete)
+    source, lessons = state.image(image), state.objects
+    lessons.object_class(kind)
+
+    def tags(planes: Iterable[int]) -> set[PlaneTag]:
+        return {PlaneTag(image, each, lessons.root(kind)) for each in planes}
+
+    marked = tags(range(source.planes) if plane is None else [check_plane(source, plane)])
+    if not complete and plane is not None and lessons.is_solid(source, kind):
+        # A volume that is complete in every plane is locked, and is unlocked as one.
+        volume = tags(stack_of(source, plane))
+        marked = volume if volume <= lessons.complete else marked
+    new = lessons.complete | marked if complete else lessons.complete - marked
+    return state if new == lessons.complete else _teach(state, complete=new)
 
 
 def define_scene(state: State, name: str, objects: Iterable[str], **options: Any) -> State:
@@ -238,15 +345,3 @@ def _area_named(definition: ObjectClass, name: str) -> str:
             f"The part {name!r} needs a mask for each of its areas: {', '.join([area, *others])}."
         )
     return area
-
-
-def _specimen(
-    image: Image, definition: ObjectClass, placed: Mapping[str, Mapping[int, PixelSet]]
-) -> Specimen:
-    planes = {plane for each in placed.values() for plane in each}
-    if len(planes) > 1:
-        raise InputError(f"An object lies in one plane, but its masks cover {len(planes)}.")
-    plane = min(planes, default=0)
-    areas = {area: placed[area][plane] for area in definition.areas if placed.get(area)}
-    check_example(definition, areas)
-    return Specimen(image.name, plane, definition.name, areas)

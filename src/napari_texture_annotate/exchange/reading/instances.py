@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from os import PathLike
@@ -13,17 +14,20 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from ...errors import InputError
+from ...features.grid import length
 from ...images import Image, open_image
 from ...images.formats import is_zarr
 from ...images.pixel_set import PixelSet
 from ...images.rasterising import rasterise
-from ...objects.pixels import frame, union
+from ...objects.pixels import frame, pieces, union
+from ...objects.voxels import VoxelSet, stacks_of
 from .examples import MAX_EXAMPLES, MAX_MASK_BYTES, LabelRef, Skipped
 from .files import annotation_files, is_geojson
 from .geojson import feature_shapes, geojson_features
 from .label_files import LabelFile, label_image_in, open_label_file, target_plane, value_tiles
 from .matching import OBJECT_ROLE, pair_files
 from .shapes import PlacedShape
+from .solids import as_solids
 
 Sources = Mapping[str, Any] | Iterable[str | PathLike] | str | PathLike
 """Files named after the images, or their folders; or an array or a file by image name."""
@@ -40,15 +44,17 @@ _UNCLASSIFIED = LabelRef("")
 class Instance(NamedTuple):
     number: int
     """Its value in a mask, or its place among a GeoJSON file's features, from 1."""
-    pixels: PixelSet
+    pixels: Any
+    """A `PixelSet` or, for an object of a volume, a `VoxelSet`."""
     kind: str | None = None
     """The class that the file gives it."""
-    nucleus: PixelSet | None = None
+    nucleus: Any = None
     """Of one of QuPath's cells."""
 
 
 Instances = dict[int, list[Instance]]
-"""By plane, for each plane that a file speaks for, even if that has none."""
+"""By plane, for each plane that a file speaks for, even if that has none. The objects of a
+volume are under its first plane."""
 
 
 def instance_sources(
@@ -71,16 +77,44 @@ def instance_sources(
     return dict(paired), unmatched
 
 
-def read_instances(image: Image, sources: Iterable[Any]) -> Instances:
-    """Read an image's objects from arrays and files, each of which may be for one plane."""
+def read_instances(image: Image, sources: Iterable[Any], *, solid: bool = False) -> Instances:
+    """Read an image's objects from arrays and files, each of which may be for one plane.
+
+    With `solid`, the image is a volume, and an object may span planes.
+    """
     found: Instances = {}
+    masked = set()
     for source in sources:
         if not isinstance(source, str | PathLike):
-            found |= _of_masks(LabelFile(open_image(source, name="The masks")), image)
+            own = _of_masks(LabelFile(open_image(source, name="The masks")), image)
         elif is_geojson(path := _check_readable(Path(source))):
             found |= _of_geojson(path, image)
+            continue
         else:
-            found |= _of_masks(open_label_file(label_image_in(path)), image)
+            own = _of_masks(open_label_file(label_image_in(path)), image)
+        found |= own
+        masked |= set(own)
+    for planes in stacks_of(image) if solid else ([plane] for plane in masked):
+        if not masked.isdisjoint(planes):
+            found |= _regions({plane: found.get(plane) for plane in planes}, image.name)
+    return as_solids(image, found) if solid else found
+
+
+def _regions(own: Mapping[int, list[Instance] | None], name: str) -> Instances:
+    """Number the connected regions of a plane or a volume, if its mask has only one value."""
+    if len({each.number for some in own.values() for each in some or ()}) != 1:
+        return {}
+    planes = list(own)
+    whole = VoxelSet.stacked({z: some[0].pixels for z, some in enumerate(own.values()) if some})
+    regions, count = ndimage.label(whole.mask, np.ones((3, 3, 3)))
+    if count == 1:
+        return {}
+    _check_count(count, name)
+    _check_boxes(ndimage.find_objects(regions), name)
+    found: Instances = {plane: [] for plane, some in own.items() if some}
+    for number, region in enumerate(pieces(regions, whole), 1):
+        for z in region.levels:
+            found[planes[z]].append(Instance(number, region.section(z)))
     return found
 
 
@@ -93,26 +127,19 @@ def _check_readable(path: Path) -> Path:
 def _of_masks(file: LabelFile, image: Image) -> Instances:
     own, found = file.fitted(image).image, {}
     for index in range(own.planes):
-        pieces = defaultdict(list)
+        parts = defaultdict(list)
         for values, origin in value_tiles(own, index):
-            for value, pixels in _pieces(values, origin, 1, own.name):
-                pieces[value].append(pixels)
-            _check_count(len(pieces), own.name)
-        _check_boxes((frame(each) for each in pieces.values()), own.name)
-        objects = {value: union(each) for value, each in sorted(pieces.items())}
-        if len(objects) == 1:  # A plain mask, whose objects are its connected regions.
-            [whole] = objects.values()
-            regions = ndimage.label(whole.mask, np.ones((3, 3)))[0]
-            if regions.max() > 1:
-                objects = dict(_pieces(regions, whole.origin, whole.step, own.name))
+            for value, pixels in _pieces(values, origin, own.name):
+                parts[value].append(pixels)
+            _check_count(len(parts), own.name)
+        _check_boxes((frame(each) for each in parts.values()), own.name)
+        objects = {value: union(each) for value, each in sorted(parts.items())}
         plane = target_plane(own, index, image, None)
         found[plane] = [Instance(*each) for each in objects.items()]
     return found
 
 
-def _pieces(
-    values: NDArray, origin: tuple[int, int], step: int, name: str
-) -> Iterator[tuple[int, PixelSet]]:
+def _pieces(values: NDArray, origin: tuple[int, int], name: str) -> Iterator[tuple[int, PixelSet]]:
     """Yield the pixels of each value but 0, in one pass however many there are."""
     distinct = np.unique(values[values != 0])
     if (bad := distinct[(distinct < 0) | (distinct % 1 != 0)]).size:
@@ -125,8 +152,8 @@ def _pieces(
     boxes = ndimage.find_objects(ranks)
     _check_boxes(boxes, name)
     for rank, (value, box) in enumerate(zip(distinct.tolist(), boxes, strict=True), 1):
-        corner = origin[0] + box[0].start * step, origin[1] + box[1].start * step
-        if pixels := PixelSet.crop(ranks[box] == rank, corner, step):
+        corner = origin[0] + box[0].start, origin[1] + box[1].start
+        if pixels := PixelSet.crop(ranks[box] == rank, corner):
             yield int(value), pixels
 
 
@@ -136,7 +163,7 @@ def _check_count(count: int, name: str) -> None:
 
 
 def _check_boxes(boxes: Iterable[tuple[slice, ...]], name: str) -> None:
-    if sum((y.stop - y.start) * (x.stop - x.start) for y, x in boxes) > MAX_MASK_BYTES:
+    if sum(math.prod(map(length, box)) for box in boxes) > MAX_MASK_BYTES:
         raise InputError(
             f"The boxes of the objects in {name} cover over {MAX_MASK_BYTES:,} pixels, the limit. "
             "Is it a mask, with one value for each object?"
@@ -159,7 +186,10 @@ def _of_geojson(path: Path, image: Image) -> Instances:
         inner = {"type": "Feature", "geometry": feature.get("nucleusGeometry")}
         nucleus = _outlined(feature_shapes(path, inner, number, image, first.label, first.plane))
         instance = Instance(
-            number, pixels, first.label.name or None, nucleus[1] if nucleus else None
+            _solid_number(feature) or number,
+            pixels,
+            first.label.name or None,
+            nucleus[1] if nucleus else None,
         )
         found.setdefault(first.plane or 0, []).append(instance)
     if features and not any(found.values()):
@@ -168,9 +198,20 @@ def _of_geojson(path: Path, image: Image) -> Instances:
 
 
 def _is_detection(feature: Any) -> bool:
-    properties = feature.get("properties") if isinstance(feature, dict) else None
-    stated = properties if isinstance(properties, dict) else {}
+    stated = _entry(feature, "properties")
     return stated.get("objectType", stated.get("object_type")) in _DETECTIONS
+
+
+def _solid_number(feature: Any) -> int | None:
+    """Return the number that our own export gives all cross-sections of one object."""
+    measured = _entry(_entry(feature, "properties"), "measurements")
+    number = measured.get("object") if "z_first" in measured else None
+    return number if isinstance(number, int) else None
+
+
+def _entry(parent: Any, key: str) -> dict:
+    entry = parent.get(key) if isinstance(parent, dict) else None
+    return entry if isinstance(entry, dict) else {}
 
 
 def _outlined(shapes: Iterable[PlacedShape | Skipped]) -> tuple[PlacedShape, PixelSet] | None:

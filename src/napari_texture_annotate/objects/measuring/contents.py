@@ -6,9 +6,10 @@ Each tile that holds any set is read once, so memory stays level and empty tiles
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 from ...images import Image, PlaneArray
 from ...images.pixel_set import PixelSet, Window
 from ...parallel import Progress, silent, stream
+from ..voxels import VoxelSet
 
 STATISTICS = ("mean", "min", "max", "std", "sum")
 _TILE = 512
@@ -111,6 +113,36 @@ def contents_of(
             found[index] = found[index] + piece if index in found else piece
         progress("Measuring objects", done, len(by_tile))
     return [found[index] for index in range(len(sets))]
+
+
+def contents_by_plane(
+    sets: Mapping[Any, Sequence[int]],
+    image: Image,
+    *,
+    labels: PlaneArray | None = None,
+    progress: Progress = silent,
+) -> dict[Any, Contents]:
+    """Return the same for pixel sets, each with its plane, and voxel sets, each with its stack."""
+    by_plane = defaultdict(list)
+    for each, planes in sets.items():
+        for z in each.levels if isinstance(each, VoxelSet) else [0]:
+            by_plane[planes[z]].append((each, z))
+    inner = progress if len(by_plane) == 1 else silent
+
+    def measure(plane: int) -> list[Contents]:
+        own: list[Any] = [
+            s.section(z) if isinstance(s, VoxelSet) else s for s, z in by_plane[plane]
+        ]
+        return contents_of(own, image, plane, labels=labels, progress=inner)
+
+    found: dict[Any, Contents] = {}
+    planes = sorted(by_plane)
+    measured = stream(measure, planes) if len(planes) > 1 else map(measure, planes)
+    for done, (plane, own) in enumerate(zip(planes, measured, strict=True), 1):
+        for (each, _), piece in zip(by_plane[plane], own, strict=True):
+            found[each] = found[each] + piece if each in found else piece
+        progress("Measuring objects", done, len(planes))
+    return found
 
 
 def _tiles_under(pixels: PixelSet) -> Iterator[tuple[int, int]]:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ...images.pixel_set import PixelSet
+from ..pixels import Extent
 from ..sifting import Nearby
 
 
-def holders(inner: Sequence[PixelSet], outer: Sequence[PixelSet]) -> dict[int, int]:
+def holders(inner: Sequence[Extent], outer: Sequence[Extent]) -> dict[int, int]:
     """Return by index in `inner` the index of the larger `outer` set that holds most of it.
 
     Sets of which no single one holds more than half are left out.

@@ -23,6 +23,7 @@ from ....objects.apprentice import (
 )
 from ....objects.depth import Depth
 from ....objects.edges import REACH, ROUNDS
+from ....objects.precedents import Precedents
 from ....objects.referee import Referee, trait_count
 from ....objects.structure import DecisionTree, Structure
 from ..records import (
@@ -258,6 +259,24 @@ class RefereeRecord(Record):
             rows.expect_shape((None, trait_count(channels)), *place, "examples", kind)
 
 
+class PrecedentsRecord(Record):
+    holds = Precedents
+
+    pixel_size: PixelSize | None
+    depth: DepthRecord
+    whole: Floats
+    apart: Floats
+    kept: Floats
+    deleted: Floats
+
+    def check(self) -> None:
+        self.expect(whole=(self.whole.rows, 2), apart=(self.apart.rows, 2))
+
+    def check_for(self, channels: int, *place: object) -> None:
+        for name, rows in ("kept", self.kept), ("deleted", self.deleted):
+            rows.expect_shape((rows.rows, trait_count(channels)), *place, name)
+
+
 class ApprenticeRecord(Record):
     holds = Apprentice
 
@@ -266,6 +285,7 @@ class ApprenticeRecord(Record):
     lacking: dict[str, str]
     derived: dict[str, ObjectClassRecord] = Field(default_factory=dict)
     referee: RefereeRecord | None = None
+    precedents: dict[str, PrecedentsRecord] = Field(default_factory=dict)
 
     def check(self) -> None:
         for field in "detectors", "scenes":
@@ -281,6 +301,7 @@ class ApprenticeRecord(Record):
             )
         classes = {name: each.definition for name, each in self.detectors.items()} | self.derived
         check_among(classes, "derived")
+        require_among(self.precedents, self.derived, "object class", "precedents")
         if self.referee:
             require_among(self.referee.examples, classes, "object class", "referee")
         for name, scene in self.scenes.items():

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
-from ....images import Image
+from ....images import Image, limits
 from ....objects.hierarchy import (
     Algorithm,
     Level,
@@ -19,7 +19,10 @@ from ....objects.hierarchy import (
     Source,
 )
 from ....objects.lessons import Lessons, PlaneTag, Specimen
+from ....objects.voxels import VoxelSet
+from ...collection import lies_on
 from ..records import (
+    Booleans,
     Count,
     Name,
     NotNegative,
@@ -65,6 +68,7 @@ class ObjectClassRecord(Record):
     min_pixels: NotNegative | None = None
     max_pixels: NotNegative | None = None
     exclude_border: bool = False
+    planar: bool = False
 
     @property
     def areas(self) -> list[str]:
@@ -106,12 +110,59 @@ class PlaneTagRecord(PlaneRecord):
     kind: str
 
 
+class VoxelsRecord(Record):
+    holds = VoxelSet
+
+    mask: Booleans
+    origin: tuple[Count, int, int]
+    step: int = Field(ge=1, le=limits.MAX_SIDE)
+
+    def check(self) -> None:
+        self.expect(mask=(None, None, None))
+
+    def check_on(self, image: Image, planes: int, *place: object) -> None:
+        inside = lies_on(image, self.origin[1:], self.mask.shape[1:], self.step)
+        inside &= self.origin[0] + self.mask.rows <= planes
+        require(inside, f"reaches far outside image {image.name!r}", *place)
+
+    def check_values(self, value: VoxelSet) -> None:
+        require(value.mask.any(), "is empty", "mask")
+
+
 class SpecimenRecord(PlaneRecord):
     holds = Specimen
 
     kind: str
     areas: dict[str, PixelsRecord] = Field(min_length=1)
     rejected: bool
+    chosen: bool = False
+    solid: Annotated[dict[str, VoxelsRecord], Field(min_length=1)] | None = None
+    stack: tuple[Count, Count, Annotated[int, Field(ge=1, lt=2**63)]] | None = None
+    """The start, stop and step of the volume's planes."""
+
+    @classmethod
+    def fields_of(cls, value: Specimen) -> dict[str, Any]:
+        stack = value.stack and (value.stack.start, value.stack.stop, value.stack.step)
+        return super().fields_of(value) | {"stack": stack}
+
+    def assemble(self, **attributes: Any) -> Specimen:
+        return super().assemble(**attributes | {"stack": self.stack and range(*self.stack)})
+
+    def check(self) -> None:
+        require(bool(self.solid) == bool(self.stack), "and `solid` go together", "stack")
+        require(not self.stack or self.plane in range(*self.stack), "lacks the plane", "stack")
+
+    def check_in(self, images: Mapping[str, Image], *place: object) -> Image:
+        image = super().check_in(images, *place)
+        for name, pixels in self.areas.items():
+            pixels.check_on(image, *place, "areas", name)
+        if self.solid and self.stack:
+            require(
+                self.stack[1] <= image.planes, "has planes that its image lacks", *place, "stack"
+            )
+            for name, voxels in self.solid.items():
+                voxels.check_on(image, len(range(*self.stack)), *place, "solid", name)
+        return image
 
 
 class LessonsRecord(Record):
@@ -140,15 +191,14 @@ class LessonsRecord(Record):
             require_among(scene.objects, classes, "object class", "scenes", number)
         for number, each in enumerate(self.specimens):
             require_among([each.kind], classes, "object class", "specimens", number)
-            require_among(each.areas, classes[each.kind].areas, "area", "specimens", number)
+            areas = [*each.areas, *(each.solid or ())]
+            require_among(areas, classes[each.kind].areas, "area", "specimens", number)
         require_among((tag.kind for tag in self.complete), classes, "object class", "complete")
         require_among((tag.kind for tag in self.shown), by_name(self.scenes), "scene", "shown")
 
     def check_in(self, images: Mapping[str, Image], *place: object) -> None:
         for number, specimen in enumerate(self.specimens):
-            image = specimen.check_in(images, *place, "specimens", number)
-            for name, pixels in specimen.areas.items():
-                pixels.check_on(image, *place, "specimens", number, "areas", name)
+            specimen.check_in(images, *place, "specimens", number)
         for name in "complete", "shown":
             for tag in getattr(self, name):
                 tag.check_in(images, *place, name)

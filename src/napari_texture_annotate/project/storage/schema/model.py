@@ -50,6 +50,8 @@ class ModelRecord(Record):
         require_among(painted, by_name(self.labels), "label", "objects", "derived")
         if self.objects.referee:
             self.objects.referee.check_for(self.input.channels, "objects", "referee")
+        for kind, precedents in self.objects.precedents.items():
+            precedents.check_for(self.input.channels, "objects", "precedents", kind)
         channels = {each.channels for each in self.objects.detectors.values()}
         channels |= {memory.channels for memory in self.memories.values()}
         if self.classifier:

@@ -46,6 +46,8 @@ _TYPES = {
     "verdict": "joint",
 }
 """Version 1 told the classes of a union apart by their fields."""
+_PLANAR = {"planar": True}
+"""Version 1 searched each plane of a stack alone, and its counts stay as they were."""
 
 
 def migrated(value: dict, kind: str, arrays: Arrays) -> dict:
@@ -86,6 +88,7 @@ def _project(stored: dict, arrays: Arrays) -> dict:
     require(not any(objects.pop("learned").values()), "must be empty", "objects", "learned")
     for name in "classes", "scenes":
         objects[name] = _listed(objects[name])
+    objects["classes"] = [each | _PLANAR for each in objects["classes"]]
     memories = state.pop("memories").items()
     return (
         stored
@@ -173,6 +176,7 @@ def _loaded(data: Any, arrays: Arrays) -> Any:
 
 
 def _detector(detector: dict) -> dict:
+    detector["definition"] |= _PLANAR
     detector["region_settings"] = detector.pop("optics")
     search = _typed(detector["search"], "paper")
     if search["type"] == "joint":
