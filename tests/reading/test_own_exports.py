@@ -5,7 +5,9 @@ import pytest
 import zarr
 
 from napari_texture_annotate import Project
+from napari_texture_annotate.exchange.legend import result_legend
 from napari_texture_annotate.exchange.outputs import FORMATS, example_raster, write_raster
+from napari_texture_annotate.exchange.raster import Raster
 from napari_texture_annotate.exchange.reading import import_examples
 
 NAMES = ["Gefäß", 'a,b/"c"', "<b>x</b>"]
@@ -73,3 +75,21 @@ def test_the_labels_inside_an_ome_zarr_image_are_imported_and_not_its_pixels(pro
     zarr.open_group(path)["0"][:] = 99
     project.clear_examples()
     assert import_examples(project, path).labels == ("a",)
+
+
+def test_the_background_of_exported_labels_comes_back_but_not_what_was_outside(project, tmp_path):
+    project.add_label("tumour")
+    project.add_label("glass", background=True)
+    values = np.repeat(np.uint8([[1, 2]] * 64), 48, axis=1)
+    project.finish("a.png", values)
+    for number, region in enumerate([None, values == 1]):
+        project.set_region("a.png", region)
+        legend = result_legend(project.state, "a.png")
+        raster = Raster(project.propagate().labels("a.png"), project.images["a.png"], legend)
+        [path] = write_raster(tmp_path / f"a.png.{number}.png", raster)
+        fresh = Project()
+        fresh.add_image(project.images["a.png"])
+        import_examples(fresh, path, image="a.png")
+        expected = values if region is None else values == 1
+        np.testing.assert_array_equal(example_raster(fresh.state, "a.png").values, expected)
+        assert [*fresh.labels.values()] == [*project.labels.values()][: 2 - number]

@@ -238,12 +238,25 @@ class Labelling:
         self, predictor: Predictor, plane: Plane, ys: NDArray, xs: NDArray, value: int | None = None
     ) -> NDArray:
         """Return, without specks, the strongest of all labels, or of one `value` and its rivals."""
-        if len(predictor.classifier.contests) == 1 and not predictor.classifier.covers:
-            value = None  # All are rivals, so one prediction serves.
+        classifier = predictor.classifier
+        apart = (
+            classifier.values if classifier.covers else [c.values[0] for c in classifier.contests]
+        )
+        if len(apart) == 1:
+            value = None
+        elif value and not classifier.covers:
+            value = classifier.contest_of(value).values[0]  # Rivals share one prediction.
         source = predictor.labels if value is None else partial(predictor.among_rivals, value)
         if not self.cleaner or plane.image.sound:
             return source(plane, ys, xs)
-        return self.cleaner.clean(partial(self._predictions.box, value, source), plane, ys, xs)
+        out = self.cleaner.clean(partial(self._predictions.box, value, source), plane, ys, xs)
+        if value is None and len(apart) > 1:
+            # Labels that overlap are cleaned apart, and none may show outside its own mask.
+            masks = [self._cleaned(predictor, plane, ys, xs, each) for each in apart]
+            out *= reduce(np.logical_or, (out == mask for mask in masks))
+            for mask in masks:
+                np.copyto(out, mask, where=out == 0)
+        return out
 
     def _marked(
         self, examples: Iterable[Example], ys: NDArray, xs: NDArray

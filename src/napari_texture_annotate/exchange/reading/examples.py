@@ -25,6 +25,7 @@ class LabelRef(NamedTuple):
     name: str | None = None
     value: int | None = None
     colour: str | None = None
+    background: bool = False
 
     @classmethod
     def of(cls, text: object) -> LabelRef:
@@ -179,4 +180,6 @@ def known_label(by_name: Mapping[str, Label], tag: LabelRef) -> Label | None:
 def _added(project: Project, tag: LabelRef) -> Label:
     free = all(label.value != tag.value for label in project.labels.values())
     name = tag.name or str(tag.value or tag.colour)
-    return project.add_label(name, tag.value if free else None, colour=tag.colour)
+    return project.add_label(
+        name, tag.value if free else None, colour=tag.colour, background=tag.background
+    )

@@ -79,9 +79,14 @@ def label_image_in(path: Path) -> Path:
 def label_annotations(
     labels: LabelFile, image: Image, plane: int | None = None
 ) -> Iterator[Annotation]:
-    """Yield the pixels of each value, tile by tile. A lone plane of labels goes on `plane`."""
+    """Yield the pixels of each value, tile by tile. A lone plane of labels goes on `plane`.
+
+    0 is left out, unless the legend names it, as ours do for a background label.
+    """
     own = labels.fitted(image).image
-    tags = {label.value: LabelRef(label.name, label.value, label.colour) for label in labels.legend}
+    tags = {
+        n.value: LabelRef(n.name, n.value or None, n.colour, n.background) for n in labels.legend
+    }
     seen: set[int] = set()
     if own.rgb and _is_grey(own):
         own = open_image(own, channels=[0])
@@ -95,6 +100,7 @@ def label_annotations(
             found = np.unique(runs[runs != 0]).tolist()
             seen.update(found)
             _check_values(found, seen, own)
+            found += [0] * (0 in tags)
             parts = [(v, _broad_and_thin(values == v, origin, step)) for v in map(int, found)]
             for thin in 0, 1:  # so that no coarse square lies on top of a thin mark
                 for value, pixels in parts:
