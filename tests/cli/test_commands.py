@@ -198,3 +198,41 @@ def test_without_a_display_the_demo_writes_labels_and_a_picture(study, monkeypat
     folder = study / "texture-annotate-demo"
     assert set(np.unique(tifffile.imread(folder / "field 1.labels.ome.tif"))) >= {1, 2, 3}
     assert np.array(PIL.Image.open(folder / "overview.png")).std() > 20
+
+
+def test_the_background_the_smallest_size_and_scores_can_be_asked_for(study):
+    run("label in -e points.csv -o one --background grass --min-size 9 --save-model m --scores")
+    run("label in -e points.csv -o plain --save-project p --save-model plain.model")
+    run("export p -o two --background grass --min-size 9 --no-report")
+    run("apply plain.model in -o three --background grass --min-size 9 --report")
+
+    model = Model.load("m")
+    assert (model.label_table["grass"].background, model.settings.min_size) == (True, 9)
+    scores = tifffile.imread("one/b.scores-grass.ome.tif")
+    np.testing.assert_array_equal(scores, model.scores("in/b.tif", "grass"))
+    for folder in "one", "two", "three":
+        labels = tifffile.imread(f"{folder}/b.labels.ome.tif")
+        np.testing.assert_array_equal(labels, model.labels("in/b.tif"))
+        assert np.unique(labels).tolist() == [0, 1]
+        assert pd.read_csv(f"{folder}/areas.csv").query("label == 'grass'")["share"].isna().all()
+    assert "Look at these first" in (study / "three" / "report.html").read_text("utf-8")
+    assert "no label named 'glass'" in run("apply m in -o x --background glass", status=1).output
+
+
+def test_a_pixel_size_of_three_numbers_gives_volumes(study):
+    tifffile.imwrite("stack.tif", np.stack([yard(), yard(1)]))
+    yard_project().propagate().save_model("m")
+    run("apply m stack.tif -o out --axes ZYX --pixel-size 2,0.5,0.5")
+    assert pd.read_csv("out/areas.csv")["volume_um3"].sum() == 2 * 128 * 192 * 2 * 0.5 * 0.5
+
+
+def test_a_folder_and_a_project_are_checked_and_plotted_alike(study):
+    tifffile.imwrite("in/noise.tif", np.random.default_rng(0).integers(0, 256, (99, 99), np.uint8))
+    run("label in -e points.csv -o out --save-project p")
+    for source in "out", "p":
+        assert run(f"check {source} --count 1").stdout.split("\n")[1].split()[1] == "noise.tif"
+        run(f"plot {source} share --of grass -o {source}.svg -o {source}.png")
+    assert (study / "out.png").read_bytes() == (study / "p.png").read_bytes()
+    assert ">grass</text>" in (study / "p.svg").read_text("utf-8")
+    assert "--overwrite" in run("plot out share -o p.svg", status=1).output
+    assert "kind of picture" in run("plot out share -o p.gif", status=1).output

@@ -1,3 +1,4 @@
+import dask
 import pytest
 from yards import save_yard, yard, yard_project
 
@@ -24,3 +25,13 @@ def inputs(tmp_path):
 @pytest.fixture
 def out(tmp_path):
     return tmp_path / "out"
+
+
+@pytest.fixture
+def cluster():
+    distributed = pytest.importorskip("distributed")
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    # Closing waits this long for a scheduler that is lost.
+    patience = dask.config.set({"distributed.comm.timeouts.connect": "3s"})
+    with patience, distributed.LocalCluster(n_workers=2, **options) as cluster:
+        yield cluster

@@ -9,7 +9,6 @@ import threading
 import tracemalloc
 from pathlib import Path
 
-import dask
 import numpy as np
 import pandas as pd
 import PIL.Image
@@ -23,6 +22,8 @@ from napari_texture_annotate.classify.sampling import MAX_PLANES
 from napari_texture_annotate.exchange import Outputs, apply_model, export, scheduling
 from napari_texture_annotate.exchange.ledger import FolderInUseError
 from napari_texture_annotate.features.models.base import Piece
+
+TABLES = ["areas.csv", "doubts.csv", "groups.csv", "images.csv", "labels.csv"]
 
 
 def contents(folder):
@@ -58,7 +59,7 @@ def test_every_kind_of_output_holds_the_results_values(project, out):
         if kind != "confidence":
             np.testing.assert_array_equal(PIL.Image.open(out / f"image.{kind}.png"), values)
     assert len(outcome.written["image"]) == 17
-    assert names(outcome.summaries) == ["areas.csv", "labels.csv", "report.html"]
+    assert names(outcome.summaries) == [*TABLES, "report.html"]
     legend = pd.read_csv(out / "labels.csv").values.tolist()
     assert legend == [[7, BRICK, "#e69f00"], [300, f"'{GRASS}", "#56b4e9"]]
 
@@ -87,7 +88,7 @@ def test_an_export_resumes_but_replaces_another_only_when_told(project, out):
 
     export(project.propagate(), out, overwrite=True)
     np.testing.assert_array_equal(tifffile.imread(out / "image.labels.ome.tif"), truth()[:, ::-1])
-    assert sorted(contents(out)) == ["areas.csv", "image.labels.ome.tif", "labels.csv"]
+    assert sorted(contents(out)) == sorted([*TABLES, "image.labels.ome.tif"])
 
 
 def test_a_project_without_examples_has_nothing_to_export(project, out):
@@ -114,7 +115,7 @@ def test_objects_are_exported_and_applied_without_texture_labels(tmp_path, out):
     apply_model(result.model, [path], out)
 
     assert "nucleus, cytoplasm" in (tmp_path / "own" / "report.html").read_text(encoding="utf-8")
-    tables = ["counts.csv", "group_counts.csv", "objects.csv"]
+    tables = ["counts.csv", "group_counts.csv", "groups.csv", "images.csv", "objects.csv"]
     assert sorted(contents(out)) == ["2.objects.ome.tif", "2.parts.ome.tif", *tables]
     assert np.mean(tifffile.imread(out / "2.parts.ome.tif") == parts) > 0.97
     [pixels] = pd.read_csv(out / "objects.csv")["pixels"]
@@ -256,16 +257,6 @@ def test_two_runs_cannot_share_a_folder(model, inputs, out):
 
     with pytest.raises(InputError, match="Another run is writing"):
         apply_model(model, [inputs], out, progress=second_run)
-
-
-@pytest.fixture
-def cluster():
-    distributed = pytest.importorskip("distributed")
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
-    # Closing waits this long for a scheduler that is lost.
-    patience = dask.config.set({"distributed.comm.timeouts.connect": "3s"})
-    with patience, distributed.LocalCluster(n_workers=2, **options) as cluster:
-        yield cluster
 
 
 def test_a_cluster_that_loses_a_worker_writes_the_same_files(model, cluster, tmp_path, out):

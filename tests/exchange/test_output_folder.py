@@ -129,7 +129,8 @@ def test_overwriting_leaves_no_table_or_report_of_the_earlier_project(project, o
     project.remove_category("walled")
     export(project.propagate(), out, overwrite=True)
     kept = sorted(path.name for path in out.glob("[!.]*"))
-    assert kept == ["areas.csv", "image.labels.ome.tif", "labels.csv"]
+    tables = "areas.csv", "doubts.csv", "groups.csv", "images.csv", "labels.csv"
+    assert set(kept) == {"image.labels.ome.tif", *tables}
 
 
 @pytest.mark.parametrize("held", ["b.labels.ome.tif", "areas.csv"])

@@ -37,8 +37,9 @@ def test_the_report_stands_alone_and_keeps_text_as_text(tmp_path):
     assert f"Estimated accuracy: {result.accuracy():.0%}" in words
     share = np.mean([np.asarray(result.labels(name)) == 7 for name in project.images])
     assert f"{share:.1%}" in words
-    assert not page.xpath("//script | //u | //link | //*[@href]")
-    pictures = [source.removeprefix("data:image/jpeg;base64,") for source in page.xpath("//@src")]
+    assert not page.xpath("//script | //u | //link")
+    assert all(link.startswith(("#", "data:")) for link in page.xpath("//@href | //@src"))
+    pictures = [each.partition(",")[2] for each in page.xpath("//*[@class='gallery']//@src")]
     sizes = [PIL.Image.open(io.BytesIO(base64.b64decode(each))).size for each in pictures]
     assert sizes[:4] == [(192, 128)] * 4
 

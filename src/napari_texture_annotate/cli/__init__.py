@@ -2,7 +2,7 @@
 
 import typer
 
-from . import commands, find
+from . import commands, figures, find
 
 app = typer.Typer(
     help="Mark a few examples, and a society of texture models labels the whole collection.",
@@ -18,6 +18,8 @@ app.command()(commands.label)
 app.command()(commands.apply)
 app.command()(commands.export)
 app.command()(commands.measure)
+app.command()(figures.check)
+app.command()(figures.plot)
 app.command()(find.find)
 app.command()(commands.index)
 app.command()(commands.score)

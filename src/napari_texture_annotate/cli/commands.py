@@ -17,11 +17,21 @@ def demo(
         Path | None,
         Option("--out", "-o", metavar="DIR", help="Write labels and a picture, with no window."),
     ] = None,
+    samples: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Write the simulated images of the manual's jobs, and stop."),
+    ] = None,
 ) -> None:
     """Try it on bundled images.
 
     Without a display, it writes into ./texture-annotate-demo.
     """
+    if samples:
+        with plain_errors():
+            from ..samples import jobs
+
+            echo("\n".join(map(str, jobs.write(samples))))
+        return
     if out is None and has_window():
         from ..plugin import launch
 
@@ -71,7 +81,11 @@ def label(
     formats: options.Formats = None,
     masks: options.Masks = False,
     confidence: options.Confidence = False,
+    scores: options.Scores = False,
+    background: options.Background = None,
+    min_size: options.MinSize = None,
     report: options.Report = False,
+    histograms: options.Histograms = None,
     save_project: Annotated[
         Path | None, Option(metavar="FILE", help="Also save a project, to go on in napari.")
     ] = None,
@@ -112,8 +126,10 @@ def label(
         unread = work.fill(project, images, examples or [], reading, progress, sources)
         for found in work.read_objects(project, sources, unread, progress):
             import_objects(project, found, complete=not partial)
-        outputs = work.outputs(formats, masks=masks, confidence=confidence)
-        outcome = work.export(project, out, outputs, report, overwrite, save_model, progress)
+        work.adjust(project, background, min_size)
+        outputs = work.outputs(formats, masks=masks, confidence=confidence, scores=scores)
+        wishes = options.reporting(report, histograms)
+        outcome = work.export(project, out, outputs, wishes, overwrite, save_model, progress)
         outcome.failed |= unread
         if save_project:
             project.save(save_project)
@@ -127,6 +143,11 @@ def apply(
     formats: options.Formats = None,
     masks: options.Masks = False,
     confidence: options.Confidence = False,
+    scores: options.Scores = False,
+    background: options.Background = None,
+    min_size: options.MinSize = None,
+    report: options.Report = False,
+    histograms: options.Histograms = None,
     weights: options.Weights = None,
     axes: options.Axes = None,
     pixel_size: options.PixelSize = None,
@@ -146,13 +167,14 @@ def apply(
         if not slices:
             work.offer_slices(inputs)
         outcome = apply_model(
-            work.model_of(model, weights, progress),
+            work.adjusted(work.model_of(model, weights, progress), background, min_size),
             inputs,
             out,
-            work.outputs(formats, masks=masks, confidence=confidence),
+            work.outputs(formats, masks=masks, confidence=confidence, scores=scores),
             scheduler=scheduler,
             overwrite=overwrite,
             progress=progress,
+            **options.reporting(report, histograms),
             **options.reading(axes, pixel_size, channels, slices),
         )
     conclude(outcome, out)
@@ -164,8 +186,12 @@ def export(
     formats: options.Formats = None,
     masks: options.Masks = False,
     confidence: options.Confidence = False,
+    scores: options.Scores = False,
+    background: options.Background = None,
+    min_size: options.MinSize = None,
     examples: Annotated[bool, Option("--examples", help="Also write the examples alone.")] = False,
     report: Annotated[bool, Option(help="Write report.html.")] = True,
+    histograms: options.Histograms = None,
     save_model: options.SaveModel = None,
     relink: options.Relink = None,
     overwrite: options.Overwrite = False,
@@ -175,9 +201,13 @@ def export(
         from . import work
 
         work.check_destinations(None, save_model, overwrite=overwrite)
-        outputs = work.outputs(formats, masks=masks, confidence=confidence, examples=examples)
+        outputs = work.outputs(
+            formats, masks=masks, confidence=confidence, scores=scores, examples=examples
+        )
         opened = work.open_project(project, relink)
-        outcome = work.export(opened, out, outputs, report, overwrite, save_model, progress)
+        work.adjust(opened, background, min_size)
+        wishes = options.reporting(report, histograms)
+        outcome = work.export(opened, out, outputs, wishes, overwrite, save_model, progress)
     conclude(outcome, out)
 
 
@@ -192,7 +222,7 @@ def measure(
 ) -> None:
     """Measure and count the objects that another program found.
 
-    Nothing is learned. It writes objects.csv, counts.csv and group_counts.csv.
+    Nothing is learned. It writes the tables of objects, counts, images and groups.
     """
     with working() as progress:
         from . import work

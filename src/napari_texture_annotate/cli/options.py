@@ -16,6 +16,12 @@ class Format(StrEnum):
     GEOJSON = "geojson"
 
 
+class PlotKind(StrEnum):
+    GROUPS = "groups"
+    HISTOGRAM = "histogram"
+    TIME = "time"
+
+
 ProjectFile = Annotated[Path, Argument(metavar="PROJECT", help="A saved project.")]
 Out = Annotated[Path, Option("--out", "-o", metavar="DIR", help="The folder to write into.")]
 Formats = Annotated[
@@ -24,7 +30,31 @@ Formats = Annotated[
 ]
 Masks = Annotated[bool, Option("--masks", help="Also write one mask a label.")]
 Confidence = Annotated[bool, Option("--confidence", help="Also write each pixel's confidence.")]
+Scores = Annotated[bool, Option("--scores", help="Also write each label's probability.")]
 Report = Annotated[bool, Option("--report", help="Also write report.html.")]
+Histograms = Annotated[
+    list[str] | None,
+    Option(
+        "--histogram",
+        metavar="COLUMN",
+        help="A column of objects.csv for the report to plot. May be given several times.",
+    ),
+]
+Background = Annotated[
+    str | None,
+    Option(metavar="LABEL", help="This label is 0 in the files, and is left out of the shares."),
+]
+MinSize = Annotated[
+    int | None,
+    Option(
+        metavar="PIXELS",
+        help="Smaller specks and holes are merged away; 0 keeps all.  [default: as saved, or "
+        "follow the marks]",
+    ),
+]
+Study = Annotated[
+    Path, Argument(metavar="STUDY", help="A saved project, or a folder that a run has written.")
+]
 Overwrite = Annotated[
     bool,
     Option("--overwrite", help="Replace what another model or other examples gave for the images."),
@@ -84,6 +114,11 @@ def listed(text: str) -> list[str]:
     return [part.strip() for part in text.split(",")]
 
 
+def reporting(report: bool, histograms: list[str] | None) -> dict[str, Any]:
+    """Turn the wishes for the report into keywords for `export` and `apply_model`."""
+    return {"report": report or bool(histograms), "histograms": histograms or ()}
+
+
 def reading(
     axes: str | None, pixel_size: str | None, channels: str | None, slices: bool
 ) -> dict[str, Any]:
@@ -91,6 +126,8 @@ def reading(
     try:
         size = pixel_size and [float(part) for part in listed(pixel_size)]
     except ValueError:
-        raise InputError(f"A pixel size is like 0.5 or 0.5,0.25, not {pixel_size!r}.") from None
+        raise InputError(
+            f"A pixel size is like 0.5, 0.5,0.25 or 2,0.5,0.5, not {pixel_size!r}."
+        ) from None
     chosen = channels and [int(part) if part.isdecimal() else part for part in listed(channels)]
     return {"axes": axes, "pixel_size": size, "channels": chosen, "slices": slices}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +14,8 @@ from .. import exchange
 from ..errors import InputError
 from ..exchange.batch import find_inputs
 from ..exchange.reading.matching import without_masks
-from ..exchange.summaries import save_summaries
+from ..exchange.summaries import group_tables, save_summaries
+from ..exchange.tables import data_frame
 from ..images import Image, open_images, suggests_slices
 from ..images.identity import digest
 from ..parallel import Progress, parallel_map
@@ -21,6 +23,7 @@ from ..project.admitting import sifted
 from ..project.model import Model
 from ..project.project import Project
 from ..project.saving import is_project
+from ..project.state import State
 from ..project.storage import archive
 from ..project.wording import scale_in_words
 from .console import complain, list_failures
@@ -49,6 +52,25 @@ def open_project(path: Path, relink: Path | None) -> Project:
     if relink:
         complain(f"{len(project.relink(relink)):,} image(s) were found in {relink}.")
     return project
+
+
+def adjust(project: Project, background: str | None, min_size: int | None) -> None:
+    if background is not None:
+        project.edit_label(background, background=True)
+    if min_size is not None:
+        project.configure(min_size=min_size)
+
+
+def adjusted(model: Model, background: str | None, min_size: int | None) -> Model:
+    """Return the model with the same edits, neither of which changes what it has learned."""
+    project = Project.of_state(State(model.settings, labels=model.label_table))
+    adjust(project, background, min_size)
+    return replace(model, settings=project.settings, label_table=project.state.labels)
+
+
+def study_at(path: Path, relink: Path | None, progress: Progress) -> Result | Path:
+    """Return a saved project's result, or the path of an output folder."""
+    return path if path.is_dir() else propagated(open_project(path, relink), progress)
 
 
 def propagated(project: Project, progress: Progress) -> Result:
@@ -165,6 +187,8 @@ def measure(
     measured = {name for found in sets for name in found.by_image}
     for name in project.images.keys() - measured:
         failed[name] = f"No mask or GeoJSON is named after {name}."
+    rows = {name: table.to_dict("records") for name, table in tables.items()}
+    tables |= {name: data_frame(own, ()) for name, own in group_tables(rows).items()}
     summaries = save_tables(tables, folder, overwrite=overwrite)
     return exchange.Outcome({name: [] for name in measured}, failed=failed, summaries=summaries)
 
@@ -173,14 +197,14 @@ def export(
     project: Project,
     folder: Path,
     files: Outputs,
-    report: bool,
+    reporting: Mapping[str, Any],
     overwrite: bool,
     model: Path | None,
     progress: Progress,
 ) -> Outcome:
     result = propagated(project, progress)
     outcome = exchange.export(
-        result, folder, files, report=report, overwrite=overwrite, progress=progress
+        result, folder, files, overwrite=overwrite, progress=progress, **reporting
     )
     if model:
         result.save_model(model)

@@ -8,6 +8,10 @@ from .instances import ObjectSet as ObjectSet
 from .instances import import_objects as import_objects
 from .instances import measure_objects as measure_objects
 from .instances import read_objects as read_objects
+from .measuring import doubt_table as doubt_table
+from .measuring import group_table as group_table
+from .measuring import image_table as image_table
+from .measuring import plot as plot
 from .object_scoring import ObjectScores as ObjectScores
 from .objects import object_labels as object_labels
 from .objects import object_table as object_table
@@ -18,7 +22,9 @@ from .outputs import confidence_raster as confidence_raster
 from .outputs import example_raster as example_raster
 from .outputs import label_raster as label_raster
 from .outputs import mask_raster as mask_raster
+from .outputs import score_raster as score_raster
 from .outputs import write_raster as write_raster
+from .plots import Plot as Plot
 from .raster import Raster as Raster
 from .reading import Imported as Imported
 from .reading import import_examples as import_examples

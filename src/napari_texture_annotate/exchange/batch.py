@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -21,14 +22,18 @@ from ..images.identity import digest, located
 from ..parallel import Progress, parallel_map, silent
 from ..project.model import Model
 from ..project.storage.encoding import Encoder
+from .blocks import Blocks
 from .filenames import image_stem, safe_name
-from .ledger import Ledger
+from .ledger import Ledger, Workplace
 from .moved_inputs import follow_moves, stale_sources
 from .outcome import NEARLY_ALL, Outcome
-from .outputs import AREAS, Outputs
+from .outputs import Outputs
+from .previews import packed_preview
+from .raster import LARGEST_FLAT_PLANE, TILE
 from .receipts import Receipt, without_outputs
-from .scheduling import run_tasks
+from .scheduling import Task, run_tasks
 from .summaries import REPORT, SUMMARIES, update_summary, write_tables
+from .tables import AREAS, DOUBTS, Tables
 
 if TYPE_CHECKING:
     from ..project.result import Result
@@ -36,8 +41,10 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_OUTPUT_FORMAT = "3"
+_OUTPUT_FORMAT = "4"
 """Raise it when files or tables change their layout, so that no old one is taken for done."""
+FEW_IMAGES = 4
+"""So few cannot keep a cluster busy, so even small ones are shared out in blocks."""
 
 
 def find_inputs(
@@ -67,13 +74,15 @@ def export(
     *,
     images: Iterable[str] | None = None,
     report: bool = False,
+    histograms: Iterable[str] = (),
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> Outcome:
     """Write the `outputs` of a project's images, the tables, and if asked the report.
 
     An export of the same project resumes. One of other examples or settings is refused, unless
-    `overwrite` is set. No other file in the folder is ever replaced.
+    `overwrite` is set. No other file in the folder is ever replaced. `histograms` are object
+    measures for the report to show, besides the usual ones.
     """
     state, outcome = result.state, Outcome()
     if not any(
@@ -95,13 +104,10 @@ def export(
         finally:
             tables = write_tables(ledger, state.labels.values(), outcome)
         if report:
-            from .report import write_page  # Only a report waits for pandas and Jinja.
-
-            names = [image.name for image in chosen if image.name not in outcome.failed]
-            write = partial(
-                write_page, result=result, images=names, tables=tables, progress=progress
-            )
-            update_summary(ledger, REPORT, write, outcome)
+            done = {name: job for name, job in jobs.items() if job.name not in outcome.failed}
+            wanted = {job.image for job in done.values()}
+            own = {n: [r for r in rows if r.get("image") in wanted] for n, rows in tables.items()}
+            _report(ledger, lambda: result, done, own, histograms, outcome, progress)
     return outcome
 
 
@@ -112,6 +118,8 @@ def apply_model(
     outputs: Outputs = Outputs(),  # noqa: B008
     *,
     scheduler: str | None = None,
+    report: bool = False,
+    histograms: Iterable[str] = (),
     overwrite: bool = False,
     progress: Progress = silent,
     **reading: Any,
@@ -119,8 +127,9 @@ def apply_model(
     """Label files and folders of images with a model, going on past those that fail.
 
     Run again, it does only what is missing or whose input has changed. `scheduler` is the address
-    of a Dask cluster whose workers see the same files. `reading` overrides `axes`, `pixel_size`
-    and `channels`, or reads folders of `slices` as volumes, as in `open_image`.
+    of a Dask cluster whose workers see the same files, and share the blocks of a large image.
+    `report` and `histograms` are as in `export`. `reading` overrides `axes`, `pixel_size` and
+    `channels`, or reads folders of `slices` as volumes, as in `open_image`.
     """
     model = model if isinstance(model, Model) else Model.load(model)
     paths, problems = find_inputs(inputs, slices=reading.get("slices", False))
@@ -144,7 +153,11 @@ def apply_model(
         try:
             _run(ledger, jobs, outputs, outcome, progress, scheduler)
         finally:
-            write_tables(ledger, model.label_table.values(), outcome)
+            tables = write_tables(ledger, model.label_table.values(), outcome)
+        done = {source: job for source, job in jobs.items() if job.name not in outcome.failed}
+        if report and done:
+            first = next(iter(done.values()))
+            _report(ledger, first.open().result, done, tables, histograms, outcome, progress)
     return outcome
 
 
@@ -228,26 +241,54 @@ def _loaded(path: Path) -> Model:
     return Model.load(path)
 
 
-def _draft(
-    job: _Job, blank: Receipt, outputs: Outputs, scratch: Path, progress: Progress
-) -> _Draft | None:
-    """Write one image's files into a new folder in `scratch`, and fill in its receipt.
+class _Task(NamedTuple):
+    """The work on one image, which can be sent to a worker."""
 
-    The `blank` receipt has the version that is done already, if one is. That gives None.
-    """
-    image, current, answer = job.open()
-    if current and current == blank.version:
-        return None
-    result, folder = answer(), new_folder(scratch)
-    receipt = replace(
-        blank,
-        version=current,
-        tables=outputs.write(result, image.name, folder, progress),
-        location=job.location,
-        fingerprint=image.fingerprint,
-        position=image.position,
-    )
-    return _Draft(folder, receipt)
+    job: _Job
+    blank: Receipt
+    """It has the version that is done already, if one is."""
+    outputs: Outputs
+    place: Workplace
+
+    def start(self, largest: float, progress: Progress) -> _Draft | int | None:
+        """Return None if the image is done already, and its draft if it has few pixels.
+
+        With more than `largest`, return the number of its blocks, to `fill` before the `finish`.
+        """
+        opened = self.job.open()
+        if opened.version and opened.version == self.blank.version:
+            return None
+        blocks = self._blocks(opened, shared=math.prod(opened.image.shape) > largest)
+        if blocks.shared and blocks.result.state.labels and (count := len(blocks.split())) > 1:
+            return count
+        return self._draft(opened, blocks, progress)
+
+    def fill(self, block: int, progress: Progress) -> None:
+        self._blocks(self.job.open(), shared=True).fill(progress, block)
+
+    def finish(self, progress: Progress) -> _Draft:
+        opened = self.job.open()
+        return self._draft(opened, self._blocks(opened, shared=True), progress)
+
+    def _blocks(self, opened: _Opened, *, shared: bool) -> Blocks:
+        folder = self.place.blocks(opened.version and f"{self.blank.maker} {opened.version}")
+        return self.outputs.blocks(opened.result(), opened.image.name, folder, shared=shared)
+
+    def _draft(self, opened: _Opened, blocks: Blocks, progress: Progress) -> _Draft:
+        """Write the image's files into a new folder, and fill in its receipt."""
+        folder = new_folder(self.place.scratch)
+        tables = self.outputs.write(blocks, folder, progress)
+        plane = next((row["plane"] for row in tables.get(DOUBTS, ())), None)
+        receipt = replace(
+            self.blank,
+            version=opened.version,
+            tables=tables,
+            location=self.job.location,
+            fingerprint=opened.image.fingerprint,
+            position=opened.image.position,
+            preview="" if plane is None else packed_preview(blocks, plane),
+        )
+        return _Draft(folder, receipt)
 
 
 def _run(
@@ -259,30 +300,74 @@ def _run(
     scheduler: str | None = None,
 ) -> None:
     ledger.name_sources({source: job.stems for source, job in jobs.items()})
-    sources, tasks = list(jobs), []
+    tasks = []
     for source, job in jobs.items():
         done = ledger.finished(source, outputs.kinds)
         blank = Receipt(source, ledger.maker, done.version if done else None, sorted(outputs.kinds))
-        tasks.append(partial(_draft, job, blank, outputs, ledger.scratch))
+        tasks.append(_Task(job, blank, outputs, Workplace(ledger.scratch, source)))
+    blocks: list[tuple[_Task, int]] = []
 
-    def deliver(index: int, draft: _Draft | Exception | None) -> None:
-        source = sources[index]
-        name = jobs[source].name
-        if isinstance(draft, _Draft):
+    def deliver(task: _Task, answer: _Draft | int | Exception | None) -> None:
+        source, name = task.blank.source, task.job.name
+        if isinstance(answer, int):
+            blocks.extend((task, block) for block in range(answer))
+            return
+        if isinstance(answer, _Draft):
             try:
-                outcome.written[name] = ledger.publish(draft.receipt, draft.folder)
+                outcome.written[name] = ledger.publish(answer.receipt, answer.folder)
             except WriteError as error:
-                draft = error
-        if isinstance(draft, Exception):
-            outcome.failed[name] = _sentence(draft, name)
+                answer = error
+        if isinstance(answer, Exception):
+            outcome.failed[name] = _sentence(answer, name)
             ledger.withdraw(source)  # Its earlier rows may no longer hold.
             return
-        if draft is None:
+        task.place.clear()
+        if answer is None:
             outcome.already_done.append(name)
         if (share := _unlabelled_share(ledger.receipts[source])) >= NEARLY_ALL:
             outcome.unlabelled[name] = share
 
-    run_tasks(tasks, deliver, "Labelling images", progress, scheduler)
+    def run(steps: list[tuple[_Task, Task]], activity: str, *, errors_only: bool = False) -> None:
+        def each(index: int, answer: Any) -> None:
+            if answer or not errors_only:
+                deliver(steps[index][0], answer)
+
+        if steps:
+            run_tasks([step for _, step in steps], each, activity, progress, scheduler)
+
+    largest = LARGEST_FLAT_PLANE if len(jobs) > FEW_IMAGES else TILE * TILE
+    run(
+        [(t, partial(t.start, largest if scheduler else math.inf)) for t in tasks],
+        "Labelling images",
+    )
+    run([(t, partial(t.fill, block)) for t, block in blocks], "Labelling blocks", errors_only=True)
+    filled = [t for t, block in blocks if block == 0 and t.job.name not in outcome.failed]
+    run([(t, t.finish) for t in filled], "Writing images")
+
+
+def _report(
+    ledger: Ledger,
+    result: Callable[[], Result],
+    jobs: Mapping[str, _Job],
+    tables: Tables,
+    histograms: Iterable[str],
+    outcome: Outcome,
+    progress: Progress,
+) -> None:
+    from .report import Key, Shown, write_page  # Only a report waits for Jinja and matplotlib.
+
+    sources = {ledger.receipts[source].stem: source for source in jobs}
+
+    def shown(key: Key) -> Shown | None:
+        if (source := sources.get(key[1])) is None:
+            return None  # It is of an earlier run, which may have read it in another way.
+        opened = jobs[source].open()
+        return Shown(opened.result(), opened.image.name, ledger.receipts[source].preview)
+
+    def write(path: Path) -> None:
+        write_page(path, result(), tables, shown, histograms, progress)
+
+    update_summary(ledger, REPORT, write, outcome)
 
 
 def _unlabelled_share(receipt: Receipt) -> float:

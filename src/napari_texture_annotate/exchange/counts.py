@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import statistics
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from ..objects.hierarchy import as_names
 from ..parallel import Progress, parallel_map, silent
+from .groups import Spread, image_rows
 from .objects import finder_of, first_planes, has_solids, numbered_volume
-from .tables import PLANE_COLUMNS, Row, plane_keys
+from .tables import COUNTS, PLANE_COLUMNS, Row, grouped, plane_keys, seconds
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,32 +65,15 @@ def count_rows(finder: ObjectFinder, name: str) -> list[Row]:
 
 def count_keys(state: State, name: str, plane: int, *, solid: bool) -> Row:
     """Return `COUNT_KEYS`. The count of a volume, whose objects are `solid`, is of no one plane."""
-    keys = plane_keys(state, name, plane)
-    keys["time_s"] = keys["t"] * step if (step := state.image(name).time_step) else None
+    keys = plane_keys(state, name, plane) | {"time_s": seconds(state.image(name), plane)}
     return keys | {"plane": None, "z": None} if solid else keys
-
-
-def image_counts(rows: Iterable[Row]) -> list[Row]:
-    """Add up the rows of `count_rows` over the planes of a stack, but not over frames."""
-    totals: Counter[tuple] = Counter()
-    for row in rows:
-        # A batch may hold two files of one name, which their outputs tell apart.
-        key = tuple(map(row.get, ("output", "image", "group", "t", "class")))
-        totals[key] += row["count"] if isinstance(row.get("count"), int) else 0
-    return [
-        {"image": image, "group": group, "t": frame, "class": kind, "count": count}
-        for (_, image, group, frame, kind), count in totals.items()
-    ]
 
 
 def group_counts(rows: Iterable[Row]) -> list[Row]:
     """Return `GROUP_COLUMNS` for the rows of `count_rows`."""
-    by_group = defaultdict(list)
-    for row in image_counts(rows):
-        by_group[row["group"], row["t"], row["class"]].append(row["count"])
     summaries = []
-    for key, counts in by_group.items():
-        spread = statistics.stdev(counts) if len(counts) > 1 else None
-        cells = *key, len(counts), sum(counts), statistics.fmean(counts), spread
-        summaries.append(dict(zip(GROUP_COLUMNS, cells, strict=True)))
+    for key, own in grouped(image_rows({COUNTS: list(rows)}), "group", "t", "name").items():
+        counts = [row["count"] for row in own]
+        n, mean, std = Spread.of(counts)
+        summaries.append(dict(zip(GROUP_COLUMNS, (*key, n, sum(counts), mean, std), strict=True)))
     return summaries

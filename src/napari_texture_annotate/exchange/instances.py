@@ -21,10 +21,9 @@ from ..project.project import Project
 from ..project.state import State
 from .counts import COUNT_KEYS, GROUP_COLUMNS, count_keys, group_counts
 from .objects import KEY_COLUMNS, object_keys
-from .outputs import COUNTS, OBJECTS
 from .reading.instances import Instance, Instances, Sources, instance_sources, read_instances
 from .summaries import GROUP_COUNTS
-from .tables import Row
+from .tables import COUNTS, OBJECTS, Row
 
 if TYPE_CHECKING:
     import pandas as pd

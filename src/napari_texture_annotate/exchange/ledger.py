@@ -14,14 +14,17 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
 from ..atomic import WriteError, move_over, new_folder, writing
 from ..errors import InputError
+from ..images.identity import digest
 from .filenames import folded, numbered
 from .receipts import LEDGER, PRIVATE, Receipt, append_receipt, read_receipts
 
+_BLOCKS = "blocks"
 _LITTER = (".DS_Store", "._", ".directory", "Thumbs.db", "desktop.ini")
 """How the names start of the files that file managers leave in any folder."""
 
@@ -51,11 +54,40 @@ def _starts_with(whole: Path, part: Path) -> bool:
         )
 
 
-def _clear_drafts(private: Path) -> None:
-    for stale in private.glob("partial-*"):
+def _clear(folders: Iterable[Path]) -> None:
+    for stale in folders:
         if stale.is_symlink():
             stale.unlink()
         shutil.rmtree(stale, ignore_errors=True)
+
+
+class Workplace(NamedTuple):
+    """Where the tasks of one source write, on this computer or another."""
+
+    scratch: Path
+    """For drafts, which go when the run ends."""
+    source: str
+
+    def blocks(self, version: str | None) -> Path:
+        """Name a folder for one `version` of the blocks, which outlasts a kill if that is known."""
+        if version is None:
+            return self.scratch / self._prefix
+        wanted = self._kept / f"{self._prefix}-{digest(version)}"
+        self.clear(but=None if wanted.is_symlink() else wanted)
+        return wanted
+
+    def clear(self, but: Path | None = None) -> None:
+        """Remove the source's blocks."""
+        folders = [self.scratch / self._prefix, *self._kept.glob(f"{self._prefix}-*")]
+        _clear(each for each in folders if each != but)
+
+    @property
+    def _kept(self) -> Path:
+        return self.scratch.parent.parent / _BLOCKS
+
+    @property
+    def _prefix(self) -> str:
+        return digest(self.source)
 
 
 class Ledger:
@@ -78,7 +110,7 @@ class Ledger:
         """Hold a folder, making it if need be, and clear away what a killed run left."""
         folder = folder.expanduser().resolve()
         private = folder / PRIVATE
-        for path in private, private / "lock", folder / LEDGER:
+        for path in private, private / "lock", private / _BLOCKS, folder / LEDGER:
             if path.is_symlink() or (path.exists() and not (path.is_file() or path.is_dir())):
                 raise InputError(f"{path} is a link or a device, and no record of ours: remove it.")
         try:
@@ -89,12 +121,12 @@ class Ledger:
         except OSError as error:
             raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
         with lock:
-            _clear_drafts(private)
+            _clear(private.glob("partial-*"))
             try:
                 (drafts := private / "partial-drafts").mkdir(exist_ok=True)
                 yield cls(folder, new_folder(drafts), maker, inputs)
             finally:
-                _clear_drafts(private)
+                _clear(private.glob("partial-*"))
 
     def source_of(self, path: Path, position: int | None) -> str:
         """Name an input, in a way that holds when it moves together with the folder."""

@@ -53,8 +53,9 @@ def _create_groups(path: Path, raster: Raster, axes: str) -> list[zarr.Group]:
         return [root]
     about: dict[str, Any] = {"source": {"image": "../../"}}
     if legend := raster.legend:
-        about["colors"] = [{"label-value": n.value, "rgba": [*rgb(n), 255]} for n in legend]
-        about["properties"] = [{"label-value": n.value, "name": n.name} for n in legend]
+        if drawn := [label for label in legend if label.value]:  # The background stays clear.
+            about["colors"] = [{"label-value": n.value, "rgba": [*rgb(n), 255]} for n in drawn]
+            about["properties"] = [{"label-value": n.value, "name": n.name} for n in drawn]
         root.attrs.update(
             {"ome": ome | {"omero": _display(raster)}, LEGEND_KEY: legend_to_json(legend)}
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -17,24 +17,22 @@ from ..errors import InputError, unknown
 from ..images import PlaneArray
 from ..parallel import Progress, silent
 from ..project.overlaps import settle
-from .categories import category_rows
-from .counts import count_rows
+from .blocks import LABELS, Blocks
 from .filenames import distinct_names
-from .objects import object_labels, object_rows, part_labels, part_legend
+from .legend import result_legend
+from .measuring import table_rows
+from .objects import object_labels, part_labels, part_legend
 from .raster import Raster
-from .sound import interval_rows, intervals, write_audacity
-from .tables import Row, area_rows
+from .sound import intervals, write_audacity
+from .tables import OBJECTS, Row
 
 if TYPE_CHECKING:
     from ..project.result import Result
     from ..project.state import State
 
-AREAS, OBJECTS, COUNTS = "areas.csv", "objects.csv", "counts.csv"
-CATEGORIES, INTERVALS = "categories.csv", "intervals.csv"
-IMAGE_TABLES = (AREAS, OBJECTS, COUNTS, CATEGORIES, INTERVALS)
-"""The tables to which each image adds its rows."""
 FORMATS = {"ome-tiff": ".ome.tif", "ome-zarr": ".ome.zarr", "png": ".png", "geojson": ".geojson"}
 """Each format's file ending."""
+_EXTRAS = ("masks", "confidence", "examples", "scores")
 _BY_SUFFIX = {Path(f"a{end}").suffix: name for name, end in FORMATS.items()} | {".tiff": "ome-tiff"}
 
 
@@ -64,9 +62,9 @@ def write_raster(path: str | PathLike, raster: Raster, progress: Progress = sile
 
 
 def label_raster(result: Result, name: str) -> Raster:
-    """The strongest label of each pixel of an image."""
+    """The strongest label of each pixel of an image, and 0 for none or the background."""
     state = result.state
-    return Raster(result.labels(name), state.image(name), tuple(state.labels.values()))
+    return Raster(result.labels(name), state.image(name), tuple(result_legend(state, name)))
 
 
 def mask_raster(result: Result, name: str, label: str) -> Raster:
@@ -80,6 +78,11 @@ def mask_raster(result: Result, name: str, label: str) -> Raster:
 def confidence_raster(result: Result, name: str) -> Raster:
     """The chance that each pixel's label is right."""
     return Raster(result.confidence(name), result.state.image(name))
+
+
+def score_raster(result: Result, name: str, label: str) -> Raster:
+    """One label's probability at each pixel."""
+    return Raster(result.scores(name, label), result.state.image(name))
 
 
 def part_raster(result: Result, name: str) -> Raster:
@@ -106,19 +109,6 @@ def example_raster(state: State, name: str, *, negative: bool = False) -> Raster
     return Raster(PlaneArray(image, np.uint16, paint), image, tuple(state.labels.values()))
 
 
-def table_rows(result: Result, name: str, progress: Progress) -> dict[str, list[Row]]:
-    """Return an image's part of each table of an output folder."""
-    tables = {AREAS: area_rows(result, name, progress)} if result.state.labels else {}
-    if result.objects.kinds:
-        tables[OBJECTS] = object_rows(result, name, progress=progress)
-        tables[COUNTS] = count_rows(result.objects, name)
-    if rows := category_rows(result, [name], progress):
-        tables[CATEGORIES] = rows
-    if result.state.image(name).sound:
-        tables[INTERVALS] = interval_rows(result, name, progress)
-    return tables
-
-
 @dataclass(frozen=True)
 class Outputs:
     """Which files to make of each image, besides its labels in each of the `formats`."""
@@ -129,6 +119,8 @@ class Outputs:
     confidence: bool = False
     examples: bool = False
     """The user's own marks, for the images that have some."""
+    scores: bool = False
+    """Each label's probability, one file a label."""
 
     def __post_init__(self) -> None:
         if not self.formats:
@@ -140,23 +132,33 @@ class Outputs:
     @property
     def kinds(self) -> frozenset[str]:
         """Such as "masks png": one entry for each kind of file."""
-        extras = [kind for kind in ("masks", "confidence", "examples") if getattr(self, kind)]
+        extras = [kind for kind in _EXTRAS if getattr(self, kind)]
         return frozenset(f"{kind} {name}" for kind in ("labels", *extras) for name in self.formats)
 
-    def write(
-        self, result: Result, name: str, folder: Path, progress: Progress
-    ) -> dict[str, list[Row]]:
+    def blocks(self, result: Result, name: str, folder: Path, *, shared: bool = False) -> Blocks:
+        """Return all that these outputs need of the classifier, to be computed in one pass."""
+        if "png" in self.formats:
+            from .png import check_size
+
+            check_size(result.state.image(name))  # Before hours of work, not after.
+        extras = {kind: raster.values for kind, raster in self._extras(result, name)}
+        return Blocks(result, name, extras, folder, shared=shared)
+
+    def write(self, blocks: Blocks, folder: Path, progress: Progress) -> dict[str, list[Row]]:
         """Fill an empty folder with files such as "labels.ome.tif", and return `table_rows`."""
+        result, name = blocks.result, blocks.image.name
+        if result.state.labels:
+            blocks.fill(progress)
         if result.state.image(name).sound:
             write_audacity(folder / "labels.txt", intervals(result, name, progress))
-        for kind, raster in self._rasters(result, name):
-            # PNG and GeoJSON need a legend, which confidence and numbered objects lack.
+        for kind, raster in self._rasters(blocks):
+            # PNG and GeoJSON need a legend, which probabilities and numbered objects lack.
             formats = [f for f in self.formats if raster.legend or f.startswith("ome")]
             for each in dict.fromkeys(formats or ["ome-tiff"]):
                 if (kind, each) != ("parts", "geojson"):  # Tracing would join parts that touch.
                     path = folder / (kind + FORMATS[each])
                     _writer(path)(path, raster, progress)
-        tables = table_rows(result, name, progress)
+        tables = table_rows(result, name, progress, blocks=blocks)
         if "geojson" in self.formats and OBJECTS in tables:
             from .detections import write_objects, write_parts
 
@@ -164,19 +166,25 @@ class Outputs:
             write_parts(folder / "parts.geojson", result.objects, name, tables[OBJECTS])
         return tables
 
-    def _rasters(self, result: Result, name: str) -> Iterator[tuple[str, Raster]]:
-        state = result.state
+    def _extras(self, result: Result, name: str) -> Iterator[tuple[str, Raster]]:
+        labels = result.state.labels
+        for label, safe in zip(labels.values(), distinct_names(labels), strict=True):
+            if self.masks and not label.background:
+                yield f"mask-{safe}", mask_raster(result, name, label.name)
+            if self.scores:
+                yield f"scores-{safe}", score_raster(result, name, label.name)
+        if self.confidence and labels:
+            yield "confidence", confidence_raster(result, name)
+
+    def _rasters(self, blocks: Blocks) -> Iterator[tuple[str, Raster]]:
+        result, state, name = blocks.result, blocks.result.state, blocks.image.name
         if (finder := result.objects).kinds:
             yield "objects", Raster(object_labels(finder, name), state.image(name))
             yield "parts", part_raster(result, name)
         if not state.labels:
             return
-        yield "labels", label_raster(result, name)
-        if self.masks:
-            for label, safe in zip(state.labels, distinct_names(state.labels), strict=True):
-                yield f"mask-{safe}", mask_raster(result, name, label)
-        if self.confidence:
-            yield "confidence", confidence_raster(result, name)
+        for kind, raster in (LABELS, label_raster(result, name)), *self._extras(result, name):
+            yield kind, replace(raster, values=blocks.array(kind))
         if self.examples:
             for negative in {each.negative for each in state.examples if each.image == name}:
                 kind = "negatives" if negative else "examples"

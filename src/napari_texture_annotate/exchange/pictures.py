@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from ..images import Pixels
+from ..images import Image, Pixels
 from ..project.state import Label
 from .legend import palette
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 Picture = NDArray[np.uint8]
 """(height, width, 3)."""
 
+SIDE = 512
 _CHANNEL_COLOURS = np.array([(1, 0, 1), (0, 1, 0), (0, 0.5, 1), (1, 0.5, 0), (0, 1, 1), (1, 1, 0)])
 _INVALID_GREY = 96
 
@@ -74,28 +75,34 @@ def tint(
     return np.where(values[..., None] > 0, tinted.round().astype(np.uint8), picture)
 
 
+def overlay_step(image: Image, side: int = SIDE) -> int:
+    """Return how many pixels apart the labels of an overlay are taken."""
+    return max(max(image.height, image.width) // side, 1)
+
+
 def overlay(
-    result: Result, name: str, plane: int = 0, side: int = 512, raster: Raster | None = None
+    result: Result, name: str, plane: int = 0, side: int = SIDE, raster: Raster | None = None
 ) -> tuple[Picture, Picture]:
     """Return a plane at most `side` long, without and with its labels, or those of `raster`."""
     image = result.state.image(name)
     picture = to_picture(image.overview(plane, side), rgb=image.rgb)
-    step = max(max(image.height, image.width) // side, 1)
-    labels = (raster.values if raster else result.labels(name)).every(step).plane(plane)
+    values = raster.values if raster else result.labels(name)
+    labels = values.every(overlay_step(image, side)).plane(plane)
     return picture, tint(picture, labels, raster.legend if raster else result.state.labels.values())
 
 
 def contact_sheet(result: Result, side: int = 320) -> PIL.Image.Image:
     """Return a few images in a row, with their labels in a row below, and a key to the colours."""
-    from PIL import Image, ImageDraw
+    import PIL.Image
+    from PIL import ImageDraw
 
     pairs = [overlay(result, name, side=side) for name in result.state.images]
     gap = side // 32
     lefts = np.cumsum([gap, *(plain.shape[1] + gap for plain, _ in pairs)]).tolist()
-    sheet = Image.new("RGB", (lefts[-1], 2 * side + 6 * gap), "white")
+    sheet = PIL.Image.new("RGB", (lefts[-1], 2 * side + 6 * gap), "white")
     for left, pair in zip(lefts, pairs, strict=False):
         for row, picture in enumerate(pair):
-            sheet.paste(Image.fromarray(picture), (left, gap + row * (side + gap)))
+            sheet.paste(PIL.Image.fromarray(picture), (left, gap + row * (side + gap)))
     pen, x, y = ImageDraw.Draw(sheet), float(gap), 2 * side + 3 * gap
     for label in result.state.labels.values():
         pen.rectangle((x, y, x + 2 * gap, y + 2 * gap), label.colour)

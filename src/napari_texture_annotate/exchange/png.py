@@ -26,12 +26,7 @@ def write_png(path: Path, raster: Raster, progress: Progress = silent) -> None:
 
     A stack gives a file a plane: "a.png" becomes "a.z0.png", "a.z1.png" and so on.
     """
-    image = raster.image
-    if image.height * image.width > LARGEST_PNG:
-        raise InputError(
-            f"Image {image.name!r} has more than {LARGEST_PNG:,} pixels, the limit for PNG: "
-            "use OME-TIFF or OME-Zarr."
-        )
+    check_size(image := raster.image)
     if not raster.legend:
         raise InputError("A PNG holds whole numbers up to 65,535: use OME-TIFF or OME-Zarr.")
     options = _options(raster)
@@ -40,6 +35,14 @@ def write_png(path: Path, raster: Raster, progress: Progress = silent) -> None:
         if raster.dtype == np.uint8:
             picture.putpalette(palette(raster.legend).tobytes())
         picture.save(path.with_stem(path.stem + _plane_tag(image, index)), "PNG", **options)
+
+
+def check_size(image: Image) -> None:
+    if image.height * image.width > LARGEST_PNG:
+        raise InputError(
+            f"Image {image.name!r} has more than {LARGEST_PNG:,} pixels, the limit for PNG: "
+            "use OME-TIFF or OME-Zarr."
+        )
 
 
 def _plane_tag(image: Image, plane: int) -> str:

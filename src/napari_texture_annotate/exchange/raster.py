@@ -26,6 +26,26 @@ class RasterTile(NamedTuple):
     values: NDArray
 
 
+class PlaneTile(NamedTuple):
+    """Which tile of which plane."""
+
+    plane: int
+    row: int
+    column: int
+
+    def window(self, image: Image) -> Window:
+        return (
+            slice(self.row * TILE, min((self.row + 1) * TILE, image.height)),
+            slice(self.column * TILE, min((self.column + 1) * TILE, image.width)),
+        )
+
+
+def plane_tiles(image: Image) -> list[PlaneTile]:
+    """List an image's tiles plane by plane, row by row."""
+    counts = image.planes, -(-image.height // TILE), -(-image.width // TILE)
+    return list(map(PlaneTile._make, product(*map(range, counts))))
+
+
 def tile_windows(height: int, width: int) -> list[Window]:
     """Cut a plane into tiles, row by row."""
     rows, columns = (
@@ -39,6 +59,12 @@ def plane_position(image: Image, plane: int) -> dict[str, int]:
     """Return where a plane lies on each of the image's T and Z axes, such as {"Z": 3}."""
     indices = np.unravel_index(plane, image.plane_shape) if image.plane_shape else ()
     return dict(zip(image.plane_axes, map(int, indices), strict=True))
+
+
+def plane_in_frame(image: Image, frame: int) -> int:
+    """Return the middle plane of one frame of a time-lapse."""
+    place = [frame if axis == "T" else image.header.length(axis) // 2 for axis in image.plane_axes]
+    return int(np.ravel_multi_index(place, image.plane_shape))
 
 
 @dataclass(frozen=True)

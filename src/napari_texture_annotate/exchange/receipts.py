@@ -42,6 +42,8 @@ class Receipt:
     """Which of that file's images it is, if there are several."""
     formerly: str = ""
     """The `source` that this input had before it moved."""
+    preview: str = ""
+    """A slide's labels, small and packed, so that the report need not label it again."""
 
 
 def read_receipts(folder: Path) -> list[Receipt]:
@@ -62,6 +64,13 @@ def append_receipt(folder: Path, receipt: Receipt) -> None:
         ledger.write("\n" + json.dumps(vars(receipt), default=np.generic.item))
 
 
+def summary_paths(folder: Path, names: Iterable[str]) -> dict[str, Path]:
+    """Find tables such as "areas.csv", which has a number if a file of the user's has its name."""
+    ours = {each.source: file for each in read_receipts(folder) for file in each.files}
+    paths = {name: folder / ours.get(name, name) for name in names}
+    return {name: path for name, path in paths.items() if path.is_file()}
+
+
 def without_outputs(paths: Iterable[Path]) -> list[Path]:
     """Leave out the files that an earlier export or batch wrote, into any folder."""
     written = cache(lambda folder: {name for each in read_receipts(folder) for name in each.files})
@@ -70,7 +79,7 @@ def without_outputs(paths: Iterable[Path]) -> list[Path]:
 
 def _is_sound(receipt: Receipt) -> bool:
     texts = [receipt.source, receipt.maker, receipt.location, receipt.fingerprint, receipt.formerly]
-    texts += [*receipt.kinds, *receipt.files.values()]
+    texts += [receipt.preview, *receipt.kinds, *receipt.files.values()]
     cells = (cell for rows in receipt.tables.values() for row in rows for cell in row.values())
     return (
         all(isinstance(text, str) and "\0" not in text for text in texts)

@@ -4,30 +4,47 @@ from __future__ import annotations
 
 import base64
 import io
+import math
 import platform
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 from importlib.metadata import version
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jinja2
 import numpy as np
-import pandas as pd
 import PIL.Image
 
 from ..atomic import atomic
 from ..features.models import available_models
 from ..features.resolution import patch_window
 from ..folders import APP
+from ..objects.hierarchy import as_names
 from ..parallel import Progress, parallel_map, silent
 from ..project.wording import scale_in_words
-from .counts import group_counts, image_counts
+from .doubts import ranked
+from .groups import COUNT, MEAN, group_rows, image_rows
+from .measuring import MEASURED, tables_of
 from .objects import part_legend
-from .outputs import AREAS, COUNTS, part_raster, table_rows
-from .pictures import Picture, overlay, to_picture
-from .tables import Row, area_frame, totals
+from .outputs import part_raster
+from .pictures import SIDE, Picture, overlay, tint, to_picture
+from .plots import Plot, usual_plots
+from .previews import unpacked_preview
+from .tables import (
+    AREAS,
+    CATEGORIES,
+    COUNTS,
+    DOUBTS,
+    UNLABELLED,
+    Row,
+    Tables,
+    grouped,
+    number,
+    total_rows,
+)
+from .units import figure, in_words
 
 if TYPE_CHECKING:
     from ..project.place import Place
@@ -35,10 +52,24 @@ if TYPE_CHECKING:
     from ..project.state import Label
 
 MOST_OVERLAYS = 24
+"""A third of them are of the most doubtful images."""
 MOST_ROWS = 200
+MOST_POINTS = 1000
+"""A plot with more is shown as a PNG alone, whose size does not grow with them."""
 MOST_COVERS, MOST_PATCHES = 3, 5
 _PATCH_SIDE = 48
 _LIBRARIES = ("numpy", "scipy", "numba", "scikit-image", "scikit-learn", "dask", "napari")
+
+Key = tuple[str, str]
+"""An image's name and, since a batch may have two of one name, that of its outputs."""
+
+
+class Shown(NamedTuple):
+    """What an image's overlay is drawn from."""
+
+    result: Result
+    name: str
+    preview: str = ""
 
 
 def write_report(
@@ -46,69 +77,84 @@ def write_report(
     result: Result,
     images: Iterable[str] | None = None,
     progress: Progress = silent,
+    *,
+    histograms: Iterable[str] = (),
 ) -> None:
-    """Report on some of a result's images, or by default on all."""
-    names = list(result.state.images if images is None else images)
-    tables: dict[str, list[Row]] = defaultdict(list)
-    for part in parallel_map(
-        lambda name: table_rows(result, name, silent), names, progress, "Measuring"
-    ):
-        for table, rows in part.items():
-            tables[table] += rows
-    write_page(path, result, names, tables, progress)
+    """Report on some of a result's images, or by default on all.
+
+    `histograms` are object measures to show besides the size, such as "circularity".
+    """
+    names = list(result.state.images if images is None else as_names(images))
+    tables = tables_of(result, names, [*MEASURED, DOUBTS, CATEGORIES], progress)
+    write_page(path, result, tables, lambda key: Shown(result, key[0]), histograms, progress)
 
 
 def write_page(
     path: str | PathLike,
     result: Result,
-    images: list[str],
-    tables: Mapping[str, list[Row]],
+    tables: Tables,
+    shown: Callable[[Key], Shown | None],
+    histograms: Iterable[str],
     progress: Progress,
 ) -> None:
-    """Write the report from `tables` that an export has measured already."""
-    state, wanted = result.state, set(images)
-    areas = area_frame([row for row in tables.get(AREAS, ()) if row["image"] in wanted])
-    counts = [row for row in tables.get(COUNTS, ()) if row["image"] in wanted]
-    time_lapse = bool(areas["t"].any())
-    overall = {} if time_lapse else totals(areas).set_index("value").to_dict("index")
+    """Write the report of some `tables`. A saved model's `result` may be that of any image."""
+    state, images = result.state, image_rows(tables)
+    keys = list(dict.fromkeys(map(_key, images or tables.get(CATEGORIES, []))))
+    ranking = ranked(tables.get(DOUBTS, []))
+    worst = [_key(row) for row in ranking[: min(MOST_OVERLAYS // 3, len(ranking) // 2)]]
+    others = _spread_over(result, [key for key in keys if key not in worst], len(worst))
+    doubts = {_key(row): row for row in ranking}
+    drawn = parallel_map(
+        lambda key: _overlay(shown(key), key, doubts.get(key)),
+        worst + others,
+        progress,
+        "Drawing overlays",
+    )
+    by_image, groups = _by_frame(images, "image", "output"), group_rows(images)
+    # A link leads to an image's overlay, or else to its first row.
+    targets = {_key(row): f"row-{at}" for at, row in reversed(list(enumerate(by_image["rows"])))}
+    targets |= {each["key"]: f"image-{at}" for at, each in enumerate(drawn) if each}
+    plots = usual_plots(tables, images, as_names(histograms))
+    time_lapse = any(row["t"] for row in images)
+    overall = {} if time_lapse else {r["label"]: r for r in total_rows(tables.get(AREAS, []))}
     examples = Counter((each.value, each.negative) for each in state.examples)
+    taught = bool(state.examples or state.memories)
     labels = [
-        _explained(result, label)
-        | {"total": overall.get(label.value)}
+        (_explained(result, label) if taught else {"label": label})
+        | {"total": overall.get(label.name)}
         | {"positives": examples[label.value, False], "negatives": examples[label.value, True]}
         for label in state.labels.values()
     ]
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page = environment.get_template("report.html").render(
+    sharing = [name for name, label in state.labels.items() if not label.background]
+    sharing += [UNLABELLED] if state.labels else []
+    seen = [each["image"] for each in drawn if each]
+    own = [state.images[name] for name, _ in keys if name in state.images] if taught else seen
+    page = _template().render(
         date=date.today(),
-        images=[state.image(name) for name in images],
+        image_count=len(keys),
+        images=own,
         labels=labels,
-        unlabelled=overall.get(0),
+        taught=taught,
+        unlabelled=overall.get(UNLABELLED),
+        columns=[(name, "share") for name in sharing] + [(k, COUNT) for k in result.objects.kinds],
         time_lapse=time_lapse,
-        groups=_breakdown(areas, "group") if areas["group"].nunique() > 1 else None,
-        by_image=_breakdown(areas, "image"),
-        overlays=parallel_map(
-            lambda name: _overlay(result, name),
-            _shown(result, images),
-            progress,
-            "Drawing overlays",
-        ),
-        objects=[_counted(result, kind, counts, images) for kind in result.objects.kinds],
-        group_counts=_count_breakdown(group_counts(counts), "group"),
-        image_counts=_count_breakdown(image_counts(counts), "image"),
-        key=state.labels.values() or part_legend(result.objects),
+        by_image=by_image,
+        by_group=_by_frame([row for row in groups if row["measure"] in ("share", COUNT)], "group"),
+        object_measures=_first([row for row in groups if row["measure"].startswith(MEAN)]),
+        plots=[_plotted(each, targets) for each in _telling(plots, progress)],
+        ranking=_first([row | {"target": targets.get(_key(row))} for row in ranking]),
+        overlays=drawn,
+        worst=len(worst),
+        objects=[_counted(result, kind, tables.get(COUNTS, [])) for kind in result.objects.kinds],
+        key=[n for n in state.labels.values() if not n.background] or part_legend(result.objects),
         accuracy=result.accuracy(),
         state=state,
         models={name: available_models()[name].description for name in result.models},
         sitting_out=result.sitting_out,
         working_scale=scale_in_words(result.working_scale, state.settings),
-        patch_sizes=sorted({result.patch_size(name) for name in images}),
+        patch_sizes=sorted(
+            {result.working_scale.patch_size(image, state.settings.patch_size) for image in own}
+        ),
         versions={APP: version(APP), "Python": platform.python_version()}
         | {name: version(name) for name in _LIBRARIES},
     )
@@ -116,24 +162,40 @@ def write_page(
         file.write(page.encode(errors="replace"))
 
 
-def _breakdown(areas: pd.DataFrame, column: str) -> dict[str, Any]:
-    """Return the totals by label value for each frame of the first few images or groups."""
-    parts = areas.groupby([column, "t"], sort=False)
-    first = totals(areas[parts.ngroup() < MOST_ROWS], column, "t")
-    rows = [
-        {"name": name, "frame": frame, "totals": part.set_index("value").to_dict("index")}
-        for (name, frame), part in first.groupby([column, "t"], sort=False)
-    ]
-    return {"rows": rows, "count": parts.ngroups}
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"in_words": in_words, "figure": figure}
+    environment.tests["known"] = lambda cell: not math.isnan(number(cell))
+    return environment.get_template("report.html")
 
 
-def _counted(result: Result, kind: str, rows: list[Row], images: list[str]) -> dict[str, Any]:
+def _key(row: Row) -> Key:
+    return row["image"], row.get("output") or ""
+
+
+def _first(rows: Sequence[Row]) -> dict[str, Any]:
+    return {"rows": rows[:MOST_ROWS], "count": len(rows)}
+
+
+def _by_frame(rows: Iterable[Row], *by: str) -> dict[str, Any]:
+    """Join the rows of all labels and classes, for each frame of the first few images or groups."""
+    parts = grouped(
+        ({"when": repr(row["time_s"])} | row for row in rows), *by, "t", "when"
+    ).values()
+    return _first(
+        [own[0] | {"of": {(row["name"], row.get("measure")): row for row in own}} for own in parts]
+    )
+
+
+def _counted(result: Result, kind: str, rows: list[Row]) -> dict[str, Any]:
     """Count a class's objects in each frame, for the first few frames."""
-    frames = max((result.state.image(name).header.length("T") for name in images), default=1)
-    by_frame: dict[int, list[Row]] = {frame: [] for frame in range(min(frames, MOST_ROWS))}
-    for row in rows:
-        if row["class"] == kind and row["t"] in by_frame:
-            by_frame[row["t"]].append(row)
+    by_frame = grouped((row for row in rows if row["class"] == kind), "t")
     return {
         "name": kind,
         "parts": [part.name for part in result.state.objects.classes[kind].parts],
@@ -141,40 +203,58 @@ def _counted(result: Result, kind: str, rows: list[Row], images: list[str]) -> d
             (
                 sum(row["count"] for row in own),
                 sum(row["taught"] for row in own),
-                len({row["image"] for row in own if row["count"]}),
+                len({_key(row) for row in own if row["count"]}),
             )
-            for own in by_frame.values()
+            for _, own in sorted(by_frame.items())[:MOST_ROWS]
         ],
     }
 
 
-def _count_breakdown(rows: list[Row], column: str) -> dict[str, Any]:
-    """Return the counts of all classes for each frame of the first few images or groups."""
-    by_place: dict[tuple, dict[str, Row]] = defaultdict(dict)
-    for row in rows:
-        by_place[row[column], row["t"]][row["class"]] = row
-    return {"rows": list(by_place.items())[:MOST_ROWS], "count": len(by_place)}
-
-
-def _shown(result: Result, names: list[str]) -> list[str]:
+def _spread_over(result: Result, keys: list[Key], taken: int) -> list[Key]:
     """Choose images from all over the collection, up to half of them ones with examples."""
-    taught = {each.image for each in result.state.examples}
-    chosen = set(_evenly([name for name in names if name in taught], MOST_OVERLAYS // 2))
-    others = [name for name in names if name not in chosen]
-    chosen.update(_evenly(others, MOST_OVERLAYS - len(chosen)))
-    return [name for name in names if name in chosen]
+    taught, room = {each.image for each in result.state.examples}, MOST_OVERLAYS - taken
+    chosen = set(_evenly([key for key in keys if key[0] in taught], room // 2))
+    chosen.update(_evenly([key for key in keys if key not in chosen], room - len(chosen)))
+    return [key for key in keys if key in chosen]
 
 
-def _evenly(names: list[str], count: int) -> Iterable[str]:
-    return (names[at] for at in np.linspace(0, len(names) - 1, min(count, len(names)), dtype=int))
+def _evenly(keys: list[Key], count: int) -> Iterable[Key]:
+    return (keys[at] for at in np.linspace(0, len(keys) - 1, min(count, len(keys)), dtype=int))
 
 
-def _overlay(result: Result, name: str) -> dict[str, Any]:
+def _overlay(shown: Shown | None, key: Key, doubt: Row | None) -> dict[str, Any] | None:
+    if shown is None:
+        return None
+    result, name, preview = shown
     image = result.state.image(name)
-    plane = image.planes // 2
-    shown = None if result.state.labels or not result.objects.kinds else part_raster(result, name)
-    plain, tinted = map(_embedded, overlay(result, name, plane, raster=shown))
-    return {"image": image, "plane": plane, "plain": plain, "tinted": tinted}
+    plane = doubt["plane"] if doubt else image.planes // 2
+    if (labels := unpacked_preview(preview, image)) is not None:
+        picture = to_picture(image.overview(plane, SIDE), rgb=image.rgb)
+        pictures = picture, tint(picture, labels, result.state.labels.values())
+    else:
+        parts = (
+            None if result.state.labels or not result.objects.kinds else part_raster(result, name)
+        )
+        pictures = overlay(result, name, plane, raster=parts)
+    plain, tinted = map(_embedded, pictures)
+    about = {"key": key, "image": image, "plane": plane, "doubt": doubt}
+    return about | {"plain": plain, "tinted": tinted}
+
+
+def _telling(plots: Sequence[Plot], progress: Progress) -> Iterable[Plot]:
+    for done, plot in enumerate(plots):
+        progress("Drawing plots", done, len(plots))
+        yield plot
+
+
+def _plotted(plot: Plot, targets: dict[Key, str]) -> dict[str, Any]:
+    few = plot.kind == "histogram" or len(plot.rows) <= MOST_POINTS
+    return {
+        "plot": plot,
+        "svg": _data("image/svg+xml", plot.svg()) if few else None,
+        "png": _data("image/png", plot.png()),
+        "spots": [(each, targets.get((each.image, each.output))) for each in plot.spots if few],
+    }
 
 
 def _explained(result: Result, label: Label) -> dict[str, Any]:
@@ -204,4 +284,8 @@ def _patch(result: Result, place: Place) -> str:
 
 def _embedded(picture: Picture) -> str:
     PIL.Image.fromarray(picture).save(file := io.BytesIO(), "JPEG", quality=85)
-    return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
+    return _data("image/jpeg", file.getvalue())
+
+
+def _data(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

@@ -12,17 +12,19 @@ from natsort import natsorted
 
 from ..atomic import WriteError, new_folder
 from .counts import group_counts
+from .doubts import ranked
+from .groups import group_rows, image_rows
 from .ledger import Ledger
 from .outcome import Outcome
-from .outputs import COUNTS, IMAGE_TABLES
 from .receipts import Receipt
-from .tables import Row, legend_rows, write_csv
+from .tables import COUNTS, DOUBTS, IMAGE_TABLES, Row, Tables, legend_rows, write_csv
 
 if TYPE_CHECKING:
     from ..project.state import Label
 
 LEGEND, GROUP_COUNTS, REPORT = "labels.csv", "group_counts.csv", "report.html"
-SUMMARIES = (LEGEND, *IMAGE_TABLES, GROUP_COUNTS, REPORT)
+IMAGES, GROUPS = "images.csv", "groups.csv"
+SUMMARIES = (LEGEND, *IMAGE_TABLES, IMAGES, GROUPS, GROUP_COUNTS, REPORT)
 
 Writer = Callable[[Path], object]
 
@@ -41,11 +43,17 @@ def write_tables(ledger: Ledger, labels: Iterable[Label], outcome: Outcome) -> d
             for name in receipt.tables.keys() & IMAGE_TABLES:
                 tables[name] += [row | {"output": receipt.stem} for row in receipt.tables[name]]
     tables[GROUP_COUNTS] = group_counts(tables[COUNTS])
+    tables |= {DOUBTS: ranked(tables[DOUBTS])} | group_tables(tables)
     for name, rows in tables.items():
         update_summary(ledger, name, partial(write_csv, table=rows) if rows else None, outcome)
     if (report := ledger.receipts.get(REPORT)) and report.maker != ledger.maker:
         update_summary(ledger, REPORT, None, outcome)
     return tables
+
+
+def group_tables(tables: Tables) -> dict[str, list[Row]]:
+    """Return the tables of images and of groups, which are made of the others."""
+    return {IMAGES: (images := image_rows(tables)), GROUPS: group_rows(images)}
 
 
 def update_summary(ledger: Ledger, name: str, write: Writer | None, outcome: Outcome) -> None:

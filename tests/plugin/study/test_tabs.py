@@ -153,15 +153,17 @@ def test_the_table_shows_groups_and_scores_and_saves_them(study, session, tmp_pa
         project.set_group("b.tif", "=ko")
         project.finish("b.tif", truth())
     study.click(tab.views.buttons["group"])
-    assert cells(tab, session)[3:5] == [["=ko", name, "50.0%", "3,072"] for name in (BRICK, GRASS)]
+    assert cells(tab, session)[3:5] == [["=ko", name, "1", "50.0%", "-"] for name in (BRICK, GRASS)]
     with session.edit() as project:
         project.set_group("a.tif", "=ko")
     shown = cells(tab, session)
     study.click(tab.save, tmp_path / "groups.csv")
-    saved = pd.read_csv(tmp_path / "groups.csv")
+    saved = pd.read_csv(tmp_path / "groups.csv").query("measure == 'share'")
     assert saved["group"].tolist() == ["'=ko"] * 3
-    assert [f"{share:.1%}" for share in saved["share"]] == [row[2] for row in shown]
+    written = [[str(row.n), f"{row.mean:.1%}", f"{row.std:.1%}"] for row in saved.itertuples()]
+    assert written == [row[2:] for row in shown]
 
+    tab = study.dock.check
     (tmp_path / "truth").mkdir()
     tifffile.imwrite(tmp_path / "truth" / "b.tif", np.roll(truth(), 48, axis=1))
     study.click(tab.truth, tmp_path / "truth")

@@ -12,6 +12,7 @@ from ...wording import counted
 from ...workspace import workspace_for
 from ..widgets.basic import Policy, WhenSeen, button, hosting, row, text, tip
 from ..widgets.status import Status
+from .check import CheckTab
 from .export import ExportTab
 from .measure import MeasureTab
 from .prepare import PrepareTab
@@ -31,7 +32,8 @@ class StudyDock(widgets.Container):
         self.recover = button("Recover unsaved work…", project_file.offer_recovery)
         self.prepare = PrepareTab(workspace)
         self.measure = MeasureTab(workspace)
-        self.export = ExportTab(session, project_file)
+        self.check = CheckTab(workspace)
+        self.export = ExportTab(session, project_file, lambda: self.measure.histograms)
         self.tabs = QtWidgets.QTabWidget()
         self.status = Status(session)
         files = row(self.new, self.open, self.save, self.save_as)
@@ -42,22 +44,28 @@ class StudyDock(widgets.Container):
         self.margins = (6, 4, 6, 6)
         self.native.setSizePolicy(Policy.Preferred, Policy.Expanding)
         layers = session.viewer.layers.events
-        followers: dict[str, tuple[PrepareTab | MeasureTab | ExportTab, list]] = {
+        followers: dict[str, tuple[PrepareTab | MeasureTab | CheckTab | ExportTab, list]] = {
             "Prepare": (self.prepare, [session.edited, layers.inserted, layers.removed]),
             "Measure": (self.measure, [session.answered, session.listed]),
+            "Check": (self.check, [session.answered, session.opened]),
             "Export": (self.export, [session.answered, session.edited]),
         }
-        self._watchers = []
+        self._watchers = {}
         for title, (tab, signals) in followers.items():
             tab.widget.margins = (4, 4, 4, 4)
             self.tabs.addTab(tab.widget.native, title)
-            self._watchers.append(watcher := WhenSeen(tab.widget, session, tab.refresh))
+            self._watchers[title] = watcher = WhenSeen(tab.widget, session, tab.refresh)
             for signal in session.moved, *signals:
                 signal.connect(watcher.outdate)
+        session.edited.connect(self._on_edited)
         self._seen = WhenSeen(self, session, self._refresh)
         for signal in session.edited, project_file.changed:
             signal.connect(self._seen.outdate)
         self._refresh()
+
+    def _on_edited(self) -> None:
+        if self._session.result is None:  # A project of objects alone gives no new result.
+            self._watchers["Measure"].outdate()
 
     def _refresh(self) -> None:
         project = self._session.project

@@ -32,6 +32,7 @@ FORMATS = {
 EXTRAS = {
     "masks": ("Each label's mask", "Each label's own pixels, overlaps included"),
     "confidence": ("Confidence", "The chance that each pixel's label is right"),
+    "scores": ("Each label's scores", "Its probability at each pixel, for other programs"),
     "examples": ("The examples", "Only what you marked"),
 }
 
@@ -40,8 +41,10 @@ Writing = Callable[..., "Outcome"]
 
 
 class ExportTab:
-    def __init__(self, session: Session, project_file: ProjectFile) -> None:
-        self._session, self._project_file = session, project_file
+    def __init__(
+        self, session: Session, project_file: ProjectFile, histograms: Callable[[], list[str]]
+    ) -> None:
+        self._session, self._project_file, self._histograms = session, project_file, histograms
         self.boxes = {
             key: widgets.CheckBox(text=caption, tooltip=tip(about), value=key == "ome-tiff")
             for key, (caption, about) in (FORMATS | EXTRAS).items()
@@ -69,7 +72,8 @@ class ExportTab:
             row(box["png"], box["geojson"]),
             heading("With"),
             row(box["masks"], box["confidence"]),
-            row(box["examples"], self.with_report),
+            row(box["scores"], box["examples"]),
+            self.with_report,
             row(self.export, self.report),
             heading("A model, for new images"),
             row(self.save_model, self.apply, self.apply_saved),
@@ -96,6 +100,7 @@ class ExportTab:
     def _export(self) -> None:
         if (outputs := self._outputs()) and (folder := dialogs.folder("Export to")):
             result, names, report = self._current(), self._session.order, self.with_report.value
+            histograms = self._histograms()
 
             def write(overwrite: bool, progress: Progress) -> Outcome:
                 return exchange.export(
@@ -104,6 +109,7 @@ class ExportTab:
                     outputs,
                     images=names,
                     report=report,
+                    histograms=histograms,
                     overwrite=overwrite,
                     progress=progress,
                 )
@@ -122,6 +128,7 @@ class ExportTab:
         outputs = self._outputs()
         inputs = outputs and dialogs.folder("The images to label")
         if outputs and inputs and (folder := dialogs.folder("Where to write their labels")):
+            report = self.with_report.value
 
             def write(overwrite: bool, progress: Progress) -> Outcome:
                 return exchange.apply_model(
@@ -129,6 +136,7 @@ class ExportTab:
                     [inputs],
                     folder,
                     outputs,
+                    report=report,
                     overwrite=overwrite,
                     progress=progress,
                 )
@@ -159,10 +167,10 @@ class ExportTab:
         self._session.jobs.start(f"write {folder}", work, done, activity="Exporting")
 
     def _report(self) -> None:
-        names = self._session.order
+        names, histograms = self._session.order, self._histograms()
 
         def write(path: Path, result: Result, progress: Progress) -> None:
-            exchange.write_report(path, result, names, progress)
+            exchange.write_report(path, result, names, progress, histograms=histograms)
 
         self._project_file.save_beside("report", ".html", write)
 

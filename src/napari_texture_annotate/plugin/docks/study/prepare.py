@@ -100,7 +100,9 @@ class PrepareTab:
             f"pixels, {counted(image.channels, 'channel')}"
         )
         self.lift.enabled = image.name in state.regions
-        sizes = dict.fromkeys(f"{side:.6g}" for side in image.pixel_size or ())
+        sizes = list(dict.fromkeys(f"{side:.6g}" for side in image.pixel_size or ()))
+        if image.pixel_size and image.z_spacing:
+            sizes = [f"{side:.6g}" for side in (image.z_spacing, *image.pixel_size)]
         for field, value in (
             (self.axes, image.header.axes.replace(".", "")),
             (self.pixel_size, ", ".join(sizes)),

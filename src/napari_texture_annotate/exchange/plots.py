@@ -1,0 +1,365 @@
+"""Plots of a study's tables, fit for a paper's figure."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import cycle
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ..atomic import atomic
+from ..errors import InputError, unknown
+from . import units
+from .filenames import safe_name
+from .groups import COUNT, IMAGE_KEYS, MEAN, Spread, group_rows, image_rows, values_of
+from .tables import OBJECTS, SIZES, UNLABELLED, Row, Tables, grouped, number
+from .units import in_words
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+KINDS = ("groups", "histogram", "time")
+COLUMN = (85.0, 65.0)
+"""The width and height of a figure in one column of a journal, in millimetres."""
+MOST_GROUPS, MOST_KEYS = 400, 12
+MOST_BINS, MOST_NAMES = 60, 6
+MOST_TIME_POINTS = 5000
+"""Past this, a plot over time leaves out the single images and shows the groups alone."""
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+"""Okabe and Ito's, which colour-blind readers tell apart."""
+_DASHES = ("solid", "dashed", "dotted", "dashdot")
+_POINTS = 8
+_LONGEST_NAME = 28
+_NO_GROUP = "(none)"
+_Points = list[tuple[Row, tuple[float, float]]]
+
+
+class Spot(NamedTuple):
+    """Where an image's point is drawn, as parts of the figure's width and height from top left."""
+
+    image: str
+    output: str
+    frame: int
+    words: str
+    """Such as "a.tif: 12.5%"."""
+    x: float
+    y: float
+
+
+@dataclass(frozen=True, eq=False)
+class Plot:
+    """One `measure` of the label or class `name`.
+
+    `rows` are those of `image_rows`, or for a histogram those of the table of objects.
+    """
+
+    kind: str
+    name: str
+    measure: str
+    rows: Sequence[Row]
+    frame: int | None = None
+    """The one that is shown of a time-lapse."""
+    size: tuple[float, float] = COLUMN
+
+    @classmethod
+    def of(
+        cls,
+        tables: Tables,
+        measure: str,
+        name: str | None = None,
+        kind: str = "groups",
+        frame: int = 0,
+        images: Sequence[Row] | None = None,
+    ) -> Plot:
+        """Choose the rows to plot. `images` are the `image_rows` of the tables, if at hand."""
+        if kind not in KINDS:
+            raise unknown("kind of plot", kind, KINDS)
+        images = image_rows(tables) if images is None else images
+        known = measures_of(images)
+        if kind == "histogram":
+            known = {each: names for each, names in known.items() if each.startswith(MEAN)}
+        if measure not in known and (measure := MEAN + measure) not in known:
+            what = "object measure" if kind == "histogram" else "measure"
+            raise unknown(what, measure.removeprefix(MEAN), known)
+        if (name := known[measure][0] if name is None else name) not in known[measure]:
+            raise unknown(f"label or class with a {measure}", name, known[measure])
+        rows = [row for row in images if row["name"] == name]
+        time_lapse = any(row["t"] for row in rows)
+        if kind == "time" and not time_lapse:
+            raise InputError("A curve over time needs images of several frames.")
+        if kind == "histogram":
+            measure = measure.removeprefix(MEAN)
+            rows = [row for row in tables[OBJECTS] if row.get("class") == name]
+        rows = [row for row in rows if kind == "time" or row.get("t") == frame]
+        if not (rows := [row for row in rows if math.isfinite(number(row.get(measure)))]):
+            raise InputError(f"{name!r} has no {in_words(measure)} in frame {frame}.")
+        limit = MOST_GROUPS if kind == "groups" else MOST_KEYS
+        if (groups := len(grouped(rows, "group"))) > limit:
+            raise InputError(f"{groups:,} groups are too many for this plot; the limit is {limit}.")
+        return cls(kind, name, measure, rows, frame if time_lapse and kind != "time" else None)
+
+    @property
+    def caption(self) -> str:
+        """Say what the marks stand for, as a figure's legend must."""
+        return {
+            "groups": "Each point is an image. Bars are the mean and the standard deviation.",
+            "histogram": "The objects of each group's images are pooled.",
+            "time": "Thin lines are images. Bold lines are the groups' means, and bands their "
+            "standard deviations.",
+        }[self.kind]
+
+    @property
+    def figure(self) -> Figure:
+        """The matplotlib figure, which you may change before you `save`."""
+        return self._drawn[0]
+
+    @property
+    def spots(self) -> list[Spot]:
+        from .drawing import LOCK
+
+        figure, points = self._drawn
+        with LOCK:
+            to_figure = figure.axes[0].transData + figure.transFigure.inverted()
+            places = to_figure.transform(np.reshape([at for _, at in points], (-1, 2))).tolist()
+        return [
+            Spot(row["image"], row.get("output", ""), row["t"], self._words(row), x, 1 - y)
+            for (row, _), (x, y) in zip(points, places, strict=True)
+        ]
+
+    @property
+    def stem(self) -> str:
+        """A name for its file."""
+        return safe_name(f"{self.name} {self.measure} {self.kind}")
+
+    def _words(self, row: Row) -> str:
+        return f"{row['image']}: {units.figure(row[self.measure], self.measure)}"
+
+    def svg(self) -> bytes:
+        from . import drawing
+
+        with drawing.LOCK:
+            return drawing.to_svg(self.figure)
+
+    def png(self, dpi: float | None = None) -> bytes:
+        from . import drawing
+
+        with drawing.LOCK:
+            return drawing.to_png(self.figure, dpi or drawing.PRINT_DPI)
+
+    def save(self, path: str | PathLike) -> None:
+        """Write SVG, whose words can be edited, or PNG at 300 dpi, as the path's ending says."""
+        formats = {".svg": self.svg, ".png": self.png}
+        if (suffix := Path(path).suffix.lower()) not in formats:
+            raise unknown("kind of picture", suffix, formats)
+        content = formats[suffix]()
+        with atomic(path) as file:
+            file.write(content)
+
+    @cached_property
+    def _drawn(self) -> tuple[Figure, _Points]:
+        from matplotlib.backends.backend_agg import FigureCanvasAgg
+        from matplotlib.figure import Figure
+
+        from .drawing import LOCK
+
+        by_group = {
+            str(group or _NO_GROUP): own for (group,), own in grouped(self.rows, "group").items()
+        }
+        draw = {"groups": self._points, "histogram": self._histogram, "time": self._curves}
+        with LOCK:
+            figure = Figure(
+                (self.size[0] / 25.4, self.size[1] / 25.4), facecolor="white", layout="constrained"
+            )
+            FigureCanvasAgg(figure)
+            axes = _plain_axes(figure)
+            frame = "" if self.frame is None else f", frame {self.frame}"
+            axes.set_title(_short(self.name) + frame, **_text(_POINTS + 1))
+            points = draw[self.kind](axes, by_group)
+            # Laid out once, so that every format and the `spots` agree.
+            figure.draw_without_rendering()
+            figure.set_layout_engine("none")
+        return figure, points
+
+    def _points(self, axes: Axes, by_group: Mapping[str, list[Row]]) -> _Points:
+        points: _Points = []
+        ticks = []
+        size = float(np.clip(40 / math.sqrt(len(self.rows)), 2, 5))
+        span = np.ptp(np.append(self._values(self.rows), 0))
+        for at, ((group, rows), style) in enumerate(zip(by_group.items(), _styles(), strict=False)):
+            values = self._values(rows)
+            xs, (n, mean, std) = at + _swarm(values, span), Spread.of(values)
+            axes.plot(xs, values, "o", ms=size, mew=0, alpha=0.75, c=style["color"], clip_on=False)
+            axes.plot([at - 0.3, at + 0.3], [mean, mean], c="black", lw=1.2)
+            if n > 1:
+                axes.errorbar(at, mean, std, c="black", lw=0.8, capsize=3, capthick=0.8, zorder=3)
+            points += zip(rows, zip(xs, values, strict=True), strict=True)
+            ticks.append((_short(group), f"n = {n:,}"))
+        axes.set_xlim(-0.6, len(ticks) - 0.4)
+        # A letter is about 1.6 mm wide.
+        if len(ticks) * max(len(word) for tick in ticks for word in tick) * 1.6 < self.size[0] - 20:
+            axes.set_xticks(range(len(ticks)), map("\n".join, ticks), **_text())
+        else:
+            step = math.ceil(len(ticks) * 4 / (self.size[0] - 20))
+            slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+            words = [f"{group} ({n})" for group, n in ticks[::step]]
+            axes.set_xticks(range(0, len(ticks), step), words, **_text(), **slanted)
+        self._measure_upwards(axes)
+        return points
+
+    def _histogram(self, axes: Axes, by_group: Mapping[str, list[Row]]) -> _Points:
+        edges, keys = _bin_edges(self._values(self.rows)), {}
+        for (group, rows), style in zip(by_group.items(), _styles(), strict=False):
+            percent = 100 * np.histogram(self._values(rows), edges)[0] / len(rows)
+            axes.stairs(percent, edges, fill=True, color=style["color"], alpha=0.2, lw=0)
+            keys[f"{_short(group)} ({len(rows):,} objects)"] = axes.stairs(percent, edges, **style)
+        axes.set_xlabel(in_words(self.measure), **_text())
+        axes.set_ylabel("Objects (%)", **_text())
+        _legend(axes, keys)
+        return []
+
+    def _curves(self, axes: Axes, by_group: Mapping[str, list[Row]]) -> _Points:
+        timed = not any(math.isnan(row["time_s"]) for row in self.rows)
+        points: _Points = []
+        clock, keys = "time_s" if timed else "t", {}
+        for (group, rows), style in zip(by_group.items(), _styles(), strict=False):
+            films = grouped(rows, "output", "image").values()
+            for film in films if len(self.rows) <= MOST_TIME_POINTS else ():
+                xs, ys = values_of(film, clock), self._values(film)
+                axes.plot(xs, ys, "o-", ms=2, mew=0, lw=0.5, alpha=0.55, c=style["color"])
+                points += zip(film, zip(xs, ys, strict=True), strict=True)
+            keyed = [{key: row[key] for key in (*IMAGE_KEYS, self.measure)} for row in rows]
+            keyed = keyed if timed else [row | {"time_s": math.nan} for row in keyed]
+            summary = sorted((row[clock], row["mean"], row["std"]) for row in group_rows(keyed))
+            xs, mean, std = np.transpose(summary) * [[1], [self._scale], [self._scale]]
+            axes.fill_between(xs, mean - std, mean + std, color=style["color"], alpha=0.15, lw=0)
+            (keys[f"{_short(group)} (n = {len(films):,})"],) = axes.plot(xs, mean, **style)
+        axes.set_xlabel("Time (s)" if timed else "Frame", **_text())
+        axes.locator_params("x", integer=not timed)
+        self._measure_upwards(axes)
+        _legend(axes, keys)
+        return points
+
+    def _measure_upwards(self, axes: Axes) -> None:
+        axes.set_ylabel(in_words(self.measure), **_text())
+        if (values := self._values(self.rows)).min() >= 0:
+            # From zero, so that no difference looks larger than it is.
+            axes.set_ylim(0, 1.04 * axes.dataLim.y1 if values.any() else 1)
+        axes.locator_params("y", integer=self.measure == COUNT)
+
+    @property
+    def _scale(self) -> int:
+        return 100 if self.measure == "share" else 1
+
+    def _values(self, rows: Sequence[Row]) -> np.ndarray:
+        return values_of(rows, self.measure) * self._scale
+
+
+def measures_of(images: Sequence[Row]) -> dict[str, list[str]]:
+    """Return each measure in `image_rows`, with the labels or classes that have it."""
+    names: dict[str, dict[str, None]] = {}
+    for row in images:
+        for column, cell in row.items():
+            if column not in IMAGE_KEYS and not math.isnan(number(cell)):
+                names.setdefault(column, {})[row["name"]] = None
+    return {column: list(own) for column, own in names.items()}
+
+
+def kinds_for(measure: str, images: Sequence[Row]) -> list[str]:
+    """Return the kinds of plot that a measure in `image_rows` has, the most telling first."""
+    kinds = ["time"] if any(row["t"] for row in images) else []
+    return [*kinds, "groups", *(["histogram"] if measure.startswith(MEAN) else [])]
+
+
+def usual_plots(tables: Tables, images: Sequence[Row], histograms: Iterable[str]) -> list[Plot]:
+    """Return a few plots of shares, volumes, counts and sizes, and the `histograms` asked for."""
+    known = measures_of(images)
+    size = next((MEAN + each for each in reversed(SIZES) if MEAN + each in known), "")
+    asked = [Plot.of(tables, each, kind="histogram", images=images) for each in histograms]
+    usual = [(size, "histogram")]
+    if any(row["t"] for row in images):
+        usual += [(each, "time") for each in (COUNT, size, "share")]
+    elif len(grouped(images, "image", "output")) > 1:
+        usual += [(each, "groups") for each in (COUNT, size, "volume_um3", "share")]
+    wishes = [(MEAN + each.measure, each.kind) for each in asked]
+    plots = []
+    for measure, kind in dict.fromkeys([*reversed(usual), *wishes]):
+        for name in [name for name in known.get(measure, ()) if name != UNLABELLED][:MOST_NAMES]:
+            with suppress(InputError):  # Too many groups, or no objects in the first frame.
+                plots.append(Plot.of(tables, measure, name, kind, images=images))
+    return plots
+
+
+def _text(size: int = _POINTS) -> dict[str, Any]:
+    """Return the style of words, in which neither dollar signs nor backslashes mean anything."""
+    from .drawing import font_families
+
+    plain = {"parse_math": False, "usetex": False, "color": "black"}
+    return plain | {"fontsize": size, "fontfamily": font_families()}
+
+
+def _plain_axes(figure: Figure) -> Axes:
+    """Return axes that look the same under any style that another plugin has set."""
+    from matplotlib.ticker import FuncFormatter
+
+    axes, words = figure.add_subplot(facecolor="white"), _text()
+    axes.grid(False)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[:].set(color="black", linewidth=0.6)
+    axes.tick_params(colors="black", width=0.6, length=3, labelsize=_POINTS)
+    axes.tick_params(labelfontfamily=words["fontfamily"])
+    for axis in axes.xaxis, axes.yaxis:
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(value, 12) + 0:,.10g}"))
+        axis.get_major_ticks(1)[0].label1.set_usetex(False)  # The others copy the first.
+    axes.locator_params(nbins=5)
+    return axes
+
+
+def _legend(axes: Axes, keys: Mapping[str, Any]) -> None:
+    # Named afterwards, since matplotlib leaves out names that start with an underscore.
+    legend = axes.figure.legend(
+        list(keys.values()),
+        ["group"] * len(keys),
+        loc="outside lower center",
+        ncols=2 if max(map(len, keys)) <= 24 else 1,
+        frameon=False,
+        fontsize=_POINTS - 1,
+    )
+    for words, name in zip(legend.get_texts(), keys, strict=True):
+        words.set(text=name, **_text(_POINTS - 1))
+
+
+def _styles() -> Any:
+    return cycle({"color": c, "linestyle": d, "lw": 1.4} for d in _DASHES for c in _COLOURS)
+
+
+def _short(name: str) -> str:
+    name = "".join(each if each.isprintable() else " " for each in name)
+    half = _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
+
+
+def _swarm(values: np.ndarray, span: float) -> np.ndarray:
+    """Return sideways offsets that set points of like height side by side."""
+    levels = np.round(25 * values / (span or 1))
+    offsets = np.zeros(len(values))
+    for level in np.unique(levels):
+        (own,) = np.nonzero(levels == level)
+        offsets[own] = np.arange(len(own)) - (len(own) - 1) / 2
+    return offsets * min(0.1, 0.35 / max(offsets.max(), 1))
+
+
+def _bin_edges(values: np.ndarray) -> np.ndarray:
+    """Return about the root of n bins. For whole numbers, each holds equally many of them."""
+    bins = min(math.ceil(math.sqrt(len(values))) + 2, MOST_BINS)
+    if (values != values.round()).any():
+        return np.histogram_bin_edges(values, bins)
+    width = math.ceil((np.ptp(values) + 1) / bins)
+    return np.arange(values.min() - 0.5, values.max() + width, width)
