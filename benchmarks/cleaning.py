@@ -48,7 +48,7 @@ def volume(side=256):
     np.asarray(project.propagate().labels("v"))
     project.add_example("v", "blob", mask=inside[101:102, :32, :32], origin=(101, 0, 0))
     result = project.propagate()
-    print("areas of the volume:", least_ms(lambda: [result.areas("v", z) for z in range(side)], 1))
+    print("areas of the volume:", least_ms(partial(result.areas, "v", None), 1), "ms")
     wall = np.zeros(inside.shape, bool)
     wall[:, 50:53] = True
     for name, edit in {
@@ -56,7 +56,7 @@ def volume(side=256):
         "marking across it": partial(project.add_example, "v", "blob", mask=wall.swapaxes(1, 2)),
         "erasing it": partial(project.erase, "v", wall),
     }.items():
-        print(f"{name}:", least_ms(edit, 1))
+        print(f"{name}:", least_ms(edit, 1), "ms")
 
 
 if __name__ == "__main__":

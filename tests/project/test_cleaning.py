@@ -145,6 +145,19 @@ def test_taught_spots_and_lines_are_not_lost_nor_in_a_model_nor_when_brought(tmp
     assert new.propagate().min_sizes == {"spot": 2}
 
 
+@pytest.mark.parametrize(("spacing", "size"), [((1, 1, 1), 30), (None, 1)])
+def test_a_stroke_in_a_side_view_is_one_mark_unless_the_pages_are_unrelated(spacing, size):
+    project, noise = Project(), np.random.default_rng(0).random((20, 40, 40))
+    project.add_image(noise, name="v", axes="ZYX", pixel_size=spacing)
+    for name, y in ("a", 5), ("b", 30):
+        project.add_label(name)
+        project.add_example("v", name, mask=np.ones((20, 1, 3)), origin=(0, y, 9))
+    result = project.propagate()
+    assert result.min_sizes == {"a": size, "b": size}
+    counts = np.bincount(np.ravel(result.labels("v")))
+    assert result.areas("v", None) == dict(enumerate(counts))
+
+
 def test_a_chosen_size_is_kept_in_the_project_and_the_model(tmp_path):
     project = taught(min_size=900)
     project.save(tmp_path / "study")

@@ -1,5 +1,7 @@
 """Where examples share pixels, the later one is on top."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from skimage import data
@@ -45,9 +47,24 @@ def test_any_edits_are_settled_as_the_rule_says_and_as_from_scratch(seed):
     labels, exclusive = (WITH_OVERLAP, [1, 2]) if seed % 2 else (LABELS, [1, 2, 3])
     steps = [1] if seed < 2 else [1, 1, 1, 3, 4]
     examples, settled = [random_example(rng, steps) for _ in range(8)], None
-    for edit in ["add", "add", "add", "add", "remove", "insert", "shuffle", "remove", "add"]:
+    for edit in [
+        "add",
+        "add",
+        "add",
+        "add",
+        "remove",
+        "insert",
+        "shuffle",
+        "remove",
+        "add",
+        "3D",
+        "3D",
+    ]:
         if edit == "remove":
             del examples[rng.integers(len(examples))]
+        elif edit == "3D":
+            stroke = random_example(rng, steps)
+            examples += [replace(stroke, plane=plane, negative=False) for plane in (0, 1)]
         elif edit == "shuffle":
             rng.shuffle(examples)
         else:

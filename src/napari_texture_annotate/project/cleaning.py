@@ -15,8 +15,6 @@ from itertools import product
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ..classify.memory import Memory
-from ..classify.training_set import TrainingSet
 from ..features.cache import Memo
 from ..features.depth import volume_of, z_step
 from ..features.grid import TILE, Box, Plane, Tile, grown, length, relative
@@ -26,14 +24,9 @@ from ..parallel import parallel_map
 from .specks import AFTER, BEFORE, BESIDE, first_pixels, sieve
 from .state import State
 
-LARGEST_SPECK = 64
-"""In working pixels. Unless the user says otherwise, a region of a whole cell always stays."""
 SPECK_SPAN = (2, 12)
-"""So does one that runs through more planes, or more rows or columns: it is a piece of a line."""
-SLIPS = 0.1
-"""The share of a label's marks, the smallest ones, that may be slips or leftovers."""
-PART_OF_MARK = 0.5
-"""A region counts as being like a mark from this part of its size."""
+"""Unless the user chose a size, a region through more planes, or more rows or columns, is taken for
+a piece of a line, and stays."""
 CHUNK = 2 * TILE
 """The side of the largest window that is cleaned in one piece."""
 PREDICTED_BYTES = 64 << 20
@@ -41,22 +34,6 @@ _ANY_SPAN = (2**62, 2**62)
 
 Source = Callable[[Plane, NDArray, NDArray], NDArray]
 """Gives label values on a mesh of ascending working pixels, `ys` by `xs`."""
-
-
-def taught_sizes(examples: TrainingSet, memories: Mapping[int, Memory]) -> dict[int, int]:
-    """Return for 0 and each label value the fewest working pixels of a region, by the marks.
-
-    A mark shows that regions of about its size matter. A negative shows that for all other values.
-    """
-    cells = examples.cells
-    marks, sizes = (cells.ranks == 0) & (cells.sources >= 0), {}
-    for value in 0, *np.unique(cells.values).tolist():
-        own, least = cells.values == value, LARGEST_SPECK
-        for telling in own & ~cells.negative, ~own & cells.negative:
-            if len(found := np.sort(cells.sizes[marks & telling])):
-                least = min(least, int(found[int(SLIPS * (len(found) - 1))] * PART_OF_MARK))
-        sizes[value] = min(least, memories[value].min_size) if value in memories else least
-    return sizes
 
 
 class Predictions:
@@ -102,7 +79,7 @@ class Predictions:
 
 @dataclass(frozen=True, eq=False)
 class Cleaner:
-    """`min_sizes` has the fewest working pixels of a region by value, and `span` is as above."""
+    """By value, `min_sizes` has the fewest working pixels of a region. See also `SPECK_SPAN`."""
 
     min_sizes: NDArray[np.int64]
     span: tuple[int, int] = _ANY_SPAN

@@ -29,13 +29,13 @@ from ..features.store import FeatureStore, Recipe
 from ..images.identity import digest
 from ..parallel import Progress, serial_blas, silent, stream
 from . import compiling
-from .cleaning import taught_sizes
 from .labelling import Labelling
 from .learned import Clustered, Learned
 from .model import Model
 from .overlaps import Settled, settle
 from .result import Result
 from .state import Example, State
+from .taught_sizes import taught_sizes
 
 DISK_PIXELS = 4 * TILE**2
 """A smaller collection is described again about as quickly as it is read back from disk."""

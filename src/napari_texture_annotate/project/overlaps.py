@@ -75,21 +75,24 @@ def settle(
 
 
 def _with_stroke(earlier: Settled, examples: tuple[Example, ...]) -> Settled | None:
-    """Put one new positive on top, or give None for any other edit.
+    """Put one new positive on top of each of some planes, or give None for any other edit.
 
     It uncovers nothing, so a large shape under it need not meet its other strokes again.
     """
-    if not examples or examples[-1].negative or examples[:-1] != earlier.given:
+    added = examples[len(earlier.given) :]
+    strokes = {(each.image, each.plane): each for each in added if not each.negative}
+    if not added or len(strokes) < len(added) or examples[: -len(added)] != earlier.given:
         return None
-    stroke, box = examples[-1], _boxes(examples[-1:])
+    box = _boxes(added)
     below = np.flatnonzero(_near(earlier._boxes, box))
     if any(examples[row].pixels.step > 1 for row in below):
         return None  # How a coarse mask falls into pieces would depend on the order of edits.
 
     def covered(old: list[Pieces], exempt: frozenset[int]) -> list[Pieces]:
-        new = [*old, (stroke,)]
+        new = [*old, *((each,) for each in added)]
         for row in below:
             example = examples[row]
+            stroke = strokes[example.image, example.plane]
             same = example.value == stroke.value
             hidden = (
                 same if example.negative else not (same or exempt & {example.value, stroke.value})
@@ -140,19 +143,14 @@ def _boxes(examples: Sequence[Example]) -> NDArray[np.int64]:
 
 def _near(boxes: NDArray, others: NDArray) -> NDArray[np.bool_]:
     """Tell which boxes reach into the box around all the `others` of their plane."""
-    planes, tops, lefts, bottoms, rights = boxes
-    near = np.zeros(len(planes), bool)
-    for plane in set(others[0].tolist()):
-        here = others[:, others[0] == plane]
-        (top, left), (bottom, right) = here[1:3].min(axis=1), here[3:].max(axis=1)
-        near |= (
-            (planes == plane)
-            & (tops < bottom)
-            & (top < bottoms)
-            & (lefts < right)
-            & (left < rights)
-        )
-    return near
+    if not others.size:
+        return np.zeros(boxes.shape[1], bool)
+    others = others[:, np.argsort(others[0])]
+    planes, firsts = np.unique(others[0], return_index=True)
+    own = planes[:-1].searchsorted(boxes[0])
+    starts = np.minimum.reduceat(others[1:3], firsts, axis=1)[:, own]
+    stops = np.maximum.reduceat(others[3:], firsts, axis=1)[:, own]
+    return (planes[own] == boxes[0]) & ((boxes[1:3] < stops) & (starts < boxes[3:])).all(axis=0)
 
 
 def _settled(

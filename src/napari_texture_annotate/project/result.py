@@ -19,7 +19,7 @@ from ..features.grid import Plane, Tile
 from ..features.models import sitting_out
 from ..features.resolution import Resolution, check_point
 from ..images import PlaneArray
-from ..parallel import Progress, serial_blas, silent
+from ..parallel import Progress, parallel_map, serial_blas, silent
 from ..search.image_search import ImageSearch
 from ..search.measurements import Measurements
 from . import browsing
@@ -130,9 +130,20 @@ class Result:
         """Return the pixels that count: inside the region, and not transparent, NaN or infinite."""
         return self._array(name, bool, self._labelling.valid)
 
-    def areas(self, name: str, plane: int = 0, progress: Progress = silent) -> dict[int, int]:
-        """Count a plane's valid pixels by label value, background too; 0 counts the unlabelled."""
-        return self._labelling.areas(self._plane(name, plane), progress)
+    def areas(
+        self, name: str, plane: int | None = 0, progress: Progress = silent
+    ) -> dict[int, int]:
+        """Count the valid pixels of a plane, or with None those of all planes, by label value.
+
+        A background label has its own value here, and 0 counts the unlabelled.
+        """
+        if plane is not None:
+            return self._labelling.areas(self._plane(name, plane), progress)
+        planes = range(self.state.image(name).planes)
+        each = parallel_map(
+            functools.partial(self.areas, name), planes, progress, "Measuring areas"
+        )
+        return {value: sum(areas[value] for areas in each) for value in each[0]}
 
     def patch_size(self, name: str) -> tuple[float, float]:
         """Return the height and width of a patch in the image's own pixels."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Collection, Mapping
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -117,8 +118,10 @@ class Measurements:
 
         def measure(name: str) -> None:
             try:
-                for plane in range(self._images[name].planes * labels):
-                    self.record(name, plane, inner)
+                planes = range(self._images[name].planes * labels)
+                parts, whole = (silent, inner) if len(planes) > 1 else (inner, silent)
+                record = partial(self.record, name, progress=parts)
+                parallel_map(record, planes, whole, "Measuring areas")
                 for kind in kinds:
                     frames = self._images[name].header.length("T")
                     mean = self._objects.count(name, kind) / frames
