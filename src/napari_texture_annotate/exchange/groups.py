@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from natsort import natsorted
 
 from .tables import (
     AREAS,
@@ -109,7 +110,7 @@ def values_of(rows: Sequence[Row], column: str) -> np.ndarray:
 def group_rows(images: Iterable[Row]) -> list[Row]:
     """Return `GROUP_COLUMNS` for `image_rows`. `n` counts the images that have the measure."""
     parts = defaultdict(list)
-    for row in images:
+    for row in by_group(images):
         parts[row["group"], _moment(row), row["name"]].append(row)
     rows = []
     for (group, _, name), own in parts.items():
@@ -120,6 +121,12 @@ def group_rows(images: Iterable[Row]) -> list[Row]:
             if spread.n and measure not in IMAGE_KEYS:
                 rows.append(dict(zip(GROUP_COLUMNS, (*keys, measure, *spread), strict=True)))
     return rows
+
+
+def by_group(rows: Iterable[Row]) -> list[Row]:
+    """Sort rows by their groups' names, with "day 2" before "day 10"."""
+    parts = grouped(rows, "group")
+    return [row for key in natsorted(parts, str) for row in parts[key]]
 
 
 def _mean_time(rows: Iterable[Row]) -> float:

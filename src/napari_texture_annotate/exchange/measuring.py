@@ -114,7 +114,7 @@ def measures_in(result: Result, images: Iterable[str]) -> list[str]:
     measures = list(LABEL_MEASURES) if state.labels else []
     if kinds := result.objects.kinds:
         columns = object_columns(result, [image.name for image in chosen])
-        measures += [COUNT, *(MEAN + each for each in object_measures(columns, kinds))]
+        measures = [COUNT, *measures, *(MEAN + each for each in object_measures(columns, kinds))]
     unknown: tuple[str, ...] = () if scaled else ("_um", "_um2")
     unknown += () if any(image.z_spacing for image in scaled) else ("_um3",)
     return [each for each in measures if not each.endswith(unknown)]

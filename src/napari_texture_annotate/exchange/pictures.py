@@ -24,6 +24,7 @@ Picture = NDArray[np.uint8]
 SIDE = 512
 _CHANNEL_COLOURS = np.array([(1, 0, 1), (0, 1, 0), (0, 0.5, 1), (1, 0.5, 0), (0, 1, 1), (1, 1, 0)])
 _INVALID_GREY = 96
+_RIM_COLOUR = np.array([255, 240, 0], np.uint8)
 
 
 def to_picture(pixels: Pixels, *, rgb: bool, contrast: Pixels | None = None) -> Picture:
@@ -66,13 +67,24 @@ def tint(
     picture: Picture, labels: NDArray, legend: Iterable[Label], opacity: float = 0.5
 ) -> Picture:
     """Lay the colours of a plane's `labels`, at any resolution, over its picture."""
+    values = _fitted(labels, picture)
+    tinted = picture + opacity * (palette(legend, 2**16)[values] - picture.astype(np.float32))
+    return np.where(values[..., None] > 0, tinted.round().astype(np.uint8), picture)
+
+
+def outlined(picture: Picture, objects: NDArray) -> Picture:
+    """Draw the rims of a plane's numbered `objects`, so that two that touch are seen as two."""
+    values = _fitted(objects, picture)
+    rims = np.diff(values, axis=0, prepend=values[:1]) | np.diff(values, prepend=values[:, :1])
+    return np.where(rims[..., None], _RIM_COLOUR, picture)
+
+
+def _fitted(labels: NDArray, picture: Picture) -> NDArray:
     ys, xs = (
         (2 * np.arange(shown) + 1) * held // (2 * shown)
         for shown, held in zip(picture.shape[:2], labels.shape, strict=True)
     )
-    values = labels[np.ix_(ys, xs)]
-    tinted = picture + opacity * (palette(legend, 2**16)[values] - picture.astype(np.float32))
-    return np.where(values[..., None] > 0, tinted.round().astype(np.uint8), picture)
+    return labels[np.ix_(ys, xs)]
 
 
 def overlay_step(image: Image, side: int = SIDE) -> int:

@@ -18,7 +18,7 @@ from ..atomic import atomic
 from ..errors import InputError, unknown
 from . import units
 from .filenames import safe_name
-from .groups import COUNT, IMAGE_KEYS, MEAN, Spread, group_rows, image_rows, values_of
+from .groups import COUNT, IMAGE_KEYS, MEAN, Spread, by_group, group_rows, image_rows, values_of
 from .tables import OBJECTS, SIZES, UNLABELLED, Row, Tables, grouped, number
 from .units import in_words
 
@@ -170,9 +170,8 @@ class Plot:
 
         from .drawing import LOCK
 
-        by_group = {
-            str(group or _NO_GROUP): own for (group,), own in grouped(self.rows, "group").items()
-        }
+        parts = grouped(by_group(self.rows), "group")
+        groups = {str(group or _NO_GROUP): own for (group,), own in parts.items()}
         draw = {"groups": self._points, "histogram": self._histogram, "time": self._curves}
         with LOCK:
             figure = Figure(
@@ -182,18 +181,18 @@ class Plot:
             axes = _plain_axes(figure)
             frame = "" if self.frame is None else f", frame {self.frame}"
             axes.set_title(_short(self.name) + frame, **_text(_POINTS + 1))
-            points = draw[self.kind](axes, by_group)
+            points = draw[self.kind](axes, groups)
             # Laid out once, so that every format and the `spots` agree.
             figure.draw_without_rendering()
             figure.set_layout_engine("none")
         return figure, points
 
-    def _points(self, axes: Axes, by_group: Mapping[str, list[Row]]) -> _Points:
+    def _points(self, axes: Axes, groups: Mapping[str, list[Row]]) -> _Points:
         points: _Points = []
         ticks = []
         size = float(np.clip(40 / math.sqrt(len(self.rows)), 2, 5))
         span = np.ptp(np.append(self._values(self.rows), 0))
-        for at, ((group, rows), style) in enumerate(zip(by_group.items(), _styles(), strict=False)):
+        for at, ((group, rows), style) in enumerate(zip(groups.items(), _styles(), strict=False)):
             values = self._values(rows)
             xs, (n, mean, std) = at + _swarm(values, span), Spread.of(values)
             axes.plot(xs, values, "o", ms=size, mew=0, alpha=0.75, c=style["color"], clip_on=False)
@@ -214,9 +213,9 @@ class Plot:
         self._measure_upwards(axes)
         return points
 
-    def _histogram(self, axes: Axes, by_group: Mapping[str, list[Row]]) -> _Points:
+    def _histogram(self, axes: Axes, groups: Mapping[str, list[Row]]) -> _Points:
         edges, keys = _bin_edges(self._values(self.rows)), {}
-        for (group, rows), style in zip(by_group.items(), _styles(), strict=False):
+        for (group, rows), style in zip(groups.items(), _styles(), strict=False):
             percent = 100 * np.histogram(self._values(rows), edges)[0] / len(rows)
             axes.stairs(percent, edges, fill=True, color=style["color"], alpha=0.2, lw=0)
             keys[f"{_short(group)} ({len(rows):,} objects)"] = axes.stairs(percent, edges, **style)
@@ -225,11 +224,11 @@ class Plot:
         _legend(axes, keys)
         return []
 
-    def _curves(self, axes: Axes, by_group: Mapping[str, list[Row]]) -> _Points:
+    def _curves(self, axes: Axes, groups: Mapping[str, list[Row]]) -> _Points:
         timed = not any(math.isnan(row["time_s"]) for row in self.rows)
         points: _Points = []
         clock, keys = "time_s" if timed else "t", {}
-        for (group, rows), style in zip(by_group.items(), _styles(), strict=False):
+        for (group, rows), style in zip(groups.items(), _styles(), strict=False):
             films = grouped(rows, "output", "image").values()
             for film in films if len(self.rows) <= MOST_TIME_POINTS else ():
                 xs, ys = values_of(film, clock), self._values(film)
@@ -283,11 +282,16 @@ def usual_plots(tables: Tables, images: Sequence[Row], histograms: Iterable[str]
     known = measures_of(images)
     size = next((MEAN + each for each in reversed(SIZES) if MEAN + each in known), "")
     asked = [Plot.of(tables, each, kind="histogram", images=images) for each in histograms]
+    extent = next((each for each in reversed(SIZES) if each in known), "")
+    # A label that has only the background beside it has all of the share.
+    rivals = len(set(known.get("share", ())) - {UNLABELLED}) > 1
+    lone = not rivals and known.get("share") != known.get("pixels")
+    of_labels = [extent] if lone else ["volume_um3", "share"]
     usual = [(size, "histogram")]
     if any(row["t"] for row in images):
-        usual += [(each, "time") for each in (COUNT, size, "share")]
+        usual += [(each, "time") for each in (size, COUNT, *of_labels)]
     elif len(grouped(images, "image", "output")) > 1:
-        usual += [(each, "groups") for each in (COUNT, size, "volume_um3", "share")]
+        usual += [(each, "groups") for each in (size, COUNT, *of_labels)]
     wishes = [(MEAN + each.measure, each.kind) for each in asked]
     plots = []
     for measure, kind in dict.fromkeys([*reversed(usual), *wishes]):

@@ -27,9 +27,9 @@ from ..project.wording import scale_in_words
 from .doubts import ranked
 from .groups import COUNT, MEAN, group_rows, image_rows
 from .measuring import MEASURED, tables_of
-from .objects import part_legend
+from .objects import object_labels, part_legend
 from .outputs import part_raster
-from .pictures import SIDE, Picture, overlay, tint, to_picture
+from .pictures import SIDE, Picture, outlined, overlay, overlay_step, tint, to_picture
 from .plots import Plot, usual_plots
 from .previews import unpacked_preview
 from .tables import (
@@ -56,6 +56,8 @@ MOST_OVERLAYS = 24
 MOST_ROWS = 200
 MOST_POINTS = 1000
 """A plot with more is shown as a PNG alone, whose size does not grow with them."""
+MOST_OUTLINED = 1 << 24
+"""The objects of an image with more pixels take too long to find again for its overlay."""
 MOST_COVERS, MOST_PATCHES = 3, 5
 _PATCH_SIDE = 48
 _LIBRARIES = ("numpy", "scipy", "numba", "scikit-image", "scikit-learn", "dask", "napari")
@@ -145,6 +147,7 @@ def write_page(
         ranking=_first([row | {"target": targets.get(_key(row))} for row in ranking]),
         overlays=drawn,
         worst=len(worst),
+        suspect=sum(row["doubt"] > 0.5 for row in ranking),
         objects=[_counted(result, kind, tables.get(COUNTS, [])) for kind in result.objects.kinds],
         key=[n for n in state.labels.values() if not n.background] or part_legend(result.objects),
         accuracy=result.accuracy(),
@@ -236,6 +239,9 @@ def _overlay(shown: Shown | None, key: Key, doubt: Row | None) -> dict[str, Any]
             None if result.state.labels or not result.objects.kinds else part_raster(result, name)
         )
         pictures = overlay(result, name, plane, raster=parts)
+    if result.objects.kinds and math.prod(image.shape) <= MOST_OUTLINED:
+        objects = object_labels(result.objects, name).every(overlay_step(image)).plane(plane)
+        pictures = pictures[0], outlined(pictures[1], objects)
     plain, tinted = map(_embedded, pictures)
     about = {"key": key, "image": image, "plane": plane, "doubt": doubt}
     return about | {"plain": plain, "tinted": tinted}

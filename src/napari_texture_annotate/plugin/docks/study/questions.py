@@ -71,21 +71,24 @@ def answer(asked: Question, last: Answer | None, result: Result, progress: Progr
 
 def _tabulated(found: Answer, view: str, images: list[Row]) -> Answer:
     from ....exchange.groups import group_rows
-    from ....exchange.tables import SIZES, number
+    from ....exchange.tables import SIZES, UNLABELLED, number
 
     def known(column: str) -> bool:
         return not any(math.isnan(number(row.get(column))) for row in images)
 
     measure = found.measure
+    unused = view != "here" and not any(r.get("pixels") for r in images if r["name"] == UNLABELLED)
+    hidden = UNLABELLED if unused else None
     clock = ["time_s" if known("time_s") else "t"] if any(row["t"] for row in images) else []
     if view == "group":
         whole = group_rows(images)
-        rows = [row for row in whole if row["measure"] == measure]
+        rows = [row for row in whole if row["measure"] == measure and row["name"] != hidden]
         columns, note = ["group", *clock, "name", "n", "mean", "std"], "n counts images."
         return replace(found, rows=rows, columns=columns, whole=whole, file="groups.csv", note=note)
     size = [next(filter(known, reversed(SIZES)))] if measure == "share" else []
     columns = [*(["image"] if view == "image" else []), *clock, "name", measure, *size]
-    return replace(found, rows=images, columns=columns, whole=images, file="images.csv")
+    rows = [row for row in images if row["name"] != hidden]
+    return replace(found, rows=rows, columns=columns, whole=images, file="images.csv")
 
 
 def _plotted(found: Answer, asked: Question, images: list[Row]) -> Answer:

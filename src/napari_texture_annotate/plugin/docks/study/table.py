@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from qtpy import QtCore, QtWidgets
 
+from ....images.formats import SUFFIX
 from ....project.state import Label
 from ..widgets.basic import swatch, tip
 
@@ -78,6 +79,8 @@ def _written(row: Row, column: str) -> str:
     from ....exchange.units import figure
 
     value: Any = row.get(column)
+    if column == "image":
+        return SUFFIX.sub("", value)
     if value is None or isinstance(value, str):
         return "-" if value is None else value
     return figure(value, row["measure"] if column in ("mean", "std") and "n" in row else column)
