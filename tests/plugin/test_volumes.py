@@ -5,11 +5,14 @@ import threading
 import dask.array as da
 import numpy as np
 import pytest
+import zarr
 from plugin.scenes import Hand, add_image, dab, examples_picture, halves
 from qtpy import QtCore, QtTest
 
+from napari_texture_annotate import Project
+from napari_texture_annotate.features.depth import z_step
 from napari_texture_annotate.plugin.docks.annotate.labels_panel import MARKS
-from napari_texture_annotate.plugin.layers import crop, placement, stand_ins
+from napari_texture_annotate.plugin.layers import crop, image_switcher, placement, stand_ins
 from napari_texture_annotate.plugin.marked import jump, marked_along
 from napari_texture_annotate.plugin.strips import Strip
 from napari_texture_annotate.project.labelling import Labelling
@@ -149,7 +152,7 @@ def test_a_large_volume_is_seen_coarsely_and_never_read_whole(
     assert not any(on_qt_thread[before:])
     session.jobs.wait()
 
-    stand_in = viewer.layers["a in 3D"]
+    stand_in = viewer.layers["a in this view"]
     np.testing.assert_array_equal(stand_in.data, data[::2, ::2, ::2])
     assert (image.visible, tuple(stand_in.scale)) == (False, (2, 2, 2))
     np.testing.assert_array_equal(results.labels.on_screen, labels[::2, ::2, ::2])
@@ -162,6 +165,43 @@ def test_a_large_volume_is_seen_coarsely_and_never_read_whole(
     assert (image.visible, results.labels.layer.visible) == (True, True)
     assert stand_in not in viewer.layers
     np.testing.assert_array_equal(results.labels.layer.data, labels)
+
+
+@pytest.mark.usefixtures("no_search")
+def test_a_large_file_s_side_view_is_read_behind_the_window(
+    workspace, session, monkeypatch, tmp_path
+):
+    for module in stand_ins, image_switcher:
+        monkeypatch.setattr(module, "VOLUME", 1000)
+    data, dims = halves(shape=STACK), session.viewer.dims
+    for name in "ab":
+        zarr.create_array(tmp_path / f"{name}.zarr", data=data + (name == "b"), chunks=(4, 16, 16))
+    workspace.loader.add_paths(sorted(tmp_path.iterdir()))
+    session.jobs.wait()
+    dims.order = XZ
+    for name, row in ("a", 7), ("a", 33), ("b", 5):
+        session.show(f"{name}.zarr")
+        session.jobs.wait()
+        session.slide(1, row)
+        session.jobs.wait()
+        [shown] = [each for each in session.viewer.layers if each.visible and "zarr" in each.name]
+        np.testing.assert_array_equal(shown.data[:, 0], data[:, row] + (name == "b"))
+        assert tuple(shown.translate) == (0, row, 0)
+    shown.gamma, dims.order = 0.5, XY
+    assert (session.viewer.layers["b.zarr"].visible, session.viewer.layers[0].gamma) == (True, 0.5)
+
+
+@pytest.mark.usefixtures("no_search")
+def test_a_scale_without_units_gives_the_planes_distance(workspace, session, tmp_path):
+    layer = add_image(workspace, halves(shape=STACK), name="a", scale=(3, 0.5, 0.5))
+    assert (z_step(session.image), session.image.z_spacing) == (6, None)
+    layer.scale = (2, 0.5, 0.5)
+    session.jobs.wait()
+    assert (z_step(session.image), tuple(layer.scale)) == (4, (2, 0.5, 0.5))
+    session.project.save(tmp_path / "p.texproj")
+    session.open(Project.open(tmp_path / "p.texproj"))
+    session.jobs.wait()
+    assert (z_step(session.image), tuple(session.placement.scale)) == (4, (4, 1, 1))
 
 
 def test_in_3d_the_label_around_the_others_is_clear(workspace, session):

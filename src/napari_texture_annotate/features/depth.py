@@ -22,13 +22,16 @@ _STEPS: WeakKeyDictionary[Image, float | None] = WeakKeyDictionary()
 def z_step(image: Image) -> float | None:
     """Return how many pixel widths apart a stack's planes lie, or None if it is no volume.
 
-    The Z spacing says so where it is known. Otherwise it is the shift, rounded to a power of two,
-    at which a plane differs from itself as much as from the next. Unrelated pages give None.
+    The Z spacing or a layer's scale says so where it is known. Otherwise it is the shift, rounded
+    to a power of two, at which a plane differs from itself as much as from the next. Unrelated
+    pages give None.
     """
     if "Z" not in image.axes or image.header.length("Z") == 1:
         return None
     if image.z_spacing and image.pixel_size:
         return image.z_spacing / math.sqrt(math.prod(image.pixel_size))
+    if image.z_aspect:
+        return image.z_aspect
     if image not in _STEPS:
         _STEPS[image] = _step_by_likeness(image)
     return _STEPS[image]

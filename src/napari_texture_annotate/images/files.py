@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from .finding import first_file
 from .formats import SUFFIX, Reader, family, module, open_reader
-from .header import Header, Index
+from .header import PLANE_AXES, Header, Index
 from .identity import (
     WHOLE_FILE,
     Stamp,
@@ -96,7 +96,8 @@ class FileSource:
         size = math.prod(stop - start for start, stop in spans)
         with reading(self.path):
             large = size * np.dtype(self.header.dtype).itemsize > _SMALL_PLANE
-            if self.header.lazy and (large or self.header.duration):
+            many = any(b - a > 1 for x, (a, b) in zip(axes, spans, strict=True) if x in PLANE_AXES)
+            if self.header.lazy and (large or many or self.header.duration):
                 return _reader(self).read(level, index)
             plane = _decoded(self, level, tuple(spans))
         parts = zip(axes, index, strict=True)

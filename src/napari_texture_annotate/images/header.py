@@ -57,6 +57,8 @@ class Header:
     gain: float = 1.0
     greyed: bool = False
     """Whether each colour is read as the luminance, to match grey images."""
+    z_aspect: float | None = None
+    """How many pixel widths apart the planes lie, where that is known without any unit."""
 
     def length(self, axis: str, level: int = 0) -> int:
         return self.shapes[level][self.axes.index(axis)] if axis in self.axes else 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -25,6 +26,8 @@ _LUMINANCE = np.array([0.299, 0.587, 0.114], np.float32)
 _OVERVIEW_PIXELS = 2**27
 """The most pixels that an overview reads."""
 _DISPLAY_TILE = 2048
+_AT_ONCE = 2**24
+"""Up to so many bytes, the planes of a box are read together."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -126,6 +129,11 @@ class Image:
         return self.header.z_spacing if "Z" in self.axes else None
 
     @property
+    def z_aspect(self) -> float | None:
+        """How many pixel widths apart the planes lie, if that is known without any unit."""
+        return self.header.z_aspect if "Z" in self.axes else None
+
+    @property
     def time_step(self) -> float | None:
         """In seconds."""
         return self.header.time_step if "T" in self.axes else None
@@ -225,11 +233,30 @@ class Image:
 
     def block(self, level: int, index: Index) -> NDArray:
         """Read a box along `axes` from one of `sizes`, with the channels first."""
+        size, stored = self.sizes[level], self._read_at_once(level, index)
 
         def read(plane: int, rows: slice, columns: slice) -> NDArray:
-            return self._read_level(self.sizes[level], plane, rows, columns).values
+            return self._read_level(size, plane, rows, columns, stored).values
 
         return by_planes(self, index, read, (self.channels,), self.dtype)
+
+    def _read_at_once(self, level: int, index: Index) -> Callable[[int, Index], NDArray] | None:
+        """Read a thin box through many planes, such as a side view, and hand out its parts."""
+        header, parts = self.header, dict(zip(self.axes, index, strict=True))
+        box = [parts.get(axis, slice(0, header.length(axis))) for axis in header.axes]
+        size = math.prod(part.stop - part.start for part in box) * np.dtype(header.dtype).itemsize
+        many = any(parts[axis].stop - parts[axis].start > 1 for axis in self.plane_axes)
+        if not (self.lazy and many) or size > _AT_ONCE:
+            return None
+        values = self.source.read(
+            self._levels[self.sizes[level]], tuple(slice(part.start, part.stop) for part in box)
+        )
+
+        def read(_: int, wanted: Index) -> NDArray:
+            pairs = zip(wanted, box, strict=True)
+            return values[tuple(slice(a.start - b.start, a.stop - b.start) for a, b in pairs)]
+
+        return read
 
     def display_levels(self) -> list[Any]:
         """Return the pyramid for a napari layer: along `axes`, then the channels if several.
@@ -262,7 +289,14 @@ class Image:
         fine = [s for s in self.sizes if s[0] + 1 >= size[0] and s[1] + 1 >= size[1]]
         return size if size in self.sizes else min(fine, default=self.sizes[0])
 
-    def _read_level(self, size: Size, plane: int, rows: slice, columns: slice) -> Pixels:
+    def _read_level(
+        self,
+        size: Size,
+        plane: int,
+        rows: slice,
+        columns: slice,
+        read: Callable[[int, Index], NDArray] | None = None,
+    ) -> Pixels:
         header = self.header
         if not 0 <= plane < self.planes:
             raise InputError(f"Image {self.name!r} has planes 0 to {self.planes - 1}, not {plane}.")
@@ -271,7 +305,7 @@ class Image:
             plane, at = divmod(plane, length)
             parts[axis] = slice(at, at + 1)
         index = tuple(parts.get(axis, slice(0, header.length(axis))) for axis in header.axes)
-        stored = self.source.read(self._levels[size], index).transpose(self._order)
+        stored = (read or self.source.read)(self._levels[size], index).transpose(self._order)
         stored = stored.reshape(header.length("C"), header.length("S"), *stored.shape[-2:])
         stored = stored[:, :, :: rows.step, :: columns.step]
         values = stored[:, :-1] if header.alpha else stored

@@ -84,6 +84,12 @@ def open_image(
     return replace(image, given=image.given | given)
 
 
+def with_z_aspect(image: Image, aspect: float | None) -> Image:
+    """Say how many pixel widths apart a stack's planes lie, as a scale without units does."""
+    same = "Z" not in image.axes or image.z_aspect == aspect
+    return image if same else replace(image, header=replace(image.header, z_aspect=aspect))
+
+
 def open_images(source: Any, **options: Any) -> list[Image]:
     """Open as `open_image` does, but give every position of a file that holds several."""
     if not isinstance(source, str | PathLike):

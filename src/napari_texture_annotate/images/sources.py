@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from .header import Header, Index, guess_axes
 from .identity import Stamp, digest
+from .slabs import read_chunked
 
 if TYPE_CHECKING:
     from .image import Image
@@ -76,7 +77,12 @@ class ArraySource:
         return digest(self.fingerprint, *self.levels[1:])
 
     def read(self, level: int, index: Index) -> NDArray:
-        return np.asarray(self.levels[level][index])
+        return read_chunked(self._name, self.header, level, index, self.levels[level])
+
+    @cached_property
+    def _name(self) -> object:
+        """Stands for this source where its slabs are kept, and does not keep it alive."""
+        return object()
 
 
 def _in_memory(array: Any) -> bool:
@@ -128,6 +134,7 @@ class ChannelSource:
             lazy=all(part.lazy for part in self.parts),
             pixel_size=first.pixel_size,
             z_spacing=first.z_spacing,
+            z_aspect=first.z_aspect,
             channel_names=tuple(names),
             time_step=first.time_step,
             translation=first.translation,

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ...errors import InputError
 from ..header import Header, Index, guess_axes, tidy_axes
 from ..identity import once_a_file
+from ..slabs import read_chunked
 from .positions import at_position, is_ancillary
 from .units import micrometres, pixel_size, seconds
 
@@ -74,7 +75,7 @@ class Reader:
         self.header = replace(header, rgb=photo and (primaries or not channels))
 
     def read(self, level: int, index: Index) -> NDArray:
-        return np.asarray(self._levels[level][index])
+        return read_chunked(self, self.header, level, index, self._levels[level])
 
 
 def ome_metadata(group: zarr.Group | zarr.Array) -> dict[str, Any]:

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import math
-import threading
 from abc import ABC, abstractmethod
 
 import numpy as np
-from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
 from ..header import Header, Index
-
-_KEPT_BYTES = 2**29
+from ..slabs import read_through_slab
 
 
 class VolumeReader(ABC):
@@ -29,16 +25,7 @@ class VolumeReader(ABC):
         """Read a box along the stored axes."""
 
     def read(self, level: int, index: Index) -> NDArray:
-        spans = [(part.start, part.stop) for part in index]
-        if "Z" in self.header.axes:
-            z = self.header.axes.index("Z")
-            start = index[z].start // self.depth * self.depth
-            spans[z] = start, min(start + self.depth, self.header.length("Z"))
-            size = math.prod(b - a for a, b in spans) * np.dtype(self.header.dtype).itemsize
-            if self.depth > 1 and index[z].stop <= spans[z][1] and size <= _KEPT_BYTES:
-                within = range(index[z].start - start, index[z].stop - start)
-                return _slab(self, tuple(spans)).take(within, axis=z)
-        return self._box(index)
+        return read_through_slab(self, self.header, level, index, self.depth, self._box)
 
     def _box(self, index: Index) -> NDArray:
         stored = tuple(index[at] for at in np.argsort(self.order))
@@ -48,8 +35,3 @@ class VolumeReader(ABC):
 def usual_order(axes: str) -> list[int]:
     """Return the `order` that puts planes before Y and X, where napari looks for them."""
     return sorted(range(len(axes)), key=lambda at: "TZCYXS".find(axes[at]))
-
-
-@cached(LRUCache(_KEPT_BYTES, lambda slab: slab.nbytes), condition=threading.Condition())
-def _slab(reader: VolumeReader, spans: tuple[tuple[int, int], ...]) -> NDArray:
-    return reader._box(tuple(slice(*span) for span in spans))

@@ -40,10 +40,28 @@ def own_transform(image: Image) -> dict[str, Any]:
     lengths: dict[str, float | None] = {"Z": image.z_spacing if image.pixel_size else None}
     lengths |= dict(zip("YX", image.pixel_size or (None, None), strict=True))
     sizes = [lengths.get(axis) for axis in image.plane_axes + "YX"]
+    # Planes whose distance is not known are shown a pixel apart, lest a side view be a mere line.
+    guessed = {"Z": (image.z_aspect or 1) * (lengths["X"] or 1)}
     return {
-        "scale": [size or 1 for size in sizes],
+        "scale": [lengths.get(axis) or guessed.get(axis, 1) for axis in image.plane_axes + "YX"],
         "units": tuple("um" if size else "pixel" for size in sizes),
     }
+
+
+def box_levels(image: Image, channel: int) -> list[LazyArray]:
+    """Return the levels of a channel's layer as arrays that read just the box that is asked for."""
+    order, part = display_order(image), slice(None) if image.rgb else channel
+    colours = (3,) if image.rgb else ()
+
+    def fetch(level: int, box: Index) -> NDArray:
+        values = image.block(level, tuple(box[order.index(axis)] for axis in range(len(order))))
+        values = values.transpose(*np.add(order, 1), 0)[..., part]
+        return values[..., box[-1]] if colours else values
+
+    return [
+        LazyArray((*image.plane_shape, *size, *colours), image.dtype, functools.partial(fetch, at))
+        for at, size in enumerate(image.sizes)
+    ]
 
 
 def read_display(image: Image) -> list[Display]:

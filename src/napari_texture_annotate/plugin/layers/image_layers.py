@@ -13,6 +13,7 @@ from napari.layers import Layer
 
 from ...errors import InputError
 from ...images import Image, open_image, stack_channels
+from ...images.opening import with_z_aspect
 from .managed import RANK
 from .placement import Placement
 
@@ -30,6 +31,7 @@ class Snapshot:
     levels: list[Any]
     axes: str
     pixel_size: tuple[float, ...] | None
+    z_aspect: float | None
     path: Path | None
     image: Image | None
 
@@ -38,7 +40,8 @@ class Snapshot:
         levels = list(layer.data) if layer.multiscale else [layer.data]
         path = Path(layer.source.path) if layer.source.path else None
         image = layer.metadata.get(READ_FROM)
-        return cls(layer.name, levels, _axes(layer), pixel_size_of(layer), path, image)
+        size, aspect = pixel_size_of(layer), z_aspect_of(layer)
+        return cls(layer.name, levels, _axes(layer), size, aspect, path, image)
 
 
 def pixel_size_of(layer: ImageLayer) -> tuple[float, ...] | None:
@@ -55,6 +58,15 @@ def pixel_size_of(layer: ImageLayer) -> tuple[float, ...] | None:
     return (
         tuple(sizes[axis] for axis in "ZYX" if axis in sizes) if {"Y", "X"} <= set(sizes) else None
     )
+
+
+def z_aspect_of(layer: ImageLayer) -> float | None:
+    """Return how many pixel widths apart the planes are shown, if a scale without units says."""
+    steps = dict(zip(_axes(layer), Placement.of(layer).spacing, strict=False))
+    if "Z" not in steps or pixel_size_of(layer):
+        return None
+    aspect = float(f"{steps['Z'] / np.sqrt(steps['Y'] * steps['X']):.12g}")
+    return None if aspect == 1 else aspect
 
 
 def is_input(layer: Layer) -> bool:
@@ -102,12 +114,12 @@ def read_layers(snapshots: Sequence[Snapshot]) -> Image:
     """Make one image of the layers. It is linked to their file, if that holds the same."""
     first = snapshots[0]
     if first.image:
-        return with_size(first.image, first.pixel_size)
+        return with_z_aspect(with_size(first.image, first.pixel_size), first.z_aspect)
     parts = [open_image(each.levels, name=each.name, axes=each.axes) for each in snapshots]
     image = parts[0] if len(parts) == 1 else stack_channels(parts, first.name)
     if first.path and (stored := _file_behind(image, first.path)):
         image = stored
-    return with_size(image, first.pixel_size)
+    return with_z_aspect(with_size(image, first.pixel_size), first.z_aspect)
 
 
 def with_size(image: Image, size: tuple[float, ...] | None) -> Image:

@@ -17,6 +17,7 @@ from ...errors import InputError
 from ...images import Image, find_images, open_image, open_images, suggests_slices
 from ...images.formats.slices import numbered_slices
 from ...images.identity import located
+from ...images.opening import with_z_aspect
 from ...parallel import Progress, parallel_map
 from ...project.admitting import sifted
 from ...project.state import State
@@ -32,13 +33,14 @@ from .image_layers import (
     pixel_size_of,
     read_layers,
     with_size,
+    z_aspect_of,
 )
 from .image_switcher import ImageSwitcher
 from .placement import Placement
 
 FIRST_FILES = 100
 """So many files of a folder are shown, and can be worked on, while the rest are being opened."""
-BATCH = 250
+BATCH = 100
 """So many of the rest join the collection at a time, which keeps the window responsive."""
 
 Source = TypeVar("Source")
@@ -238,8 +240,11 @@ class ImageLoader:
         return self._session.state.images.get(self._switcher.image_of(layer) or "")
 
     def _on_pixel_size(self, event: Any) -> None:
-        image = None if self._scaling else self._image_of(event.source)
-        if image and (sized := with_size(image, pixel_size_of(event.source))) is not image:
+        layer = event.source
+        if self._scaling or (image := self._image_of(layer)) is None:
+            return
+        sized = with_z_aspect(with_size(image, pixel_size_of(layer)), z_aspect_of(layer))
+        if sized is not image:
             with self._session.edit() as project:
                 project.replace_images([sized])
 
@@ -316,7 +321,9 @@ def _give_pixel_size(layers: Sequence[ImageLayer], image: Image) -> None:
 def _rescale(layer: ImageLayer, image: Image) -> None:
     """Give a layer an image's spacing, unless it has that or its sliders are not the planes."""
     wanted, known = own_transform(image), (image.z_spacing, *(image.pixel_size or ()))
-    if layer.ndim == len(wanted["scale"]) and pixel_size_of(layer) != tuple(filter(None, known)):
+    size = tuple(filter(None, known)) if image.pixel_size else None
+    same = pixel_size_of(layer) == size and (size or z_aspect_of(layer) == image.z_aspect)
+    if layer.ndim == len(wanted["scale"]) and not same:
         layer.units = wanted["units"]
         layer.scale = layer.scale * wanted["scale"] / Placement.of(layer).spacing
 

@@ -99,20 +99,22 @@ class ImageSwitcher:
         if session.state.images.get(image.name) is not image:
             return
         session.settling.emit()
-        with self._out_of_3d(image):
+        with self._face_on(image):
             self._switch_to(image, displays)
         self._go_to(plane, point)
 
     @contextmanager
-    def _out_of_3d(self, coming: Image | None = None) -> Iterator[None]:
-        """Leave the 3D view meanwhile, if showing or restoring a layer there would read a lot."""
+    def _face_on(self, coming: Image | None = None) -> Iterator[None]:
+        """Show planes meanwhile, if showing or restoring a layer in this view would read a lot."""
         dims = self._viewer.dims
         large = coming and coming.planes * coming.height * coming.width > VOLUME
-        if leaving := dims.ndisplay == 3 and (self._stand_ins.in_use or large):
-            dims.ndisplay = 2
+        view = dims.ndisplay, dims.order
+        turned = dims.ndisplay == 3 or min(dims.displayed) < dims.ndim - 2
+        if leaving := turned and (self._stand_ins.in_use or large):
+            dims.ndisplay, dims.order = 2, tuple(range(dims.ndim))
         yield
-        if leaving and coming and coming.planes > 1:
-            dims.ndisplay = 3
+        if leaving and coming and dims.ndim == len(view[1]) and coming.planes > 1:
+            dims.order, dims.ndisplay = view[1], view[0]
 
     def _switch_to(self, image: Image, displays: list[Display]) -> None:
         session = self._session
@@ -276,7 +278,7 @@ class ImageSwitcher:
             self._leave()
 
     def _leave(self) -> None:
-        with self._out_of_3d():
+        with self._face_on():
             self._display.remember()
         self._anchor_to(None)
         self._session.arrive(None, 0, None)
@@ -308,4 +310,4 @@ class ImageSwitcher:
 
 
 def _extent(image: Image) -> tuple[object, ...]:
-    return image.height, image.width, image.pixel_size, image.z_spacing
+    return image.height, image.width, image.pixel_size, image.z_spacing, image.z_aspect

@@ -7,6 +7,7 @@ from functools import partial
 from magicgui import widgets
 
 from ....errors import InputError
+from ....features.depth import z_step
 from ....images import Image, open_image
 from ...marked import jump, slider_axes
 from ...session import Session
@@ -38,7 +39,9 @@ class StackRow(widgets.Container):
                 ("»", 1, "Go to the next plane that has examples (.)"),
             )
         )
-        self.z_spacing = self._field("The distance between planes, in micrometres")
+        self.z_spacing = self._field(
+            "The distance between planes, in micrometres. In grey: as guessed, in pixel widths"
+        )
         self.pixel_size = self._field("The width of a pixel, in micrometres")
         z, xy, unit = captions = [text(words, wrap=False) for words in ("Z", "XY", "µm")]
         for caption in captions:
@@ -63,6 +66,15 @@ class StackRow(widgets.Container):
         if image is not self._image:
             self._image, self.z_spacing.enabled = image, "Z" in image.axes
             self._show_spacing(image)
+            self._show_step(None)
+            if image.planes > 1 and not image.z_spacing:
+                self._session.jobs.start(
+                    "z step", lambda _: z_step(image), self._show_step, quiet=True
+                )
+
+    def _show_step(self, step: float | None) -> None:
+        """Until a spacing is typed, show the one that is used, in pixel widths."""
+        self.z_spacing.native.setPlaceholderText(f"{step:.3g} px" if step else "?")
 
     def _show_spacing(self, image: Image) -> None:
         self.z_spacing.value = _written(image.z_spacing)
@@ -106,6 +118,8 @@ class StackRow(widgets.Container):
             if size is None or self.pixel_size in edited:
                 size = (_number(self.pixel_size.value),) * 2
             depth = [_number(self.z_spacing.value)] if self.z_spacing in edited else []
+            if image.z_aspect and not (depth or image.z_spacing):
+                depth = [image.z_aspect * size[1]]
             project.replace_images(
                 open_image(each, pixel_size=(*depth, *size))
                 for each in project.images.values()
@@ -118,7 +132,7 @@ class StackRow(widgets.Container):
 
 
 def _spacing(image: Image) -> tuple[object, ...]:
-    return "Z" in image.axes, image.z_spacing, image.pixel_size
+    return "Z" in image.axes, image.z_spacing, image.z_aspect, image.pixel_size
 
 
 def _written(size: float | None) -> str:

@@ -124,7 +124,7 @@ class Thumbnails(QtWidgets.QListView):
     def _on_listed(self) -> None:
         names = self._session.order
         self._names.setStringList(names)
-        self._shared = _shared_start([*map(_without_suffix, names)])
+        self._shared = _shared_start(names)
         self._on_moved()
 
     def _on_moved(self) -> None:
@@ -183,7 +183,8 @@ class Thumbnails(QtWidgets.QListView):
 def _shared_start(names: list[str]) -> str:
     if len(names) < 2:
         return ""
-    pairs = takewhile(lambda pair: pair[0] == pair[1], zip(min(names), max(names), strict=False))
+    first, last = map(_without_suffix, (min(names), max(names)))
+    pairs = takewhile(lambda pair: pair[0] == pair[1], zip(first, last, strict=False))
     return "".join(letter for letter, _ in pairs).rstrip(string.digits)
 
 

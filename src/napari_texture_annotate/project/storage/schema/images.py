@@ -48,6 +48,7 @@ class HeaderRecord(Record):
     alpha_guessed: bool
     pixel_size: PixelSize | None
     z_spacing: Positive | None
+    z_aspect: Positive | None
     time_step: Positive | None
     translation: tuple[float, float, float, float] | None
     channel_names: tuple[str, ...]

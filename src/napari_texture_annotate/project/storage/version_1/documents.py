@@ -19,6 +19,7 @@ from ..schema.images import layout_checksum
 _HEADER = {
     "alpha_guessed": False,
     "companions": 0,
+    "z_aspect": None,
     "time_step": None,
     "translation": None,
     "group": None,
