@@ -103,6 +103,6 @@ def test_regions_are_taken_where_left_out_examples_clearly_favour_them(monkeypat
     assert min(best_ious(project.detect("b", "cell"), field(1))) > 0.85
 
 
-def test_cores_are_refused_for_several_parts():
-    with pytest.raises(InputError, match="one part"):
-        Project().define_object("cell", ["body", "core"], source="cores")
+def test_cores_are_refused_for_the_papers_method():
+    with pytest.raises(InputError, match="paper's method"):
+        Project().define_object("cell", method="paper", source="cores")

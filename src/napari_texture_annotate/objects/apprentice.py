@@ -20,6 +20,7 @@ from .structure import Structure
 
 if TYPE_CHECKING:
     from ..classify.pixel_model import PixelModel
+    from ..classify.society import Society
 
 Fuzzy = FuzzyNeighbours | Custom
 """A classifier that gives memberships."""
@@ -102,16 +103,42 @@ class CoreScale:
         return Resolution(self.pixel_size, self.downsample)
 
 
+@dataclass(frozen=True)
+class Form:
+    """The size and shape of the taught objects, in working pixels, which guide the growing."""
+
+    usual_area: float
+    least_area: float
+    longest: float
+    irregularity: float
+    """By what share the ellipse with an object's moments is usually larger than the object."""
+    solid: bool
+    """Whether they have no holes."""
+
+
+@dataclass(frozen=True, eq=False)
+class InsideVote:
+    """likeness(places, points) @ coefficients is about 1 inside an object, and -1 outside."""
+
+    society: Society
+    points: NDArray
+    coefficients: NDArray
+    share: float
+    """Its say, beside the pixel model's."""
+
+
 @dataclass(frozen=True, eq=False)
 class CoreDetector:
-    """Finds objects of one part by growing their cores. Sizes are in working pixels."""
+    """Finds objects by growing their cores."""
 
     definition: ObjectClass
     scale: CoreScale
     model: PixelModel
-    """Scores rim and core, against ground."""
-    least_area: float
-    longest: float
+    """Scores each area's rim and then each area's core, against ground."""
+    vote: InsideVote | None
+    form: Form
+    parts: Mapping[str, Structure]
+    whole: Structure
 
     @property
     def channels(self) -> int:

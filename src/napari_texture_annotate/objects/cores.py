@@ -1,43 +1,31 @@
-"""Objects from the pixel model's ground, rims and cores: each core grows out to the ground."""
+"""Objects from the classifier's ground, rims and cores: each core grows out to the ground."""
 
 from __future__ import annotations
 
 import functools
 import threading
-from collections.abc import Callable
 
 import numpy as np
 from cachetools import LRUCache, cached
 from numpy.typing import NDArray
-from scipy import ndimage, special
-from skimage import segmentation
 
 from ..classify.pixel_scores import ScoreField, aligned
-from ..features.cache import Memo
-from ..features.grid import CELL, Box, Plane, Tile, length
-from ..features.normalisation import Normalisation
-from ..features.pixel_features import PixelFeatures
-from ..features.store import FeatureStore
-from ..features.windows import by_tile
+from ..features.arrays import Floats
+from ..features.grid import CELL, Box, Plane, Tile, length, relative
 from ..images import Image
 from ..images.pixel_set import PixelSet
 from ..parallel import Progress, parallel_map, serial_blas
-from .apprentice import CoreDetector, CoreScale
+from . import voting
+from .apprentice import CoreDetector
+from .basins import grow
 from .detection import Match, size_in_memory
-from .growing import Grown, objects_of
-from .painted import separated
+from .growing import Grown, interpolated, objects_of, overlap
+from .judging import areas_of, arranged
+from .viewing import features_of, usable
 
-SMOOTHING = 1.5
-CORE, SURE_CORE = 0.4, 0.65
-"""A seed is where the chance of a core passes the first. An object's must reach the second."""
-SEED_SHARE = 0.25
-"""Of the smallest object's area: a smaller seed is noise."""
-
-_CHANCES = np.dtype([("ground", np.float32), ("core", np.float32)])
 _CACHE_BYTES = 200 << 20
-
-store = FeatureStore()
-store.derived = Memo(320 << 20)
+_CERTAIN = 30
+"""Log-odds are cut here, so that their exponentials stay finite."""
 
 
 def detect(
@@ -51,74 +39,87 @@ def detect(
     return [match for own in found for match in own]
 
 
-def features_of(scale: CoreScale, tile: Tile) -> PixelFeatures:
-    """Return a tile's features, with pixels of any type brought to the taught range."""
-    share = float(scale.depth.scale(np.ones(1), tile.plane)[0])
-    low, span = scale.normalisation.low, scale.normalisation.span
-    own = Normalisation(tuple(v / share for v in low), tuple(v / share for v in span))
-    return store.pixel_features(tile, own)
+def grown_in(
+    detector: CoreDetector, plane: Plane, window: Box, region: PixelSet | None
+) -> tuple[Grown, Floats]:
+    """Return the objects in a window, and (areas, rows, columns): each area's share of a pixel."""
+    odds = np.exp(_scores(detector, plane, window).clip(-_CERTAIN, _CERTAIN))
+    rims, cores = np.split(odds, 2)
+    areas = rims + cores
+    total = inside = areas.sum(axis=0)
+    if vote := detector.vote:
+        votes = voting.log_odds(vote, detector.scale, plane, window)
+        inside = np.exp((1 - vote.share) * np.log(total) + vote.share * votes)
+    ground = 1 / (1 + inside * usable(plane, window, region))
+    return grow(ground, (1 - ground) * cores.sum(axis=0) / total, detector.form), areas / total
 
 
-def usable(plane: Plane, window: Box, region: PixelSet | None) -> NDArray[np.bool_]:
-    """Tell which working pixels of a window are valid, and in the region."""
-    ys, xs = (np.arange(axis.start, axis.stop) for axis in window)
-    valid = by_tile(plane, (ys, xs), bool, store.valid)
-    return valid & region.sample(*plane.to_image(ys, xs)) if region else valid
-
-
-def grow(ground: NDArray, core: NDArray, least_area: float, longest: float) -> Grown:
-    """Turn each pixel's chances of being ground and of being a core into objects."""
-    ground, core = (ndimage.gaussian_filter(each, SMOOTHING) for each in (ground, core))
-    seeds = separated(core > CORE)
-    seeds *= np.bincount(seeds.ravel())[seeds] >= SEED_SHARE * least_area
-    numbers = segmentation.watershed(-core, seeds, mask=(ground < 0.5) | (seeds > 0))
-    scores = np.zeros(numbers.max())
-    for index, box in enumerate(ndimage.find_objects(numbers)):
-        if box and max(map(length, box)) <= longest:
-            filled = ndimage.binary_fill_holes(numbers[box] == index + 1)
-            numbers[box][filled & (numbers[box] == 0)] = index + 1
-            own = core[box][numbers[box] == index + 1]
-            if len(own) >= least_area:
-                scores[index] = np.interp(own.max(), (0, SURE_CORE, 1), (0, 0.5, 1))
-    return Grown(numbers, scores)
+def _scores(detector: CoreDetector, plane: Plane, window: Box) -> Floats:
+    """Return the pixel model's log-odds against ground: of each area's rim, then of its core."""
+    model = detector.model
+    out = np.empty((len(model.biases), *map(length, window)), np.float32)
+    for tile in plane.tiles(window):
+        shared = overlap(tile.core, window)
+        ys, xs = (np.arange(axis.start, axis.stop) for axis in relative(shared, tile.core))
+        box = aligned(ys, xs)
+        cells = [length(axis) // CELL + 2 for axis in box]
+        votes, looks = np.zeros((len(out), *cells), np.float32), np.zeros((4, *cells), np.float32)
+        field = ScoreField.of(box, votes, looks, None, model, features_of(detector.scale, tile))
+        out[:, *relative(shared, window)] = field.values(ys, xs)
+    return out
 
 
 @cached(LRUCache(_CACHE_BYTES, size_in_memory), lock=threading.Lock())
 def _in_tile(detector: CoreDetector, region: PixelSet | None, tile: Tile) -> list[Match]:
     plane, definition = tile.plane, detector.definition
-    if not usable(plane, tile.core, region).any():
+    core = overlap(tile.core, plane.working_window(region.bounds)) if region else tile.core
+    if not usable(plane, core, region).any():
         return []
-    chances: Callable[..., NDArray] = functools.partial(_chances, detector)
+    last: list[tuple[Box, Floats]] = []
 
     def in_window(window: Box) -> Grown:
-        both = by_tile(plane, [np.arange(a.start, a.stop) for a in window], _CHANCES, chances)
-        both[~usable(plane, window, region)] = 1, 0
-        return grow(both["ground"], both["core"], detector.least_area, detector.longest)
+        grown, shares = grown_in(detector, plane, window, region)
+        last[:] = [(window, shares)]
+        return grown
 
-    area, part, matches = definition.areas[0], definition.parts[0].name, []
     with serial_blas():
-        for pixels, score in objects_of(tile, in_window):
-            if inside := _clipped(pixels, region):
-                matches.append(Match({area: inside}, score, {part: score}))
-    return matches
+        found = [
+            (_clipped(each, region), score) for each, score in objects_of(tile, in_window, core)
+        ]
+    if len(definition.areas) == 1:
+        area, part = definition.areas[0], definition.parts[0].name
+        return [Match({area: pixels}, score, {part: score}) for pixels, score in found if pixels]
+    judged = (_with_parts(detector, plane, *last[0], each, score) for each, score in found if each)
+    return [match for match in judged if match]
+
+
+def _mesh(pixels: PixelSet) -> list[NDArray]:
+    return [np.arange(axis.start, axis.stop, pixels.step) for axis in pixels.bounds]
 
 
 def _clipped(pixels: PixelSet, region: PixelSet | None) -> PixelSet | None:
     if region is None:
         return pixels
-    mesh = (np.arange(axis.start, axis.stop, pixels.step) for axis in pixels.bounds)
-    return PixelSet.crop(pixels.mask & region.sample(*mesh), pixels.origin, pixels.step)
+    return PixelSet.crop(pixels.mask & region.sample(*_mesh(pixels)), pixels.origin, pixels.step)
 
 
-def _chances(detector: CoreDetector, tile: Tile, ys: NDArray, xs: NDArray) -> NDArray:
-    ys, xs = ys - tile.corner[0], xs - tile.corner[1]
-    box = aligned(ys, xs)
-    cells = [length(axis) // CELL + 2 for axis in box]
-    votes, looks = np.zeros((2, *cells), np.float32), np.zeros((4, *cells), np.float32)
-    field = ScoreField.of(
-        box, votes, looks, None, detector.model, features_of(detector.scale, tile)
-    )
-    ground, _, core = special.softmax(np.insert(field.values(ys, xs), 0, 0, axis=0), axis=0)
-    out = np.empty(ground.shape, _CHANCES)
-    out["ground"], out["core"] = ground, core
-    return out
+def _with_parts(
+    detector: CoreDetector,
+    plane: Plane,
+    window: Box,
+    shares: Floats,
+    pixels: PixelSet,
+    score: float,
+) -> Match | None:
+    """Share an object's pixels out among its areas, and judge how those are arranged."""
+    definition = detector.definition
+    places = [
+        (at + pixels.step / 2) / spacing - 0.5 - axis.start
+        for at, spacing, axis in zip(_mesh(pixels), plane.grid.spacing, window, strict=True)
+    ]
+    own = interpolated(shares, places)
+    labels = (own.argmax(axis=0) + 1) * pixels.mask
+    areas = areas_of(definition, labels, pixels.origin, pixels.step)
+    numbers = {area: definition.number(area) for area in areas}
+    memberships = {area: float(own[n - 1][labels == n].mean()) for area, n in numbers.items()}
+    return arranged(detector, areas, memberships, score)

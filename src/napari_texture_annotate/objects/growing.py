@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
-from skimage import morphology
 
 from ..errors import InputError
 from ..features.grid import TILE, Box, Plane, Tile, grown, relative
@@ -30,25 +28,23 @@ class Grown(NamedTuple):
     """By object, from 0.5 to 1. One with a lower score is left out."""
 
 
-def summits(heights: NDArray, drop: float, least: float) -> NDArray[np.integer]:
-    """Number the tops above `least` that a `drop` parts from every higher one."""
-    levelled = morphology.reconstruction(heights - drop, heights)
-    tops = morphology.local_maxima(np.pad(levelled, 1, constant_values=-np.inf))[1:-1, 1:-1]
-    return ndimage.label(tops & (levelled > least - drop), np.ones((3, 3)))[0]
-
-
-def objects_of(tile: Tile, grow: Callable[[Box], Grown]) -> list[tuple[PixelSet, float]]:
+def objects_of(
+    tile: Tile, grow: Callable[[Box], Grown], part: Box | None = None
+) -> list[tuple[PixelSet, float]]:
     """Return the image pixels and the score of each object that is centred in a tile.
 
     The window that is given to `grow` widens until it shows those objects with room to spare.
+    With a `part` of the tile, only the objects that reach into that are looked for.
     """
-    plane, margin = tile.plane, FIRST_MARGIN
+    plane, margin, part = tile.plane, FIRST_MARGIN, part or tile.core
     while True:
-        window = grown(tile.core, margin, plane.size)
+        window = grown(part, margin, plane.size)
         numbers, scores = grow(window)
         core, boxes = relative(tile.core, window), ndimage.find_objects(numbers)
-        present = [n for n in np.unique(numbers[core]) if n and scores[n - 1] >= 0.5]
-        safe = relative(grown(tile.core, margin * 3 // 4, plane.size), window)
+        seen = np.zeros(len(scores) + 1, bool)
+        seen[numbers[relative(part, window)]] = True
+        present = (1 + np.flatnonzero(seen[1:] & (scores >= 0.5))).tolist()
+        safe = relative(grown(part, margin * 3 // 4, plane.size), window)
         if all(_inside(boxes[n - 1], safe) for n in present):
             break
         if margin == LAST_MARGIN:
@@ -62,28 +58,50 @@ def objects_of(tile: Tile, grow: Callable[[Box], Grown]) -> list[tuple[PixelSet,
         box = boxes[number - 1]
         middles = (((a.start + a.stop) // 2, b) for a, b in zip(box, core, strict=True))
         if all(axis.start - SEAM <= at < axis.stop + SEAM for at, axis in middles):
-            corner = [a.start + b.start for a, b in zip(box, window, strict=True)]
-            if pixels := _in_image(plane, numbers[box] == number, corner):
+            box = grown(box, 1, numbers.shape)
+            place = relative(box, relative(plane.whole, window))
+            if pixels := _in_image(plane, numbers[box] == number, place):
                 found.append((pixels, float(scores[number - 1])))
     return found
+
+
+def overlap(box: Box, other: Box) -> Box:
+    """Return what two boxes share."""
+    pairs = zip(box, other, strict=True)
+    return tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs)
+
+
+def interpolated(layers: NDArray, places: Sequence[NDArray]) -> NDArray[np.float32]:
+    """Sample (layers, rows, columns) linearly on a mesh of `places`, repeating the border."""
+    for axis, at in enumerate(places, 1):
+        before = np.floor(at).astype(np.intp)
+        share = (at - before).astype(np.float32).reshape(-1, *[1] * (len(places) - axis))
+        first, second = (layers.take(before + n, axis, mode="clip") for n in (0, 1))
+        layers = first * (1 - share) + second * share
+    return layers
+
+
+def image_mesh(plane: Plane, box: Box) -> tuple[tuple[int, int], int, list[NDArray]]:
+    """Lay image pixels over a box of working pixels, more coarsely where that loses nothing.
+
+    Returns their origin and step, and by axis where their centres lie in the box.
+    """
+    step, origin, places = max(int(min(plane.grid.spacing) / 4), 1), [], []
+    for axis, scale in zip(box, plane.grid.spacing, strict=True):
+        first, last = round(axis.start * scale), round(axis.stop * scale)
+        origin.append(first - first % step)
+        centres = np.arange(origin[-1], last - step + 1, step) + step / 2
+        places.append(centres / scale - 0.5 - axis.start)
+    return (origin[0], origin[1]), step, places
 
 
 def _inside(box: Box, outer: Box) -> bool:
     return all(b.start <= a.start and a.stop <= b.stop for a, b in zip(box, outer, strict=True))
 
 
-def _in_image(plane: Plane, mask: NDArray[np.bool_], corner: list[int]) -> PixelSet | None:
-    """Carry a mask of working pixels to the image's own, with a smooth outline."""
-    spacing = plane.grid.spacing
-    if spacing == (1, 1):
-        return PixelSet.crop(mask, (corner[0], corner[1]))
-    step, origin, places = max(int(min(spacing) / 4), 1), [], []
-    for start, count, scale, size in zip(corner, mask.shape, spacing, plane.size, strict=True):
-        first = int(start * scale) // step * step
-        last = min(math.ceil((start + count) * scale), round(size * scale))
-        centres = (np.arange(first, last - step + 1, step) + step / 2) / scale - 0.5
-        origin.append(first)
-        places.append(centres.clip(0, size - 1) - start)
-    mesh = np.meshgrid(*places, indexing="ij")
-    shares = ndimage.map_coordinates(mask.astype(np.float32), mesh, order=1, mode="grid-constant")
-    return PixelSet.crop(shares > 0.5, (origin[0], origin[1]), step)
+def _in_image(plane: Plane, mask: NDArray[np.bool_], box: Box) -> PixelSet | None:
+    """Carry a mask of a box of working pixels to the image's own, with a smooth outline."""
+    if plane.grid.spacing == (1, 1):
+        return PixelSet.crop(mask, (box[0].start, box[1].start))
+    origin, step, places = image_mesh(plane, box)
+    return PixelSet.crop(interpolated(mask[None], places)[0] > 0.5, origin, step)

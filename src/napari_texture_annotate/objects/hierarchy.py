@@ -114,8 +114,8 @@ class ObjectClass:
             _check_choice("source", self.source, get_args(Source))
         if self.source == "cores" and self.needs_regions:
             raise InputError(
-                "Cores serve a class of one part, without `place`, `segmentation`, `classifiers` "
-                "or the paper's method."
+                "Cores serve a class without `place`, `segmentation`, `classifiers` or the "
+                "paper's method."
             )
         self._check_limits()
 
@@ -143,7 +143,7 @@ class ObjectClass:
     def needs_regions(self) -> bool:
         """Whether it asks for something that only grouped regions have."""
         options = self.place, self.segmentation, self.classifiers, self.method == "paper"
-        return len(self.areas) > 1 or any(options)
+        return any(options)
 
     @property
     def unlimited(self) -> ObjectClass:

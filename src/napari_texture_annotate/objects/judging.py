@@ -8,10 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from ..features.grid import relative
 from ..images.pixel_set import PixelSet
-from .apprentice import Detector
+from .apprentice import CoreDetector, Detector
 from .detection import Match, part_pixels
 from .edges import Sketch
+from .growing import image_mesh, interpolated
 from .hierarchy import ObjectClass
 from .tiles import SearchTile
 
@@ -35,11 +37,11 @@ def judge(
         elif definition.part_of(area).required:
             return None
     areas = _image_pixels(definition, tile, region, sketch)
-    return _arranged(detector, {a: areas[a] for a in memberships if a in areas}, memberships, score)
+    return arranged(detector, {a: areas[a] for a in memberships if a in areas}, memberships, score)
 
 
-def _arranged(
-    detector: Detector,
+def arranged(
+    detector: Detector | CoreDetector,
     areas: Mapping[str, PixelSet],
     memberships: Mapping[str, float],
     score: float,
@@ -48,7 +50,7 @@ def _arranged(
     definition = detector.definition
     rules: dict[str, tuple[str, ...]] = {}
     for part in definition.parts:
-        nodes = [areas.get(area) for area in part.areas if area in detector.areas]
+        nodes = [areas.get(area) for area in detector.parts[part.name].names]
         rule = detector.parts[part.name].rule(nodes) if nodes and all(nodes) else None
         if rule is not None:
             rules[part.name] = rule
@@ -80,19 +82,21 @@ def _image_pixels(
     definition: ObjectClass, tile: SearchTile, region: PixelSet | None, sketch: Sketch
 ) -> dict[str, PixelSet]:
     """Carry a sketch to the image's own pixels, with smooth outlines."""
-    origin, step, places = tile.image_grid(sketch.box)
-    maps = np.array([sketch.body, *sketch.chances], np.float32)
-    for axis, at in enumerate(places, 1):
-        at = at.clip(0, maps.shape[axis] - 1)
-        share = np.float32(at % 1).reshape(-1, *[1] * (2 - axis))
-        before, after = (maps.take(each(at).astype(int), axis) for each in (np.floor, np.ceil))
-        maps = before + (after - before) * share
+    box = relative(sketch.box, relative(tile.plane.whole, tile.window))
+    origin, step, places = image_mesh(tile.plane, box)
+    maps = interpolated(np.array([sketch.body, *sketch.chances], np.float32), places)
     # The chances place the outline between working pixels; the body fills holes and drops specks.
     inside = (maps[0] > 0.75) | ((maps[0] > 0.25) & (maps[1] < 0.5))
     if region:
         sides = zip(origin, inside.shape, strict=True)
         inside &= region.sample(*(start + step * np.arange(count) for start, count in sides))
-    labels = (maps[2:].argmax(axis=0) + 1) * inside
+    return areas_of(definition, (maps[2:].argmax(axis=0) + 1) * inside, origin, step)
+
+
+def areas_of(
+    definition: ObjectClass, labels: NDArray, origin: tuple[int, int], step: int
+) -> dict[str, PixelSet]:
+    """Return the areas that `labels` numbers, after mending there the parts that fell to pieces."""
     for part in (part for part in definition.parts if not part.pieces):
         _keep_one_piece(labels, definition.numbers(part.areas))
     cut = {a: PixelSet.crop(labels == n, origin, step) for n, a in enumerate(definition.areas, 1)}

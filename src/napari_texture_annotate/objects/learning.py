@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 
@@ -46,14 +46,15 @@ def learn(definition: ObjectClass, planes: tuple[TaughtPlane, ...], progress: Pr
         planes[0].image.channels,
         search,
         areas,
-        *_learn_structures(definition, specimens, list(areas)),
+        *learn_structures(definition, specimens, areas),
         setting,
     )
 
 
-def _learn_structures(
-    definition: ObjectClass, specimens: Sequence[Specimen], areas: list[str]
+def learn_structures(
+    definition: ObjectClass, specimens: Sequence[Specimen], areas: Container[str]
 ) -> tuple[dict[str, Structure], Structure]:
+    """Learn how the `areas` that were taught lie in each part, and the parts in the object."""
     examples = [specimens[n].areas for n in some(np.arange(len(specimens)), 100)]
     oriented, custom = definition.oriented, definition.classifiers
     parts = {}

@@ -1,114 +1,141 @@
-"""Teaching the pixel model ground, rims and cores from the outlines of objects.
+"""Teaching the classifier ground, rims and cores from the outlines of objects.
 
 Until a plane is complete, its other pixels may be untaught objects. They count as ground, but a
-wrong answer on them costs little, so the model gives in wherever they look like the examples.
+wrong answer on them costs little, so the model gives in wherever they look like the examples. The
+objects that a first, quick model finds among them are then examples too.
 """
 
 from __future__ import annotations
 
 import functools
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from enum import IntEnum
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from ..classify.pixel_model import PixelTask
+from ..classify.pixel_model import PixelModel, PixelTask
 from ..errors import InputError
-from ..features.grid import Box, Plane, Tile, grown, length, relative
+from ..features.arrays import Floats
+from ..features.grid import length, relative
 from ..features.normalisation import Normalisation
 from ..features.pixel_features import PixelFeatures, components, feature_levels, layer_counts
 from ..features.resolution import Resolution
+from ..features.settings import Settings
 from ..images.pixel_set import PixelSet
 from ..parallel import Progress, parallel_map
-from .apprentice import CoreDetector, CoreScale
+from . import voting
+from .apprentice import CoreDetector, CoreScale, Form
+from .basins import depths, irregularity
 from .classifiers import some
-from .cores import features_of, store, usable
+from .cores import grown_in
 from .depth import Depth
-from .growing import LONGEST
+from .growing import LONGEST, overlap
 from .hierarchy import ObjectClass
-from .lessons import Specimen
+from .learning import learn_structures
 from .material import TaughtPlane
+from .necks import holes
+from .roles import Role, TaughtTile, roles_of_numbers, taught_tiles
+from .viewing import features_of, store
 
 RADIUS, LEAST_DOWNSAMPLE = 12, 0.5
 """Planes are resampled until the usual object is this deep, but are doubled at most."""
-ZOOMS = (2**-0.5, 1, 2**0.5)
+PART_RADIUS = 6
+"""They are reduced less, down to half as often, if a part would be thinner than this."""
+ZOOMS = (0.5, 2**-0.5, 1, 2**0.5)
 """The examples are also shown smaller and larger."""
-RIM = 0.35
-"""The width of an object's rim, and of the band beside it, as a share of its depth."""
-DOUBT = 0.3
+DOUBT = 0.45
 """How right it is to call an unknown pixel an object, where ground is fully right."""
 GAIN, GREY_SHIFT, HUE_SHIFT = 0.3, 0.1, 0.7
 """How much contrast, brightness and stain are varied in training; the last two in spreads."""
 NOISE, NOISE_PER_LEVEL = 0.075, 0.18
 """Added to each feature when there are ten examples, in spreads. It falls as they grow."""
-STEPS = 2000
-PIXELS = 6000
+QUICK_STEPS, STEPS, NETWORKS = 800, 2500, 2
+"""The mean of two networks changes less with each new example than one does."""
+PIXELS = 5000
 """About so many of each role are trained on."""
-MAX_TILES, COMPLETE_TILES = 96, 4
+GUESSED_WINDOWS, GUESSED_SIDE, GUESSED_WEIGHT = 4, 512, 2
+"""Untaught objects are looked for in so many squares, and outweigh the examples so far at most."""
+MAX_TILES, MAX_MEASURED = 96, 2000
 
-
-class Role(IntEnum):
-    """What is known of a pixel."""
-
-    RIM = 0
-    CORE = 1
-    BESIDE = 2
-    GROUND = 3
-    UNKNOWN = 4
-    REJECTED = 5
-    EMPTY = 6
-
-
-_GROUND = (1, 0, 0)
-_ALLOWED = np.array(
-    [(0, 1, 0), (0, 0, 1), _GROUND, _GROUND, (1, DOUBT, DOUBT), _GROUND, _GROUND], np.float32
-)
-"""By role: how right ground, rim and core are."""
 _WEIGHTS = np.array([1, 1, 0.7, 1.5, 1, 0.7, 0.3])
+"""By role."""
+
+
+class _Rows(NamedTuple):
+    """Example pixels."""
+
+    features: Floats
+    roles: NDArray[np.int8]
+    areas: NDArray[np.uint8]
+    """The perceptual area of each that is in an object, counted from 0."""
+    counts: NDArray[np.float64]
+    """How many working pixels each stands for."""
+
+    @classmethod
+    def join(cls, rows: Sequence[_Rows]) -> _Rows:
+        return cls(*map(np.concatenate, zip(*rows, strict=True)))
+
+    @property
+    def inside(self) -> float:
+        return float(self.counts[self.roles <= Role.CORE].sum())
 
 
 @dataclass(frozen=True)
-class _Sheet:
-    """A tile, and the part of a plane's lesson that reaches it. It keys a cache."""
+class _Shape:
+    """Of an example, in image pixels."""
 
-    tile: Tile
-    specimens: tuple[Specimen, ...]
-    complete: bool
-    region: PixelSet | None
+    depth: float
+    irregularity: float
+    solid: bool
+
+
+def sketch(
+    definition: ObjectClass,
+    scale: CoreScale,
+    settings: Settings,
+    planes: Sequence[TaughtPlane],
+    progress: Progress,
+) -> CoreDetector:
+    """Learn a class quickly and roughly, from planes that hold at least one example."""
+    rows = _taught_rows(definition, scale, planes, (1,), progress)
+    if not rows.inside:
+        raise InputError(f"The examples of {definition.name!r} hold no valid pixel: teach another.")
+    examples = [each for plane in planes for each in plane.examples]
+    task = _task(rows, definition, planes[0].image.channels, len(examples), QUICK_STEPS)
+    return CoreDetector(
+        definition,
+        scale,
+        task.train(),
+        voting.learn(scale, settings, planes, progress),
+        _form(scale.resolution, planes),
+        *learn_structures(definition, examples, {a for each in examples for a in each.areas}),
+    )
 
 
 def learn(
     definition: ObjectClass,
     scale: CoreScale,
+    settings: Settings,
     planes: Sequence[TaughtPlane],
     progress: Progress,
 ) -> CoreDetector:
-    """Learn a class of one part from planes that hold at least one example."""
-    sheets = [sheet for zoom in ZOOMS for sheet in _sheets(scale.resolution, zoom, planes)]
-    most = 2 ** math.ceil(math.log2(PIXELS / len(sheets)))
-
-    def sample(sheet: _Sheet) -> tuple[NDArray, NDArray, NDArray]:
-        return store.derived.get((scale, sheet, most), lambda: _sample(scale, sheet, most))
-
-    samples = parallel_map(sample, sheets, progress, "Learning outlines")
-    samples.append(_empty_fields(planes[0].image.channels))
-    features, roles, areas = map(np.concatenate, zip(*samples, strict=True))
-    if not np.isin(roles, (Role.RIM, Role.CORE)).any():
-        raise InputError(f"The examples of {definition.name!r} hold no valid pixel: teach another.")
-    totals = np.bincount(roles, areas, len(Role))
-    # A few rejected pixels must not outweigh as many taught ones by far.
-    totals[Role.REJECTED] = max(totals[Role.REJECTED], (totals[Role.RIM] + totals[Role.CORE]) / 4)
-    sizes, lengths = _measured(scale.resolution, planes)[:2]
-    weights = _WEIGHTS[roles] * areas / totals[roles]
-    model = _task(features, roles, weights, planes[0].image.channels, len(sizes)).train()
-    least = min(np.median(sizes) / 6, sizes.min() / 2)
-    return CoreDetector(definition, scale, model, float(least), min(8 * lengths.max(), LONGEST))
+    """Learn a class in full."""
+    first = sketch(definition, scale, settings, planes, progress)
+    rows = _taught_rows(definition, scale, planes, ZOOMS, progress)
+    examples = sum(len(plane.examples) for plane in planes)
+    if (guessed := _guessed_rows(first, planes)) and guessed.inside:
+        share = min(GUESSED_WEIGHT * rows.inside / guessed.inside, len(ZOOMS))
+        rows = _Rows.join([rows, guessed._replace(counts=guessed.counts * share)])
+        examples *= 2
+    task = _task(rows, definition, planes[0].image.channels, examples, STEPS)
+    return replace(
+        first, model=_mean(parallel_map(functools.partial(_train, task), range(NETWORKS)))
+    )
 
 
 def scale_of(planes: Sequence[TaughtPlane]) -> CoreScale:
@@ -116,8 +143,10 @@ def scale_of(planes: Sequence[TaughtPlane]) -> CoreScale:
     shown = [plane for plane in planes if plane.examples]
     finest = min((min(p.image.pixel_size) for p in shown if p.image.pixel_size), default=None)
     native = Resolution((finest, finest) if finest else None, 1)
-    _, lengths, depths = _measured(native, shown)
-    wanted = max(np.median(depths) / RADIUS, 2 * lengths.max() / LONGEST, LEAST_DOWNSAMPLE)
+    _, lengths, depths, thinnest = _measured(native, shown)[:4]
+    whole = np.median(depths) / RADIUS
+    wanted = np.clip(np.median(thinnest) / PART_RADIUS, whole / 2, whole)
+    wanted = max(wanted, 2 * lengths.max() / LONGEST, LEAST_DOWNSAMPLE)
     resolution = replace(native, downsample=2 ** (round(2 * math.log2(wanted)) / 2))
     first = shown[0]
     alike = [native.plane(p.image, p.plane) for p in shown if p.image.dtype == first.image.dtype]
@@ -127,114 +156,171 @@ def scale_of(planes: Sequence[TaughtPlane]) -> CoreScale:
     return CoreScale(resolution.pixel_size, resolution.downsample, depth, Normalisation(low, span))
 
 
+def _form(resolution: Resolution, planes: Sequence[TaughtPlane]) -> Form:
+    areas, lengths, _, _, irregularities, solid = _measured(resolution, planes)
+    usual = float(np.median(areas))
+    return Form(
+        usual_area=usual,
+        least_area=float(min(usual / 12, areas.min() / 2)),
+        longest=float(min(8 * lengths.max(), LONGEST)),
+        irregularity=max(float(np.median(irregularities)), 0),
+        solid=bool(solid.mean() >= 0.5),
+    )
+
+
 def _measured(resolution: Resolution, planes: Sequence[TaughtPlane]) -> NDArray:
-    """Return the examples' areas, lengths and depths, in working pixels."""
+    """Return rows of the examples' areas, lengths, depths and thinnest parts' depths, in working
+    pixels, and of their irregularities and whether they are solid."""
+    zooms = [math.prod(resolution.zoom(plane.image)) ** 0.5 for plane in planes]
+    examples = [(s, zoom) for p, zoom in zip(planes, zooms, strict=True) for s in p.examples]
     rows = []
-    for plane in planes:
-        zoom = math.prod(resolution.zoom(plane.image)) ** 0.5
-        for pixels in (each.pixels for each in plane.examples):
-            longest = max(map(length, pixels.bounds))
-            rows.append((pixels.area * zoom**2, longest * zoom, _depth(pixels) * zoom))
+    for specimen, zoom in (examples[n] for n in some(np.arange(len(examples)), MAX_MEASURED)):
+        pixels, shape = specimen.pixels, _shape(specimen.pixels)
+        thinnest = min(_shape(each).depth for each in specimen.areas.values())
+        sizes = pixels.area * zoom, max(map(length, pixels.bounds)), shape.depth, thinnest
+        rows.append((*(size * zoom for size in sizes), shape.irregularity, shape.solid))
     return np.transpose(rows)
 
 
 @functools.lru_cache(2**14)
-def _depth(pixels: PixelSet) -> float:
+def _shape(pixels: PixelSet) -> _Shape:
     skip = max(min(pixels.mask.shape) // 100, 1)
-    inside = ndimage.distance_transform_edt(np.pad(pixels.mask[::skip, ::skip], 1))
-    return float(max(inside.max(), 1) * skip * pixels.step)
+    mask = pixels.mask[::skip, ::skip]
+    if not mask.any():  # It is thinner than what was skipped.
+        mask, skip = pixels.mask, 1
+    mask = np.pad(mask, 1)
+    depth = float(depths(mask).max() * skip * pixels.step)
+    return _Shape(depth, irregularity(mask), bool(20 * holes(mask).sum() < mask.sum()))
 
 
-def _sheets(resolution: Resolution, zoom: float, planes: Sequence[TaughtPlane]) -> list[_Sheet]:
-    """Return the tiles to learn from: an even choice of them, if there are very many."""
-    resolution = replace(resolution, downsample=resolution.downsample / zoom)
-    holding: list[_Sheet] = []
-    empty: list[_Sheet] = []
-    for taught in planes:
-        plane, region = resolution.plane(taught.image, taught.plane), taught.region
-        reaching = defaultdict(list)
-        for specimen in taught.specimens:
-            for tile in plane.tiles(_around(plane, specimen.pixels)):
-                reaching[tile].append(specimen)
-        holding += [_Sheet(t, tuple(own), taught.complete, region) for t, own in reaching.items()]
-        if taught.complete:
-            every = plane.tiles(plane.working_window(region.bounds) if region else None)
-            tiles = (every[n] for n in some(np.arange(len(every)), COMPLETE_TILES))
-            empty += [_Sheet(tile, (), True, region) for tile in tiles if tile not in reaching]
-    return [each[n] for each in (holding, empty) for n in some(np.arange(len(each)), MAX_TILES)]
+def _taught_rows(
+    definition: ObjectClass,
+    scale: CoreScale,
+    planes: Sequence[TaughtPlane],
+    zooms: Sequence[float],
+    progress: Progress,
+) -> _Rows:
+    tiles = [
+        (taught, zoom)
+        for zoom in zooms
+        for own in [replace(scale.resolution, downsample=scale.downsample / zoom)]
+        for taught in taught_tiles(own, planes, MAX_TILES)
+    ]
+    most = 2 ** round(math.log2(PIXELS * len(zooms) / len(ZOOMS) / len(tiles)))
+
+    def sample(each: tuple[TaughtTile, float]) -> _Rows:
+        taught, zoom = each
+
+        def compute() -> _Rows:
+            return _drawn(features_of(scale, taught.tile), *taught.roles(definition.areas), most)
+
+        rows = store.derived.get((scale, definition.areas, taught, most), compute)
+        return rows._replace(counts=rows.counts / zoom**2)
+
+    samples = parallel_map(sample, tiles, progress, "Learning outlines")
+    return _Rows.join([*samples, _empty_fields(planes[0].image.channels)])
 
 
-def _around(plane: Plane, pixels: PixelSet) -> Box:
-    return grown(plane.working_window(pixels.bounds), RADIUS, plane.size)
+def _guessed_rows(detector: CoreDetector, planes: Sequence[TaughtPlane]) -> _Rows | None:
+    """Sample the objects that a detector finds near the examples, where nothing was taught."""
+    scale = detector.scale
+    unfinished = [plane for plane in planes if not plane.complete]
+    tiles = taught_tiles(scale.resolution, unfinished, GUESSED_WINDOWS)
 
-
-def _roles(sheet: _Sheet) -> NDArray[np.int8]:
-    """Return the `Role` of each of a tile's pixels, or -1."""
-    tile, plane = sheet.tile, sheet.tile.plane
-    rest = Role.GROUND if sheet.complete else Role.UNKNOWN
-    roles = np.full([length(axis) for axis in tile.core], rest, np.int8)
-    roles[~usable(plane, tile.core, sheet.region)] = -1
-    # What is taught lies on what is rejected, and a small one on a large one.
-    for specimen in sorted(sheet.specimens, key=lambda s: (not s.rejected, -s.pixels.area)):
-        box = _around(plane, specimen.pixels)
-        mask = specimen.pixels.sample(*plane.to_image(*(np.arange(a.start, a.stop) for a in box)))
-        shared = tuple(
-            slice(max(a.start, b.start), min(a.stop, b.stop))
-            for a, b in zip(box, tile.core, strict=True)
+    def sample(taught: TaughtTile) -> _Rows:
+        tile, plane = taught.tile, taught.tile.plane
+        first = plane.working_window(taught.specimens[0].pixels.bounds)
+        starts = (
+            max(min(a.start - GUESSED_SIDE // 2, b.stop - GUESSED_SIDE), b.start)
+            for a, b in zip(first, tile.core, strict=True)
         )
-        own, part = roles[relative(shared, tile.core)], relative(shared, box)
-        if specimen.rejected:
-            own[mask[part]] = Role.REJECTED
-        elif mask.any() and not mask.all():
-            inside, outside = map(ndimage.distance_transform_edt, (mask, ~mask))
-            rim = RIM * inside.max()
-            own[(outside[part] <= max(rim, 1.5)) & (own >= Role.GROUND)] = Role.BESIDE
-            own[mask[part]] = Role.RIM
-            own[inside[part] > min(max(rim, 1), inside.max() - 0.01)] = Role.CORE
-    roles[~usable(plane, tile.core, None)] = -1
-    return roles
+        window = overlap(tile.core, tuple(slice(at, at + GUESSED_SIDE) for at in starts))
+        (numbers, scores), shares = grown_in(detector, plane, window, taught.region)
+        roles = roles_of_numbers(numbers * np.r_[False, scores >= 0.5][numbers], RADIUS)
+        inner = relative(window, tile.core)
+        roles[taught.roles(())[0][inner] != Role.UNKNOWN] = -1
+        areas, corner = shares.argmax(axis=0).astype(np.uint8), [axis.start for axis in inner]
+        return _drawn(features_of(scale, tile), roles, areas, PIXELS // len(tiles), corner)
+
+    return _Rows.join(parallel_map(sample, tiles)) if tiles else None
 
 
-def _sample(scale: CoreScale, sheet: _Sheet, most: int) -> tuple[NDArray, NDArray, NDArray]:
-    """Draw pixels of each role. Returns their features, roles, and the areas they stand for."""
-    roles = _roles(sheet)
-    places, areas = [], []
+def _drawn(
+    features: PixelFeatures,
+    roles: NDArray[np.int8],
+    areas: NDArray[np.uint8],
+    most: int,
+    corner: Sequence[int] = (0, 0),
+) -> _Rows:
+    """Take at `most` evenly spread pixels of each role, from a window at a `corner` of a tile."""
+    places, counts = [], []
     for role in Role:
-        own = np.flatnonzero(roles == role)
+        own = np.flatnonzero(roles == role.value)
         count = min(most, len(own))
-        places.append(np.random.default_rng(0).choice(own, count, replace=False))
-        areas.append(np.full(count, len(own) / max(count, 1)))
+        # Steps of the golden ratio fall in with no period of the rows.
+        shares = np.sort(np.arange(count) * (math.sqrt(5) - 1) / 2 % 1)
+        places.append(own[(shares * len(own)).astype(int)])
+        counts.append(np.full(count, len(own) / max(count, 1)))
     ys, xs = np.unravel_index(np.concatenate(places), roles.shape)
-    return features_of(scale, sheet.tile).at(ys, xs), roles[ys, xs], np.concatenate(areas)
+    drawn = features.at(ys + corner[0], xs + corner[1])
+    return _Rows(drawn, roles[ys, xs], areas[ys, xs], np.concatenate(counts))
 
 
 @functools.lru_cache(4)
-def _empty_fields(channels: int) -> tuple[NDArray, NDArray, NDArray]:
+def _empty_fields(channels: int) -> _Rows:
     """Sample fields of bare noise. Features are relative, so those look like no taught ground."""
     random, side, rows = np.random.default_rng(0), 128, []
+    roles, areas = np.full((side, side), Role.EMPTY, np.int8), np.zeros((side, side), np.uint8)
     for strength, grain in product((0.003, 0.02, 0.1), (0, 0.7, 1.5)):
         noise = random.standard_normal((channels, side, side), np.float32)
         noise = ndimage.gaussian_filter(noise, (0, grain, grain))
         noise *= strength / noise.std()
         features = PixelFeatures.compute(noise, np.s_[0:side, 0:side], noise.reshape(channels, -1))
-        rows.append(features.at(*random.integers(side, size=(2, 200))))
-    count = sum(map(len, rows))
-    return np.concatenate(rows), np.full(count, Role.EMPTY, np.int8), np.ones(count)
+        rows.append(_drawn(features, roles, areas, 200))
+    return _Rows.join(rows)
 
 
 def _task(
-    features: NDArray, roles: NDArray, weights: NDArray, channels: int, examples: int
+    rows: _Rows, definition: ObjectClass, channels: int, examples: int, steps: int
 ) -> PixelTask:
+    """Pose the task. It varies the features of `rows` in place."""
+    features, roles, areas, counts = rows
     relative_count, count = sum(layer_counts(channels)), len(components(channels))
-    random = np.random.default_rng(0)
+    random, sample = np.random.default_rng(0), features[:: 1 + len(features) // 4096]
     features *= np.exp(GAIN * random.standard_normal((len(features), 1), np.float32))
     shifts = np.where((np.arange(count) > 0) & (channels == 3), HUE_SHIFT, GREY_SHIFT)
-    shifts = shifts * features[:, :count].std(axis=0) * random.normal(size=(len(features), count))
+    shifts = shifts * sample[:, :count].std(axis=0) * random.normal(size=(len(features), count))
     for first in np.cumsum([0, *layer_counts(channels)[:-1]]):
         features[:, first : first + count] += shifts
     noise = (NOISE + NOISE_PER_LEVEL * feature_levels(channels)) * (10 / examples) ** 0.25
     inflation = np.sqrt(1 + noise**2)
-    scale = 1 / ((features.std(axis=0) + 1e-3) * inflation)
+    scale = 1 / ((sample.std(axis=0) + 1e-3) * inflation)
     scale[relative_count:] = 0  # Absolute values would tie the class to the taught gain.
     scale, noise = scale.astype(np.float32), (noise / inflation).astype(np.float32)
-    return PixelTask(features, _ALLOWED[roles], weights, features.mean(axis=0), scale, noise, STEPS)
+
+    totals = np.bincount(roles, counts, len(Role))
+    # A few rejected pixels must not outweigh as many taught ones by far.
+    totals[Role.REJECTED] = max(totals[Role.REJECTED], rows.inside / 4)
+    weights = _WEIGHTS[roles] * counts / totals[roles]
+    # The answers are ground, each area's rim, and each area's core.
+    answers = np.where(roles <= Role.CORE, 1 + roles * len(definition.areas) + areas, 0)
+    allowed = np.eye(1 + 2 * len(definition.areas), dtype=np.float32)[answers]
+    allowed[roles == Role.UNKNOWN, 1:] = DOUBT
+    return PixelTask(features, allowed, weights, sample.mean(axis=0), scale, noise, steps)
+
+
+def _train(task: PixelTask, seed: int) -> PixelModel:
+    """Training is seeded, so each network gets the features in an order of its own."""
+    order = np.random.default_rng(seed).permutation(len(task.centre))
+    by_feature = {name: getattr(task, name)[order] for name in ("centre", "scale", "noise")}
+    model = replace(task, features=task.features.take(order, axis=1), **by_feature).train()
+    return replace(model, hidden=model.hidden[order.argsort()])
+
+
+def _mean(models: Sequence[PixelModel]) -> PixelModel:
+    return PixelModel(
+        np.hstack([each.hidden for each in models]),
+        np.hstack([each.offsets for each in models]),
+        np.vstack([each.output for each in models]) / len(models),
+        np.mean([each.biases for each in models], axis=0),
+    )

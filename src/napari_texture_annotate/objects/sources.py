@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import math
 import threading
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
+from itertools import filterfalse
 
 import numpy as np
 from cachetools import LRUCache, cached
+from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..features.grid import length
+from ..features.settings import Settings
 from ..images.pixel_set import PixelSet
 from ..parallel import Progress, serial_blas, silent
-from . import learning, outlines
+from . import learning, outlines, voting
 from .apprentice import CoreDetector, Detector
 from .classifiers import registered
 from .detecting import detect
@@ -20,31 +25,35 @@ from .hierarchy import ObjectClass
 from .lessons import Specimen
 from .material import TaughtPlane
 from .pixels import centre, shared_area
-from .sifting import Nearby
+from .sifting import Nearby, on_border
 from .whole_images import MIN_PLANES
 
 LEAST_EXAMPLES = 4
 """With fewer, too little is left to learn from when some are left out."""
-LARGE = 2
-"""Objects that cores see reduced this often are large. Regions win a tie for those."""
 FAIR, CLEAR_GAIN = 0.5, 0.2
 """For small objects regions are slow, so they are tried only where cores fall below a fair F1.
-They must then lead clearly, lest each new example change the source."""
-TESTED, TESTED_SIDE = 16, 16
-"""The trial ends after so many examples, each looked for in a window so many times as wide."""
+They must then lead clearly, lest each new example change the source.
+For large ones they win a tie."""
+TESTED, TESTED_SIDE, NEAR_SIDE = 16, 16, 3
+"""The trial ends after so many examples. They are looked for in one window so many times as wide,
+or each in a small one of its own."""
 
 Planes = tuple[TaughtPlane, ...]
 Learner = Callable[[Planes], Detector | CoreDetector]
 
 
-def _key(definition: ObjectClass, planes: Planes, progress: Progress) -> Hashable:
+def _key(definition: ObjectClass, settings: Settings, planes: Planes, _: Progress) -> Hashable:
     # A name may be registered again, for another classifier.
-    return definition, planes, *map(registered, definition.classifiers.values())
+    society = settings.models, settings.patch_size, settings.weights
+    return definition, society, planes, *map(registered, definition.classifiers.values())
 
 
 # No waiting for another thread's answer: that thread may be waiting for this one's core.
 @cached(LRUCache(32), _key, threading.Lock())
-def learn(definition: ObjectClass, planes: Planes, progress: Progress) -> Detector | CoreDetector:
+@serial_blas()
+def learn(
+    definition: ObjectClass, settings: Settings, planes: Planes, progress: Progress
+) -> Detector | CoreDetector:
     """Learn a class from the source that suits it. Its lessons must not be `lacking`."""
 
     def regions(some: Planes) -> Detector:
@@ -54,17 +63,16 @@ def learn(definition: ObjectClass, planes: Planes, progress: Progress) -> Detect
         return regions(planes)
     scale = outlines.scale_of(planes)
 
-    @serial_blas()
     def cores(some: Planes) -> CoreDetector:
-        return outlines.learn(definition, scale, some, progress)
+        return outlines.sketch(definition, scale, settings, some, progress)
 
     if definition.source is None:
-        own, large = _left_out_f1(cores, planes), scale.downsample >= LARGE
+        own, large = _left_out_f1(cores, planes), scale.downsample >= voting.LARGE
         if large or own < FAIR:
             needed = max(own, FAIR) if large else own + CLEAR_GAIN
             if _left_out_f1(regions, planes) >= needed:
                 return regions(planes)
-    return cores(planes)
+    return outlines.learn(definition, scale, settings, planes, progress)
 
 
 def _has_choice(definition: ObjectClass, planes: Planes) -> bool:
@@ -104,26 +112,66 @@ def _halves(planes: Planes) -> Iterator[tuple[Planes, Planes]]:
             yield tuple(plane for plane in planes if plane not in left_out), left_out
             continue
         only, hidden = showing[0], tuple(showing[0].examples[half::2])
-        rest = tuple(each for each in only.specimens if each not in set(hidden))
+        rest = tuple(filterfalse(set(hidden).__contains__, only.specimens))
         kept = replace(only, specimens=rest, complete=False)
         others = (plane for plane in planes if plane is not only)
         yield (kept, *others), (replace(only, specimens=hidden, complete=False),)
 
 
-def _trial(detector: Detector | CoreDetector, plane: TaughtPlane) -> tuple[int, int, int]:
+def _trial(detector: Detector | CoreDetector, plane: TaughtPlane) -> NDArray[np.integer]:
     """Count the examples that are found, the matches known to be wrong, and the examples tried."""
-    middle = plane.examples[len(plane.examples) // 2].pixels
-    side = max(TESTED_SIDE * max(middle.mask.shape) * middle.step, 1024)
-    top, left = np.maximum(centre(middle) - side // 2, 0).astype(int).tolist()
-    window = PixelSet(np.ones((1, 1), bool), (top, left), side)
-    small = max(plane.image.height, plane.image.width) <= side
-    found = detect(detector, plane.image, plane.plane, plane.region if small else window, silent)
-    tried: list[Specimen] = [s for s in plane.examples if small or s.pixels.meets(window.bounds)]
-    nearby = Nearby(each.pixels for each in found)
-    right = sum(
-        any(3 * area > s.pixels.area + found[n].pixels.area for n, area in overlaps.items())
-        for s in tried
-        for overlaps in [nearby.sharing(s.pixels)]
-    )
-    inside = [m for m in found if not plane.region or shared_area(m.pixels, plane.region)]
-    return right, max(len(inside) - right, 0) if plane.complete else 0, len(tried)
+    examples, longest = plane.examples, max(plane.image.height, plane.image.width)
+    middle = examples[len(examples) // 2]
+    if longest <= (side := TESTED_SIDE * _side(middle)):
+        return _count(detector, plane, examples, plane.region)
+    if isinstance(detector, CoreDetector):  # It costs by the pixel, and regions by the tile.
+        some = examples[:: math.ceil(2 * len(examples) / TESTED)]
+        squares = [_square(each, NEAR_SIDE * _side(each)) for each in some]
+        return np.sum(
+            [_count(detector, plane, [s], at) for s, at in zip(some, squares, strict=True)], axis=0
+        )
+    if longest <= (side := max(side, 1024)):
+        return _count(detector, plane, examples, plane.region)
+    square = _square(middle, side)
+    return _count(detector, plane, [s for s in examples if s.pixels.meets(square.bounds)], square)
+
+
+def _side(specimen: Specimen) -> int:
+    return max(map(length, specimen.pixels.bounds))
+
+
+def _square(specimen: Specimen, side: int) -> PixelSet:
+    top, left = np.maximum(centre(specimen.pixels) - side // 2, 0).astype(int).tolist()
+    return PixelSet(np.ones((1, 1), bool), (top, left), side)
+
+
+def _count(
+    detector: Detector | CoreDetector,
+    plane: TaughtPlane,
+    tried: list[Specimen],
+    window: PixelSet | None,
+) -> NDArray[np.integer]:
+    found = [each.pixels for each in detect(detector, plane.image, plane.plane, window, silent)]
+    nearby = Nearby(found)
+
+    def partners(specimens: Iterable[Specimen]) -> set[int]:
+        return {
+            n
+            for each in specimens
+            for n, area in nearby.sharing(each.pixels).items()
+            if 3 * area > each.pixels.area + found[n].area
+        }
+
+    wrong: set[int] = set()
+    if plane.complete:
+        near = (s for s in plane.examples if not window or s.pixels.meets(window.bounds))
+        wrong = {n for n, each in enumerate(found) if _counts(each, plane, window)} - partners(near)
+    return np.array([len(partners(tried)), len(wrong), len(tried)])
+
+
+def _counts(pixels: PixelSet, plane: TaughtPlane, window: PixelSet | None) -> bool:
+    """Tell whether a match lies in what is complete, and was not cut by the trial's window."""
+    if window is plane.region:
+        return True
+    inside = not plane.region or shared_area(pixels, plane.region) > 0
+    return inside and not on_border(pixels, plane.image, window)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..features.grid import Plane, grown, length, overlapping
+from ..features.grid import Plane, grown, overlapping
 from ..features.resolution import Resolution
 from ..images import Image
 from ..images.pixel_set import PixelSet, Window
@@ -80,21 +80,3 @@ class SearchTile:
         rows, columns = self.window
         centres = np.arange(rows.start, rows.stop), np.arange(columns.start, columns.stop)
         return pixels.sample(*self.plane.to_image(*centres))
-
-    def image_grid(self, box: Window) -> tuple[tuple[int, int], int, list[NDArray]]:
-        """Lay image pixels over a box of the window, more coarsely where that loses nothing.
-
-        Returns their origin and step, and by axis where their centres lie in the box.
-        """
-        image = self.plane.image
-        scales = image.height / self.plane.size[0], image.width / self.plane.size[1]
-        step, origin, places = max(int(min(scales) / 4), 1), [], []
-        for axis, outer, scale in zip(box, self.window, scales, strict=True):
-            start = outer.start + axis.start
-            first, last = (round(edge * scale) for edge in (start, start + length(axis)))
-            first -= first % step
-            origin.append(first)
-            places.append(
-                (np.arange(first, last - step + 1, step) + step / 2) / scale - 0.5 - start
-            )
-        return (origin[0], origin[1]), step, places

@@ -241,7 +241,10 @@ class ObjectFinder:
             if advice := self._lessons.lacking(kind):
                 raise InputError(advice)
             self._detectors[kind] = self._lessons.learned.detectors.get(kind) or learn(
-                self._lessons.classes[kind].unlimited, self._taught(kind), progress
+                self._lessons.classes[kind].unlimited,
+                self.state.settings,
+                self._taught(kind),
+                progress,
             )
         return self._detectors[kind]
 

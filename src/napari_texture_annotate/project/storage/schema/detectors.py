@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import Discriminator, Field, Tag
 
 from ....features import grid, pixel_features
-from ....objects import bodies, cores, growing, neighbours, painted, tiles, widths
+from ....objects import basins, bodies, growing, necks, neighbours, tiles, voting, widths
 from ....objects.apprentice import (
     Apprentice,
     Build,
     CoreDetector,
     CoreScale,
     Detector,
+    Form,
+    InsideVote,
     JointSearch,
     PaperSearch,
     RegionSettings,
@@ -31,12 +33,13 @@ from ..records import (
     NotNegative,
     PixelSize,
     Record,
+    Singles,
     require,
     require_among,
     require_constants,
     require_range,
 )
-from .classifier import PixelModelRecord
+from .classifier import PixelModelRecord, SocietyRecord
 from .estimators import (
     CommitteeRecord,
     CustomRecord,
@@ -63,12 +66,25 @@ CORE_CONSTANTS = {
     "pixel_levels": pixel_features.LEVELS,
     "pixel_least_spread": pixel_features.LEAST_SPREAD,
     "pixel_outliers": pixel_features.OUTLIERS,
-    "smoothing": cores.SMOOTHING,
-    "core": cores.CORE,
-    "sure_core": cores.SURE_CORE,
-    "seed_share": cores.SEED_SHARE,
-    "neck": painted.NECK,
-    "raggedness": painted.RAGGEDNESS,
+    "core": basins.CORE,
+    "raggedness": necks.RAGGEDNESS,
+    "depth_height": basins.DEPTH_HEIGHT,
+    "inside_height": basins.INSIDE_HEIGHT,
+    "shape": basins.SHAPE,
+    "dip": basins.DIP,
+    "balance": basins.BALANCE,
+    "faintness": basins.FAINTNESS,
+    "size": basins.SIZE,
+    "apart": basins.APART,
+    "smallness": basins.SMALLNESS,
+    "oddness": basins.ODDNESS,
+    "fullness": basins.FULLNESS,
+    "kept": basins.KEPT,
+    "oddest": basins.ODDEST,
+    "round": basins.ROUND,
+    "vote_closer": voting.CLOSER,
+    "vote_log_odds": voting.LOG_ODDS,
+    "vote_span": voting.SPAN,
 }
 _WIDEST_MARGIN = 4096
 
@@ -183,13 +199,7 @@ class DetectorRecord(Record):
         require(definition.label is None, "must be empty", "definition", "label")
         self.search.check_for(definition, self.channels)
         _check_fuzzy(self.areas, definition.areas, self.channels, "areas")
-        names = [part.name for part in definition.parts]
-        require(list(self.parts) == names, f"must be {names}", "parts")
-        for part in definition.parts:
-            taught = [area for area in part.areas if area in self.areas]
-            require(len(taught) == len(part.areas) or not part.required, "lacks one", "areas")
-            self.parts[part.name].expect_names(taught, "parts", part.name)
-        self.whole.expect_names(names, "whole")
+        _check_structures(self, self.areas)
         if self.setting:
             self.setting.expect_size(3 * widths.appearance(self.channels), 0, "setting")
 
@@ -203,6 +213,30 @@ class CoreScaleRecord(Record):
     normalisation: NormalisationRecord
 
 
+class FormRecord(Record):
+    holds = Form
+
+    usual_area: float = Field(gt=0)
+    least_area: NotNegative
+    longest: float = Field(ge=0, le=growing.LONGEST)
+    irregularity: NotNegative
+    solid: bool
+
+
+class InsideVoteRecord(Record):
+    holds = InsideVote
+
+    society: SocietyRecord
+    points: Singles
+    coefficients: Singles
+    share: float = Field(ge=0, le=1)
+
+    def check(self) -> None:
+        self.expect(points=(None, sum(self.society.dimensions.values())))
+        self.expect(coefficients=(self.points.rows,))
+        require(bool(self.society.members and self.points.rows), "must not be empty", "points")
+
+
 class CoreDetectorRecord(Record):
     holds = CoreDetector
     fixed: ClassVar = {"constants": CORE_CONSTANTS}
@@ -211,8 +245,10 @@ class CoreDetectorRecord(Record):
     definition: ObjectClassRecord
     scale: CoreScaleRecord
     model: PixelModelRecord
-    least_area: NotNegative
-    longest: float = Field(ge=0, le=growing.LONGEST)
+    vote: InsideVoteRecord | None
+    form: FormRecord
+    parts: dict[str, StructureRecord]
+    whole: StructureRecord
 
     @property
     def channels(self) -> int:
@@ -220,11 +256,15 @@ class CoreDetectorRecord(Record):
 
     def check(self) -> None:
         require_constants(self.constants, CORE_CONSTANTS)
-        require(len(self.definition.areas) == 1, "must be one", "definition", "parts")
         require(self.definition.label is None, "must be empty", "definition", "label")
         features = len(pixel_features.feature_levels(self.channels))
         self.model.hidden.expect_shape((features, None), "model", "hidden")
-        self.model.biases.expect_shape((2,), "model", "biases")
+        self.model.biases.expect_shape((2 * len(self.definition.areas),), "model", "biases")
+        if self.vote:
+            same = len(self.vote.society.recipe.normalisation.low) == self.channels
+            require(same, "has other channels", "vote", "society")
+        taught = {area for each in self.parts.values() for area in each.names}
+        _check_structures(self, taught)
 
 
 def _source(fields: object) -> str:
@@ -306,6 +346,16 @@ class ApprenticeRecord(Record):
             require_among(self.referee.examples, classes, "object class", "referee")
         for name, scene in self.scenes.items():
             require_among(scene.definition.objects, classes, "object class", "scenes", name)
+
+
+def _check_structures(record: DetectorRecord | CoreDetectorRecord, areas: Container[str]) -> None:
+    names = [part.name for part in record.definition.parts]
+    require(list(record.parts) == names, f"must be {names}", "parts")
+    for part in record.definition.parts:
+        taught = [area for area in part.areas if area in areas]
+        require(len(taught) == len(part.areas) or not part.required, "lacks one", "areas")
+        record.parts[part.name].expect_names(taught, "parts", part.name)
+    record.whole.expect_names(names, "whole")
 
 
 def _check_fuzzy(

@@ -1,0 +1,34 @@
+"""How a class that grows cores sees a plane: through the same features as labels do."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..features.grid import Box, Plane, Tile
+from ..features.normalisation import Normalisation
+from ..features.pixel_features import PixelFeatures
+from ..features.store import FeatureStore
+from ..features.windows import by_tile
+from ..images.pixel_set import PixelSet
+from .apprentice import CoreScale
+
+store = FeatureStore()
+
+
+def normalisation_of(scale: CoreScale, plane: Plane) -> Normalisation:
+    """Return what brings a plane's pixels, of any type, to the taught range."""
+    share = float(scale.depth.scale(np.ones(1), plane)[0])
+    low, span = scale.normalisation.low, scale.normalisation.span
+    return Normalisation(tuple(v / share for v in low), tuple(v / share for v in span))
+
+
+def features_of(scale: CoreScale, tile: Tile) -> PixelFeatures:
+    return store.pixel_features(tile, normalisation_of(scale, tile.plane))
+
+
+def usable(plane: Plane, window: Box, region: PixelSet | None) -> NDArray[np.bool_]:
+    """Tell which working pixels of a window are valid, and in the region."""
+    ys, xs = (np.arange(axis.start, axis.stop) for axis in window)
+    valid = by_tile(plane, (ys, xs), bool, store.valid)
+    return valid & region.sample(*plane.to_image(ys, xs)) if region else valid
