@@ -30,13 +30,12 @@ _CERTAIN = 30
 
 def detect(
     detector: CoreDetector, image: Image, plane: int, region: PixelSet | None, progress: Progress
-) -> list[Match]:
-    """Return the matches of all tiles of a plane. One on a seam may be there twice."""
+) -> list[list[Match]]:
+    """Return the matches of each tile of a plane. One on a seam may be there twice."""
     working = detector.scale.resolution.plane(image, plane)
     tiles = working.tiles(working.working_window(region.bounds) if region else None)
     search = functools.partial(_in_tile, detector, region)
-    found = parallel_map(search, tiles, progress, f"Finding {detector.definition.name}")
-    return [match for own in found for match in own]
+    return parallel_map(search, tiles, progress, f"Finding {detector.definition.name}")
 
 
 def grown_in(

@@ -43,13 +43,15 @@ def detect(
             f"{detector.channels}."
         )
     if isinstance(detector, CoreDetector):
-        found = cores.detect(detector, image, plane, region, progress)
+        by_tile = cores.detect(detector, image, plane, region, progress)
+        if len(by_tile) == 1:  # Those of one tile never overlap.
+            return sorted(by_tile[0], key=lambda match: -match.score)
     else:
         tiles = tiles_of(detector.region_settings, image, plane, region.bounds if region else None)
         check_size(tiles)
         search = partial(_in_tile, detector, region=region)
-        found = [*chain(*parallel_map(search, tiles, progress, f"Finding {name}"))]
-    return disjoint(sorted(found, key=lambda match: -match.score))
+        by_tile = parallel_map(search, tiles, progress, f"Finding {name}")
+    return disjoint(sorted(chain(*by_tile), key=lambda match: -match.score))
 
 
 @cached(LRUCache(_CACHE_BYTES, size_in_memory), lock=threading.Lock())

@@ -87,7 +87,10 @@ def _has_choice(definition: ObjectClass, planes: Planes) -> bool:
 
 
 def _left_out_f1(learner: Learner, planes: Planes) -> float:
-    """Learn from half of the examples, and look for the others; then the other way round."""
+    """Learn from half of the examples, and look for the others; then the other way round.
+
+    A first half without any mistake is enough.
+    """
     right = wrong = tested = 0
     for kept, left_out in _halves(planes):
         try:
@@ -98,7 +101,7 @@ def _left_out_f1(learner: Learner, planes: Planes) -> float:
             if tested < TESTED:
                 counts = _trial(detector, plane)
                 right, wrong, tested = np.add((right, wrong, tested), counts).tolist()
-        if tested >= TESTED:
+        if tested >= TESTED or (right == tested >= LEAST_EXAMPLES and not wrong):
             break
     return 2 * right / max(right + wrong + tested, 1)
 
