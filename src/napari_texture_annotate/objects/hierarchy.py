@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 from numbers import Real
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from ..errors import InputError, unknown
 from ..images.pixel_set import PixelSet
@@ -218,8 +218,8 @@ def check_example(definition: ObjectClass, areas: Mapping[str, PixelSet]) -> Non
 def _adjoin(one: PixelSet, other: PixelSet) -> bool:
     """Tell whether the gap between two boxes is narrower than the larger of them."""
     reach = max(max(each.mask.shape) * each.step for each in (one, other))
-    rows, columns = (slice(axis.start - reach, axis.stop + reach) for axis in other.bounds)
-    return one.meets((rows, columns))
+    around: Any = tuple(slice(axis.start - reach, axis.stop + reach) for axis in other.bounds)
+    return one.meets(around)
 
 
 def as_names(names: str | Iterable[str]) -> tuple[str, ...]:

@@ -53,6 +53,13 @@ def propose(
     return Proposal(pixels, prompt.image, prompt.plane)
 
 
+def encode(prompt: Prompt, weights: str | None = None, progress: Progress = silent) -> None:
+    """Do ahead of time the slow part of SAM's answer to prompts near this one."""
+    from ..objects.proposing import sam
+
+    sam.encode(prompt, weights, progress)
+
+
 def _usual_area(state: State, kind: str) -> float | None:
     lessons = state.objects
     lessons.object_class(kind)

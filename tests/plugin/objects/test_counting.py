@@ -67,7 +67,7 @@ def test_a_count_is_corrected_and_saved_with_the_mouse(window, tmp_path, monkeyp
         "split": ([(30, 40), (40, 40), (50, 40)], 5),
         "merge": ([(40, 33), (40, 40), (40, 47)], 4),
         "delete": ([(40, 120)], 3),
-        "outline": (loop((90, 150), 15), 4),
+        "draw": (loop((90, 150), 15), 4),
     }
     for tool, (path, expected) in gestures.items():
         hand.click(dock.tools.buttons[tool])
@@ -111,7 +111,7 @@ def test_the_limits_are_live_and_belong_to_the_project(session, dock):
 def test_corrections_of_examples_replace_them_and_keep_a_plane_complete(session, dock, messages):
     tools = dock.object_tools
     for radius in 20, 10:
-        tools.correct("outline", loop((40, 40), radius))
+        tools.correct("draw", loop((40, 40), radius))
     with session.edit() as project:
         project.mark_complete("wt", "nucleus")
     assert iou(shown(dock) > 0, disc((40, 40), 10)) > 0.85

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from magicgui import widgets
 from napari import Viewer
 from qtpy import QtWidgets
 
 from .... import exchange
+from ....parallel import Progress
+from ....project.project import Project
 from ... import dialogs
+from ...jobs.editing import edit_behind
 from ...layers.objects.tools import CORRECTIONS, Tool, object_tools_for
 from ...workspace import workspace_for
 from ..widgets.basic import (
@@ -27,12 +28,14 @@ from ..widgets.basic import (
 from ..widgets.status import Status
 from .learned import LearnedPanel
 from .options import Limits, NodeOptions, RegionOptions
+from .outliner import GESTURE, OutlinerChoice
 from .painted import PaintedLabels
 from .table import ObjectTable
 from .tree import HierarchyTree
 
 MASK_FILES = "Masks and outlines (*.png *.tif *.tiff *.geojson)"
 TOOLS: dict[Tool, tuple[str, str]] = {
+    "outline": ("Outline", GESTURE),
     "regions": (
         "Regions",
         "Click or drag over regions to add them to the chosen part, or remove them",
@@ -44,7 +47,7 @@ TOOLS: dict[Tool, tuple[str, str]] = {
     "delete": ("Delete", "Click an object that is none, or drag across several"),
     "split": ("Split", "Draw a line across an object"),
     "merge": ("Merge", "Drag from one object into another"),
-    "outline": ("Outline", "Draw a loop around an object, to add it or to redraw it"),
+    "draw": ("Draw", "Trace an object exactly, to add it or to redraw it"),
     "assign": ("Class", "Click an object to give it the chosen class. The others follow"),
 }
 
@@ -60,6 +63,7 @@ class ObjectsDock(widgets.Container):
         self.painted, self.limits = PaintedLabels(object_tools), Limits(object_tools)
         self.table = ObjectTable(object_tools, workspace.project_file)
         self.learned = LearnedPanel(object_tools)
+        self.outliner = OutlinerChoice(object_tools.proposals)
         self.import_masks = button(
             "Import masks…",
             self._import,
@@ -82,7 +86,7 @@ class ObjectsDock(widgets.Container):
         self.finish = button(
             "Finish",
             object_tools.finish,
-            "Keep this plane's objects as they are, and learn from them",
+            "Keep the objects of this plane or volume as they are, and learn from them",
         )
         self.classify = toggle(
             "Only images with it", self._classify, "Search all images, and page through the matches"
@@ -92,9 +96,11 @@ class ObjectsDock(widgets.Container):
             button("▶", lambda: session.turn(1), "The next image (Page Down)", width=26),
         )
         tools = self.tools.buttons
-        marking = (tools[name] for name in ("regions", "paint", "erase", "texture"))
+        marking = (tools[name] for name in ("outline", "regions", "paint", "erase", "texture"))
         correcting = row(*(tools[name] for name in CORRECTIONS))
-        self._teaching = column(row(*marking), row(self.add, self.start_again, self.complete))
+        self._teaching = column(
+            row(*marking), self.outliner.widget, row(self.add, self.start_again, self.complete)
+        )
         self._reviewing = column(
             correcting,
             row(tools["inspect"], self.accept, self.reject, self.finish),
@@ -144,6 +150,7 @@ class ObjectsDock(widgets.Container):
         self._regions.visible = bool(chosen.definition and not chosen.definition.derived)
         self.shows_scene.visible = chosen.scene is not None
         self.tools.show(object_tools.tool)
+        self.outliner.widget.visible = object_tools.tool == "outline"
         mark = chosen.mark
         self.complete.native.setChecked(bool(mark and lessons.pooled(mark) in lessons.complete))
         self.shows_scene.native.setChecked(chosen.mark in lessons.shown)
@@ -161,6 +168,8 @@ class ObjectsDock(widgets.Container):
             return ""
         if chosen.definition.among:
             return f"Take Class, and click a few that are {chosen.kind}. Do so for each class."
+        if len(chosen.definition.areas) == 1 and self.object_tools.tool == "outline":
+            return f"Click a {chosen.kind}, or loop it. Shift-click adds, Ctrl-click takes away."
         if len(chosen.definition.areas) == 1:
             return f"Mark one whole {chosen.kind}, or several apart, then press Add example."
         return f"Marking {chosen.area}. Choose each part of one {chosen.kind} in the tree in turn."
@@ -172,10 +181,10 @@ class ObjectsDock(widgets.Container):
         if answer is None:
             return "Nothing yet."
         kinds = chosen.scene.objects if chosen.scene else chosen.family
-        counts = []
+        counts, where = [], "in this volume" if answer.solid else "here"
         for kind in kinds:
-            taught = [each.taught for each in answer.detections if each.kind == kind]
-            counts.append(f"{kind}: {len(taught)} here, {sum(taught)} of them taught.")
+            taught = [each.taught for _, each in answer.numbered if each.kind == kind]
+            counts.append(f"{kind}: {len(taught)} {where}, {sum(taught)} of them taught.")
         return "\n".join(counts)
 
     def _mark(self, on: bool) -> None:
@@ -196,13 +205,10 @@ class ObjectsDock(widgets.Container):
             # A file that is named after no image is for the one in view.
             source = {(Matcher(state.images).annotated_by(path, OBJECT_ROLE) or image).name: path}
 
-            def teach(found: exchange.ObjectSet) -> None:
-                with session.edit() as project:
-                    exchange.import_objects(project, found)
-                    session.jobs.soon(partial(session.say, found.summary))
+            def teach(draft: Project, progress: Progress) -> str:
+                return exchange.import_objects(draft, source, kind, progress=progress).summary
 
-            work = partial(exchange.read_objects, state, source, kind)
-            session.jobs.start("import objects", work, teach, activity="Importing")
+            edit_behind(session, f"import {path}", teach, "Importing", then=session.say)
 
     def _classify(self, on: bool) -> None:
         session, kind = self._session, self._chosen.kind

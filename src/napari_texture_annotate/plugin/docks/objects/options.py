@@ -16,6 +16,7 @@ ORIENTATIONS = [
     ("Orientation: ignored", False),
     ("Orientation: counts", True),
 ]
+SIZE = "An object's area in pixels or, in a volume, its number of voxels"
 
 
 class NodeOptions(widgets.Container):
@@ -77,15 +78,21 @@ class Limits(widgets.Container):
             lambda on: self._set(exclude_border=on),
             "The border is that of the image, or of its region",
         )
-        super().__init__(labels=False, widgets=[row(self.smallest, self.largest), self.border])
+        self.planar = toggle(
+            "Count each plane apart",
+            lambda on: self._set(planar=on),
+            "Otherwise an object of a volume is counted once, through all its planes",
+        )
+        sizes = row(self.smallest, self.largest)
+        super().__init__(labels=False, widgets=[sizes, self.border, self.planar])
         self.margins = (0, 0, 0, 0)
         self.native.layout().setSpacing(3)
-        for signal in self._session.edited, self._chosen.changed:
+        for signal in self._session.edited, self._session.moved, self._chosen.changed:
             signal.connect(self._refresh)
         self._refresh()
 
     def _size_box(self, option: str, unset: str, prefix: str) -> widgets.FloatSpinBox:
-        box = widgets.FloatSpinBox(min=0, max=1e12, step=10, tooltip=tip("An object's area"))
+        box = widgets.FloatSpinBox(min=0, max=1e12, step=10, tooltip=tip(SIZE))
         box.native.setDecimals(0)
         box.native.setSpecialValueText(unset)
         box.native.setPrefix(prefix)
@@ -100,6 +107,8 @@ class Limits(widgets.Container):
             return
         definition = self._session.state.objects.classes[self._chosen.family[0]]
         self.border.native.setChecked(definition.exclude_border)
+        self.planar.native.setChecked(definition.planar)
+        self.planar.visible = bool(self._session.image and "Z" in self._session.image.axes)
         for box, size in (
             (self.smallest, definition.min_pixels),
             (self.largest, definition.max_pixels),

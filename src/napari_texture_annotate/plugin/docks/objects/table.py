@@ -29,7 +29,7 @@ VIEWS = {
     "groups": ("Groups", "The count of each class in each group of the listed images"),
 }
 FILES = {"images": "counts.csv", "groups": "group_counts.csv"}
-_LEADING = ("image", "object", "class", "count", "area_um2", "pixels")
+_LEADING = ("image", "object", "class", "count", "volume_um3", "area_um2", "pixels")
 """The dock is narrow, so these come first, and then the mean intensities."""
 
 
@@ -43,10 +43,13 @@ class ObjectTable:
         self._source: tuple | None = None
         """What `_full` was made of, or is being made of."""
         self.views = Choice(VIEWS, self._choose)
-        self.table, self.note = FrameView(), text()
+        self.table, self.note, self.why = FrameView(), text(), text()
         self.save = button("Save as CSV…", self._save, "Save this table, with all its columns")
         self.widget = column(
-            row(*self.views.buttons.values()), hosting(self.table), row(self.note, self.save)
+            row(*self.views.buttons.values()),
+            hosting(self.table),
+            self.why,
+            row(self.note, self.save),
         )
         self.views.show(self._view)
         self.table.clicked.connect(self._go_to)
@@ -55,6 +58,7 @@ class ObjectTable:
         for signal in session.edited, session.moved, session.listed:
             signal.connect(self._seen.outdate)
         session.edited.connect(self._outdate)
+        self._found.changed.connect(self._explain)
         self.widget.native.destroyed.connect(self._on_closed)
 
     def refresh(self) -> None:
@@ -79,8 +83,13 @@ class ObjectTable:
         self._full, self.save.enabled = None, False
         self.table.setEnabled(False)
 
+    def _explain(self) -> None:
+        picked = self._found.picked
+        self.why.value, self.why.visible = picked.why if picked else "", picked is not None
+
     def _on_closed(self) -> None:
         self._session.edited.disconnect(self._outdate)
+        self._found.changed.disconnect(self._explain)
         self._session.jobs.cancel(JOB)
 
     def _choose(self, view: str) -> None:

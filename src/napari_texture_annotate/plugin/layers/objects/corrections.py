@@ -1,6 +1,6 @@
 """What a click, a line or a loop does to the objects under it.
 
-Paths are (n, 2) as (y, x), in the image's pixels.
+Paths are points (y, x) in the image's pixels or, in a side view of a volume, (z, y, x).
 """
 
 from __future__ import annotations
@@ -12,11 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....errors import InputError
+from ....images.pixel_set import PixelSet
 from ....images.rasterising import rasterise
-from ....objects.detection import Detection, Match
+from ....objects.detection import Detection
 from ....objects.lessons import PlaneTag
-from ....objects.pixels import holds, shared_area
+from ....objects.pixels import shared_area, steps
 from ....project.project import Project
+
+MOST_POINTS = 4096
+"""A path is followed in at most so many steps, which is finer than any screen."""
 
 
 def crossed(shown: Sequence[Detection], path: NDArray, kinds: Container[str]) -> list[Detection]:
@@ -24,12 +28,17 @@ def crossed(shown: Sequence[Detection], path: NDArray, kinds: Container[str]) ->
 
     If the path meets any of the `kinds`, as it would a spot in a nucleus, others are left out.
     """
-    if not shown:
-        return []
-    line = rasterise("path", path, shown[0].source.sizes[0])
-    lengths = {each: shared_area(line, each.pixels) for each in shown} if line else {}
-    met = [each for each in shown if lengths.get(each) or holds(each.pixels, path[0])]
-    met.sort(key=lambda each: -lengths.get(each, 0))
+    way = np.r_[0, np.linalg.norm(np.diff(path, axis=0), axis=1).cumsum()]
+    along = np.linspace(0, way[-1], min(int(2 * way[-1]), MOST_POINTS) + 1)
+    points = np.column_stack([np.interp(along, way, axis) for axis in path.T]).round().astype(int)
+    box: Any = tuple(map(slice, points.min(axis=0), points.max(axis=0) + 1))
+    lengths = {}
+    for each in shown:
+        if (extent := each.pixels if path.shape[1] == 2 else each.voxels) and extent.meets(box):
+            elements = (points - extent.origin) // steps(extent)
+            within = ((elements >= 0) & (elements < extent.mask.shape)).all(axis=1)
+            lengths[each] = np.count_nonzero(extent.mask[*elements[within].T])
+    met = sorted(filter(lengths.get, lengths), key=lambda each: -lengths[each])
     return [each for each in met if each.kind in kinds] or met
 
 
@@ -57,17 +66,24 @@ def split(project: Project, met: Sequence[Detection], path: NDArray) -> None:
     """Cut the object that has most of a line. The line need not quite reach its edges."""
     if not met or not (way := path[-1] - path[0]).any():
         raise InputError("Draw a line across an object to split it.")
-    top, left, bottom, right = met[0].box
-    onward = way / np.linalg.norm(way) * np.hypot(bottom - top, right - left)
+    across = np.linalg.norm([axis.stop - axis.start for axis in met[0].extent.bounds])
+    onward = way / np.linalg.norm(way) * across
     project.split_object(met[0], np.vstack([path[0] - onward, path, path[-1] + onward]))
 
 
-def outline(project: Project, tag: PlaneTag, shown: Sequence[Detection], loop: NDArray) -> None:
-    """Make the inside of a loop an object, in the place of those `shown` that it redraws."""
+def draw(project: Project, tag: PlaneTag, shown: Sequence[Detection], loop: NDArray) -> None:
+    """Make the inside of a loop an object, exactly as it was drawn."""
     if len(project.object_classes[tag.kind].areas) > 1:
         raise InputError(f"A {tag.kind!r} has several parts: paint them, and press Add example.")
+    if loop.shape[1] > 2:
+        raise InputError("Objects are drawn on planes that are seen face on. From the side, paint.")
     if not (new := rasterise("polygon", loop, project.images[tag.image].sizes[0])):
         raise InputError("Draw a loop around an object to add it, or to redraw it.")
+    put(project, tag, new, shown)
+
+
+def put(project: Project, tag: PlaneTag, new: PixelSet, shown: Sequence[Detection] = ()) -> None:
+    """Teach an object of one part, in place of the examples and those `shown` that it redraws."""
     # The screen may not show the latest examples yet.
     candidates = [*_examples(project, tag), *(each for each in shown if not each.taught)]
     shared = {each: shared_area(each.pixels, new) for each in candidates}
@@ -85,10 +101,5 @@ def outline(project: Project, tag: PlaneTag, shown: Sequence[Detection], loop: N
 
 def _examples(project: Project, tag: PlaneTag) -> list[Detection]:
     classes, image = project.object_classes, project.images[tag.image]
-    return [
-        Detection.placed(
-            Match(each.areas, 1, {}, taught=True), classes[each.kind], image, tag.plane
-        )
-        for each in project.state.objects.on(tag)
-        if not each.rejected
-    ]
+    here = (each for each in project.state.objects.on(tag) if not each.rejected)
+    return [Detection.of_specimen(each, classes[each.kind], image) for each in here]

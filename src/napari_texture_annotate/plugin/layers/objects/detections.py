@@ -1,76 +1,42 @@
-"""Detections in the plane in view: found in the background, and shown as three layers."""
+"""The objects in view: found in the background, and shown as layers."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
+from itertools import combinations, product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from napari.layers import Labels, Layer, Shapes
-from numpy.typing import NDArray
 from psygnal import Signal
 
 from ....exchange import objects
 from ....objects.detection import Detection
+from ....objects.lessons import PlaneTag
 from ....objects.pixels import holds
-from ....parallel import Progress
+from ....objects.voxels import stack_of
 from ....project.finding import ObjectFinder
 from ....project.state import State
 from ...session import Session
 from .. import keys
 from ..label_style import layer_style
 from ..managed import GUIDE, RESULT, ManagedLayer
+from .answer import Answer, Crops, measure, search
+from .trail import Lines
 
 if TYPE_CHECKING:
     import pandas as pd
 
-LONGEST = 4096
-"""A longer plane's objects are drawn at a coarser step. Exports have every pixel."""
 MAX_BOXES = 500
 BOX_COLOURS = {"found": "#d040ff", "taught": "#00c060", "rejected": "#ff3b30", "picked": "#0080ff"}
-
-
-@dataclass(frozen=True, eq=False)
-class Answer:
-    state: State
-    image: str
-    plane: int
-    detections: list[Detection]
-    step: int
-    objects: NDArray
-    parts: NDArray
-
-
-def search(finder: ObjectFinder, name: str, plane: int, progress: Progress) -> Answer:
-    state, image = finder.state, finder.state.image(name)
-    detections = [each for _, each in objects.numbered(finder, name, plane, progress)]
-    step = math.ceil(max(image.sizes[0]) / LONGEST)
-    whole, parts = (
-        labels(finder, name).every(step).plane(plane)
-        for labels in (objects.object_labels, objects.part_labels)
-    )
-    whole = whole.astype(np.min_scalar_type(len(detections)))
-    return Answer(state, name, plane, detections, step, whole, parts)
-
-
-def measure(finder: ObjectFinder, name: str, plane: int, progress: Progress) -> pd.DataFrame:
-    """Return the features of the layers, with a row for each object in a plane."""
-    import pandas as pd
-
-    rows = objects.object_rows(finder, name, [plane], progress)
-    table = pd.DataFrame(rows, columns=objects.object_columns(finder, [name]))
-    table = table.iloc[:, objects.KEY_COLUMNS.index("object") :].round(3)
-    if finder.state.image(name).pixel_size is None:
-        return table.loc[:, ~table.columns.str.endswith(("_um", "_um2"))]
-    return table
+BOX_DELAY = 0.1
+"""Boxes are slow to draw, so they wait for a slider to rest."""
 
 
 class DetectionLayers:
     changed = Signal()
-    """`answer` or `picked` has changed."""
+    """`answer`, `shown` or `picked` has changed."""
 
     def __init__(self, session: Session, on_drag: Callable[..., Any]) -> None:
         """`on_drag` is given the mouse events on the layers."""
@@ -81,37 +47,64 @@ class DetectionLayers:
         self.boxes = ManagedLayer(
             viewer, Shapes, GUIDE, watch, name="Boxes", face_color="transparent"
         )
+        self._frame = Lines(session, "Picked", BOX_COLOURS["picked"])
         self.answer: Answer | None = None
-        self.picked: Detection | None = None
+        self._picked = 0
         self._table: pd.DataFrame | None = None
         """The measurements of `answer`, which come after it so that they hold nothing up."""
         self._awaited: tuple[str, int, int] | None = None
         self._boxed: list[int] = []
-        """Each box's row of that table, or -1 if it is of something rejected."""
+        """Each box's object, or 0 if it is of something rejected."""
+        self._contour = 0
+        """The width of the objects' contours, while they cannot be shown."""
         session.edited.connect(self._on_edited)
+        session.turning.connect(self._on_turning)
         session.moved.connect(self._on_moved)
         self._on_moved()
 
-    def pick_at(self, world: Any) -> None:
-        """Pick the smallest detection at a position in the world, or none."""
-        if self.answer and self._session.flat:
-            point = self._session.flat.to_pixel(world)
-            under = (each for each in self.answer.detections if holds(each.pixels, point))
-            self.picked = min(under, key=lambda each: each.pixels.area, default=None)
-            self._draw_boxes(self.answer)
-            self.changed.emit()
+    @property
+    def shown(self) -> objects.Numbered:
+        """The objects as the plane in view shows them or, from the side or in 3D, all of them."""
+        numbered, plane = self.answer.numbered if self.answer else [], self._session.plane
+        if not self._session.flat:
+            return numbered
+        return [(number, seen) for number, each in numbered if (seen := each.at(plane))]
+
+    @property
+    def picked(self) -> Detection | None:
+        return self.answer.numbered[self._picked - 1][1] if self.answer and self._picked else None
+
+    def number_at(self, world: Any, ray: Any = None) -> int:
+        """Return the smallest object at a position in the world, the first along a ray, or 0."""
+        session, layer = self._session, self.objects.layer
+        if session.flat:
+            point = session.flat.to_pixel(world)
+            under = [(d.pixels.area, number) for number, d in self.shown if holds(d.pixels, point)]
+            return min(under)[1] if under else 0
+        if not self.answer or layer is None:
+            return 0
+        displayed = list(session.viewer.dims.displayed)
+        value = layer.get_value(world, view_direction=ray, dims_displayed=displayed, world=True)
+        return int(value or 0)
+
+    def pick_at(self, world: Any, ray: Any = None) -> None:
+        self._pick(self.number_at(world, ray))
 
     def pick_number(self, image: str, plane: int, number: int) -> None:
         """Pick the object with this value in the Objects layer, once its plane is in view."""
-        answer, self._awaited = self.answer, (image, plane, number)
-        if answer and not self.is_outdated(answer.state):
-            self._pick_awaited(answer)
-            self._draw_boxes(answer)
-            self.changed.emit()
+        self._awaited = image, plane, number
+        if self.answer and not self.is_outdated(self.answer.state):
+            self._pick(self._picked)
 
-    def _pick_awaited(self, answer: Answer) -> None:
-        if self._awaited and self._awaited[:2] == (answer.image, answer.plane):
-            self.picked, self._awaited = answer.detections[self._awaited[2] - 1], None
+    def _pick(self, number: int) -> None:
+        session, awaited = self._session, self._awaited
+        if awaited and (answer := self.answer) and awaited[0] == answer.crop.image.name:
+            planes = stack_of(answer.crop.image, session.plane) if answer.solid else [session.plane]
+            if awaited[1] in planes:
+                number, self._awaited = awaited[2], None
+        self._picked = number
+        self._draw_boxes()
+        self.changed.emit()
 
     def is_outdated(self, before: State) -> bool:
         """Tell whether the objects may have changed since an earlier state."""
@@ -126,91 +119,114 @@ class DetectionLayers:
             self._awaited = None
             self._session.jobs.soon(self._start)
 
+    def _on_turning(self) -> None:
+        """napari has no contours in 3D, and warns of them."""
+        if (layer := self.objects.layer) is not None and self._session.viewer.dims.ndisplay == 3:
+            self._contour, layer.contour = layer.contour or self._contour, 0
+
+    def _restore_contour(self) -> None:
+        if (layer := self.objects.layer) is not None and self._contour and self._session.in_section:
+            self._contour, layer.contour = 0, self._contour
+
     def _on_moved(self) -> None:
         session, answer = self._session, self.answer
-        if answer and (answer.image, answer.plane) != (
-            session.image and session.image.name,
-            session.plane,
-        ):
+        self._restore_contour()
+        if answer and answer.crop == Crops.in_view(session)[answer.solid]:
+            # As when the slider of a volume moves, which is on the layers whole.
+            for managed in self.parts, self.objects:
+                assert session.placement
+                if managed.layer is not None:
+                    managed.place(answer.crop.transform(session.placement))
+            self._empty_boxes()
+            session.jobs.soon(self._draw_boxes, BOX_DELAY)
+            self.changed.emit()
+            if not self.is_outdated(answer.state):
+                return
+        elif answer:
             # Emptied and not removed, since napari is slow to add layers.
-            self.answer = self.picked = None
+            if (picked := self.picked) and picked.solid and not self.is_outdated(answer.state):
+                self._awaited = self._awaited or (picked.image, picked.plane, self._picked)
+            self.answer, self._picked = None, 0
             for managed in self.parts, self.objects:
                 if managed.layer is not None:
                     managed.layer.data = np.zeros_like(managed.layer.data)
-            if self.boxes.layer is not None:
-                self.boxes.layer.data = []
+            self._empty_boxes()
             self.changed.emit()
         session.jobs.cancel("objects")
         session.jobs.soon(self._start)
 
     def _start(self) -> None:
         session = self._session
-        state, image, plane = session.state, session.image, session.plane
+        state, image, crops = session.state, session.image, Crops.in_view(session)
         session.jobs.cancel("features")
-        if image and session.flat and image.name in state.images and ObjectFinder(state).kinds:
-            session.jobs.start(
-                "objects",
-                lambda progress: search(session.project.finder(state), image.name, plane, progress),
-                self._show,
-                activity="Finding objects",
-            )
-            return
-        session.jobs.cancel("objects")
-        self.answer = self.picked = None
-        for managed in self.parts, self.objects, self.boxes:
-            managed.clear()
-        self.changed.emit()
+        if image and any(crops) and image.name in state.images and ObjectFinder(state).kinds:
+            work = partial(search, session.project.finder(state), crops, session.plane)
+            session.jobs.start("objects", work, self._show, activity="Finding objects")
+        else:
+            session.jobs.cancel("objects")
+            self._show(None)
 
-    def _show(self, answer: Answer) -> None:
-        if not (flat := self._session.flat):
+    def _show(self, answer: Answer | None) -> None:
+        session = self._session
+        self.answer, self._picked, self._table = answer, 0, None
+        if answer is None or session.placement is None:
+            for managed in self.parts, self.objects, self.boxes, self._frame:
+                managed.clear()
+            self.changed.emit()
             return
-        self.answer, self.picked, self._table = answer, None, None
-        self._pick_awaited(answer)
-        # Each element is the first pixel of its square, but is drawn over all of it.
-        transform = flat.transform(step=answer.step)
+        transform = answer.crop.transform(session.placement)
         legend = objects.part_legend(ObjectFinder(answer.state))
         self.parts.show(answer.parts, transform, multiscale=False, **layer_style(legend))
-        fresh = self.objects.layer is None
+        old = self.objects.layer
         layer = self.objects.show(answer.objects, transform, multiscale=False, features={})
-        if fresh and answer.objects.size <= 1024**2:  # Contours are slow on more.
-            layer.contour = 1 + max(answer.objects.shape) // 400
-        elif fresh:
-            layer.opacity = 0.3
-        self._draw_boxes(answer)
-        self.changed.emit()
-        finder = self._session.project.finder(answer.state)
-        work = partial(measure, finder, answer.image, answer.plane)
-        self._session.jobs.start("features", work, partial(self._show_table, answer), quiet=True)
+        if layer is not old:
+            height, width = answer.crop.image.sizes[0]
+            quick = height * width <= 1024**2  # Contours are slow on more.
+            self._contour = (1 + max(height, width) // 400) * quick
+            layer.opacity = layer.opacity if quick or old is not None else 0.3
+            self._restore_contour()
+        self._pick(0)
+        work = partial(measure, session.project.finder(answer.state), answer)
+        session.jobs.start("features", work, partial(self._show_table, answer), quiet=True)
 
     def _show_table(self, answer: Answer, table: pd.DataFrame) -> None:
-        if answer is self.answer:
+        if answer is self.answer and answer.numbered:
             self._table = table
             if (layer := self.objects.layer) is not None:
-                layer.features = table.rename(columns={"object": "index"})
+                layer.features = table
             self._label_boxes()
 
     def _label_boxes(self) -> None:
         layer = self.boxes.layer
         if layer is not None and self._table is not None and self._boxed:
-            table = self._table.reindex(self._boxed).reset_index(drop=True)
+            table = self._table.set_index("index").reindex(self._boxed).reset_index(names="object")
             layer.features = table.fillna({"class": "(rejected)"})
 
-    def _draw_boxes(self, answer: Answer) -> None:
-        assert self._session.flat
-        numbers = [n for n, d in enumerate(answer.detections) if n < MAX_BOXES or d is self.picked]
-        shown = [answer.detections[number] for number in numbers]
-        kinds = ["picked" if d is self.picked else "taught" if d.taught else "found" for d in shown]
-        rejected = [
-            each
-            for each in answer.state.objects.specimens
-            if each.rejected and (each.image, each.plane) == (answer.image, answer.plane)
+    def _empty_boxes(self) -> None:
+        self._boxed = []
+        if self.boxes.layer is not None and len(self.boxes.layer.data):
+            self.boxes.layer.data = []
+
+    def _draw_boxes(self) -> None:
+        session, answer = self._session, self.answer
+        self._frame_picked()
+        if not (answer and session.flat):
+            self._empty_boxes()
+            return
+        shown = [e for at, e in enumerate(self.shown) if at < MAX_BOXES or e[0] == self._picked]
+        kinds = [
+            "picked" if number == self._picked else "taught" if each.taught else "found"
+            for number, each in shown
         ]
-        bounds = [each.pixels.bounds for each in shown] + [each.pixels.bounds for each in rejected]
-        self._boxed = numbers + [-1] * len(rejected)
-        layer = self.boxes.show([], self._session.flat.transform(), **self._box_layout())
+        lessons, name = answer.state.objects, answer.crop.image.name
+        tags = {lessons.pooled(PlaneTag(name, session.plane, kind)) for kind in lessons.classes}
+        rejected = [each for tag in sorted(tags) for each in lessons.on(tag) if each.rejected]
+        bounds = [d.pixels.bounds for _, d in shown] + [each.pixels.bounds for each in rejected]
+        self._boxed = [number for number, _ in shown] + [0] * len(rejected)
+        layer = self.boxes.show([], session.flat.transform(), **self._box_layout())
         if bounds:
             kinds += ["rejected"] * len(rejected)
-            width = max(answer.objects.shape) * answer.step / 500
+            width = max(answer.crop.image.sizes[0]) / 500
             layer.add_rectangles(
                 [np.array([(y.start, x.start), (y.stop, x.stop)]) - 0.5 for y, x in bounds],
                 edge_color=[BOX_COLOURS[kind] for kind in kinds],
@@ -218,6 +234,25 @@ class DetectionLayers:
                 face_color="transparent",
             )
             self._label_boxes()
+
+    def _frame_picked(self) -> None:
+        """Draw the edges of the picked object's box, where Boxes cannot: from the side or in 3D."""
+        session, picked = self._session, self.picked
+        placement, dims = session.placement, session.viewer.dims
+        if session.flat or not (placement and picked and picked.voxels):
+            self._frame.clear()
+            return
+        bounds = dict(zip("ZYX", picked.voxels.bounds, strict=True))
+        axes, displayed = picked.source.plane_axes + "YX", placement.displayed(dims)
+        ends = [
+            (bounds[axis].start - 0.5, bounds[axis].stop - 0.5) if at in displayed else (here,)
+            for at, (axis, here) in enumerate(
+                zip(axes, placement.index_at(dims.point), strict=True)
+            )
+        ]
+        pairs = np.array(list(combinations(product(*ends), 2)))
+        edges = pairs[(pairs[:, 0] != pairs[:, 1]).sum(axis=1) == 1]
+        self._frame.draw(edges[:, 0], edges[:, 1])
 
     def _box_layout(self) -> dict[str, int]:
         return {"ndim": 2} if self.boxes.layer is None else {}

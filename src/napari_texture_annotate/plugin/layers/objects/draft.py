@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 
 from ....exchange.objects import area_legend
 from ....images.pixel_set import PixelSet
-from ....objects.lessons import PlaneTag
+from ....objects.proposing.prompt import Proposal
 from ....project.state import Label, State
 from ...session import Session
 from .. import keys
@@ -24,8 +25,8 @@ from ..editable import EditableLabels, Stroke
 from ..managed import DRAFT
 from .selection import ObjectSelection
 
-Step = list[tuple[str | None, PixelSet]]
-"""What one use of a tool gave to each perceptual area, or with None took from them all."""
+Step = list[tuple[str | None, int, PixelSet]]
+"""What one use of a tool gave in each plane to a perceptual area, or with None took from all."""
 
 
 @dataclass
@@ -34,13 +35,35 @@ class _Steps:
     undone: list[Step] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class DraftTarget:
+    """A `proposals.Target`, whose versions are the latest steps of a draft."""
+
+    steps: _Steps
+    area: str | None
+    redraw: Callable[[], None]
+
+    def version(self) -> Step | None:
+        return self.steps.done[-1] if self.steps.done else None
+
+    def put(self, proposal: Proposal, version: Step | None) -> None:
+        while self.version() is not version:
+            self.steps.done.pop()
+        self.steps.done.append([(self.area, proposal.plane, proposal.pixels)])
+        self.steps.undone.clear()
+        self.redraw()
+
+
 class Draft(EditableLabels):
-    """The layer holds each perceptual area's number. Drafts of other planes and classes wait."""
+    """The layer holds each perceptual area's number. Drafts of other images and classes wait."""
+
+    all_axes = True
 
     def __init__(self, session: Session, chosen: ObjectSelection) -> None:
         super().__init__(session, "New object", opacity=0.6, rank=DRAFT)
         self._chosen, self._in_use = chosen, False
-        self._drafts: dict[PlaneTag, _Steps] = defaultdict(_Steps)
+        self._drafts: dict[tuple[str, str], _Steps] = defaultdict(_Steps)
+        """By image and class."""
         self._kind, self._areas = "", tuple[str, ...]()
         """What the layer's numbers stand for, which follows `chosen` once strokes are stored."""
         self.made.connect(self._bind_keys)
@@ -54,25 +77,33 @@ class Draft(EditableLabels):
         self._in_use = True
         self._follow_choice()
         if (layer := self.layer) is None:
-            self._session.say("Show a plane of an image, and add an object class first.")
+            self._session.say("Show an image, and add an object class first.")
             return
         self._session.viewer.layers.selection.active = layer
         layer.visible, layer.mode = True, mode
 
+    @property
+    def face(self) -> Crop | None:
+        """The part of `crop` that is the plane in view, if that is seen face on."""
+        if not (self.crop and self._session.flat):
+            return None
+        at = np.unravel_index(self._session.plane, self.crop.image.plane_shape)
+        return replace(self.crop, ranges=tuple(range(i, i + 1) for i in at), all_axes=False)
+
     def element_at(self, world: Any) -> tuple[int, int] | None:
-        """Return the row and column of the layer at a position in the world, if it is there."""
+        """Return the row and column of `face` at a position in the world, if it is there."""
         if not (self.crop and self.layer and self._session.flat):
             return None
         pixel = self._session.flat.to_pixel(world).round().astype(int)
         row, column = ((pixel - self.crop.origin) // self.crop.step).tolist()
-        height, width = self.layer.data.shape
+        height, width = self.crop.shape[1:]
         return (row, column) if 0 <= row < height and 0 <= column < width else None
 
     def toggle(self, mask: NDArray[np.bool_]) -> None:
-        """Give the elements of a mask to the chosen area or, if it has them all, take them away."""
-        if (layer := self.layer) is not None and mask.shape == layer.data.shape:
-            number = layer.selected_label
-            layer.data_setitem(mask.nonzero(), 0 if (layer.data[mask] == number).all() else number)
+        """Give a mask of `face` to the chosen area or, if it has all of it, take it away."""
+        if (layer := self.layer) is not None and mask.shape == layer.data.shape[-2:]:
+            number, elements = layer.selected_label, self._in_layer(mask)
+            layer.data_setitem(elements, 0 if (layer.data[elements] == number).all() else number)
 
     def sweep(self, regions: NDArray, event: Any) -> Iterator[None]:
         """Follow a drag, marking each region on its way or, if the first is marked, unmarking."""
@@ -80,42 +111,61 @@ class Draft(EditableLabels):
         if layer is None or last is None:
             return
         number = layer.selected_label
-        number *= not (layer.data[regions == regions[last]] == number).all()
+        number *= not (layer.data[self._in_layer(regions == regions[last])] == number).all()
         with layer.block_history():
             while event.type != "mouse_release":
                 now = self.element_at(event.position) or last
                 steps = max(abs(now[0] - last[0]), abs(now[1] - last[1])) + 1
                 way = np.linspace(last, now, steps).round().astype(int)
                 passed = np.isin(regions, regions[*way.T], kind="table")
-                layer.data_setitem(passed.nonzero(), number)
+                layer.data_setitem(self._in_layer(passed), number)
                 last = now
                 yield
+
+    def target(self) -> DraftTarget:
+        """Return what gives proposed outlines to the chosen area of this draft."""
+        self._collect()
+        return DraftTarget(self._steps, self._chosen.area, self._redraw)
 
     def add(self) -> None:
         """Make each object of the draft an example, with whatever of it lies out of view."""
         self._collect()
-        crop = self.crop and self._around_draft(self.crop)
-        values = np.zeros(crop.shape if crop else 0, np.uint16)
-        if crop:
-            self._draw(crop, values)
-        if crop is None or not values.any():
+        steps, kind = self._steps.done, self._kind
+        painted = [(plane, pixels) for step in steps for area, plane, pixels in step if area]
+        if not (self.crop and painted):
             self._session.say("Mark the parts of one object first.")
             return
-        from .marks import teach_marks  # It loads SciPy.
+        from .marks import runs, teach_marks  # It loads SciPy.
 
+        image, crop = self.crop.image, _around(self.crop, [pixels for _, pixels in painted])
         with self._session.edit() as project:
-            teach_marks(project, self._mark(crop), values[0], crop.origin, crop.step)
+            solid = project.state.objects.is_solid(image, kind)
+            for planes in runs(image, {plane for plane, _ in painted}, solid=solid):
+                values = np.zeros((len(planes), *crop.shape[1:]), np.uint8)
+                self._paint(values, {plane: at for at, plane in enumerate(planes)}, crop.centres)
+                if values.any():
+                    teach_marks(project, image, kind, values, planes, crop.origin, crop.step)
             self.clear()
             self._chosen.choose_area(self._areas[0])
 
     def clear(self) -> None:
         self._collect()
-        if self.crop:
-            self._drafts.pop(self._mark(self.crop), None)
-            self._redraw()
+        self._steps.done.clear()
+        self._steps.undone.clear()
+        self._redraw()
+
+    @property
+    def _steps(self) -> _Steps:
+        return self._drafts[self.crop.image.name, self._kind] if self.crop else _Steps()
+
+    def _in_layer(self, mask: NDArray[np.bool_]) -> tuple[NDArray, ...]:
+        assert self.crop
+        rows, columns = mask.nonzero()
+        at = np.unravel_index(self.crop.depths[self._session.plane], self.crop.layer_shape[:-2])
+        return *(np.full_like(rows, index) for index in at), rows, columns
 
     def _is_wanted(self, crop: Crop) -> bool:
-        return self._in_use and crop.flat and self._kind in self._session.state.objects.classes
+        return self._in_use and self._kind in self._session.state.objects.classes
 
     def _legend(self) -> list[Label]:
         return list(area_legend(self._session.state, self._kind))
@@ -128,30 +178,22 @@ class Draft(EditableLabels):
             self._chosen.choose_area(self._areas[value - 1])
 
     def _store(self, crop: Crop, strokes: list[Stroke]) -> None:
-        areas, steps = dict(enumerate((None, *self._areas))), self._drafts[self._mark(crop)]
+        areas, steps = dict(enumerate((None, *self._areas))), self._steps
         steps.done.append(
-            [(areas[each.value], each.pixels) for each in strokes if each.value in areas]
+            [(areas[s.value], s.plane, s.pixels) for s in strokes if s.value in areas]
         )
         steps.undone.clear()
         self._redraw(enclosing([each.pixels.bounds for each in strokes]))
 
     def _draw(self, crop: Crop, values: NDArray) -> None:
-        for step in self._drafts[self._mark(crop)].done:
-            for area, pixels in step:
-                part, mask = pixels.locate(*crop.centres)
-                values[0][part][mask] = self._areas.index(area) + 1 if area in self._areas else 0
+        self._paint(values, crop.depths, crop.centres)
 
-    def _mark(self, crop: Crop) -> PlaneTag:
-        return PlaneTag(crop.image.name, crop.planes[0], self._kind)
-
-    def _around_draft(self, crop: Crop) -> Crop | None:
-        """Return the crop that holds the whole draft, as finely as it was painted if that fits."""
-        steps = self._drafts[self._mark(crop)].done
-        if not (painted := [pixels for step in steps for area, pixels in step if area]):
-            return None
-        window = enclosing([pixels.bounds for pixels in painted])
-        fitting = math.ceil(max(axis.stop - axis.start for axis in window) / WHOLE_PLANE)
-        return replace(crop, window=window, step=max(min(p.step for p in painted), fitting))
+    def _paint(self, values: NDArray, depths: Mapping[int, int], grid: list[NDArray]) -> None:
+        for area, plane, pixels in chain.from_iterable(self._steps.done):
+            if plane in depths:
+                part, mask = pixels.locate(*grid)
+                number = self._areas.index(area) + 1 if area in self._areas else 0
+                values[depths[plane]][part][mask] = number
 
     def _follow_choice(self) -> None:
         self._collect()
@@ -168,15 +210,13 @@ class Draft(EditableLabels):
         if old is not new:
             kinds = _renamed(list(old), list(new))
             drafts, self._drafts = self._drafts, defaultdict(_Steps)
-            for mark, steps in drafts.items():
-                kind = kinds.get(mark.kind, mark.kind)
-                if mark.kind in old and kind in new:
-                    areas = _renamed(old[mark.kind].areas, new[kind].areas)
+            for (image, was), steps in drafts.items():
+                kind = kinds.get(was, was)
+                if was in old and kind in new:
+                    areas = _renamed(old[was].areas, new[kind].areas)
                     for step in steps.done + steps.undone:
-                        step[:] = [
-                            (area and areas.get(area, area), pixels) for area, pixels in step
-                        ]
-                self._drafts[PlaneTag(mark.image, mark.plane, kind)] = steps
+                        step[:] = [(a and areas.get(a, a), at, pixels) for a, at, pixels in step]
+                self._drafts[image, kind] = steps
             self._follow_choice()
             self._redraw()
 
@@ -196,7 +236,7 @@ class Draft(EditableLabels):
     def _travel(self, *, back: bool) -> None:
         """Undo or redo a step of the draft or, where there is none, an edit of the project."""
         self._collect()
-        steps = self._drafts[self._mark(self.crop)] if self.crop else _Steps()
+        steps = self._steps
         source, destination = (steps.done, steps.undone) if back else (steps.undone, steps.done)
         if source:
             destination.append(source.pop())
@@ -205,6 +245,13 @@ class Draft(EditableLabels):
             self._session.undo()
         else:
             self._session.redo()
+
+
+def _around(crop: Crop, painted: list[PixelSet]) -> Crop:
+    """Return the crop that holds some marks, as finely as they were painted if that fits."""
+    window = enclosing([pixels.bounds for pixels in painted])
+    fitting = math.ceil(max(axis.stop - axis.start for axis in window) / WHOLE_PLANE)
+    return replace(crop, window=window, step=max(min(p.step for p in painted), fitting))
 
 
 def _renamed(old: Sequence[str], new: Sequence[str]) -> dict[str, str]:

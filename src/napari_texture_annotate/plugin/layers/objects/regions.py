@@ -47,13 +47,13 @@ class RegionPreview:
         self.switched.emit(on)
 
     def _outdate(self) -> None:
-        if not (self.on and self._shown and self._shown[0] == self._draft.crop):
+        if not (self.on and self._shown and self._shown[0] == self._draft.face):
             self.regions = self._shown = None
             self._managed.clear()
         self._session.jobs.soon(self._start, 0.05)
 
     def _start(self) -> None:
-        mark, crop = self._chosen.mark, self._draft.crop if self.on else None
+        mark, crop = self._chosen.mark, self._draft.face if self.on else None
         if not (mark and self._chosen.definition):
             return
         finder, shown = ObjectFinder(self._session.state), self._shown if self.layer else None
@@ -74,7 +74,7 @@ class RegionPreview:
         settings, regions = answer
         self.measured.emit(settings.segmentation)
         placement = self._session.placement
-        if regions is None or not (self.on and placement and crop and crop == self._draft.crop):
+        if regions is None or not (self.on and placement and crop and crop == self._draft.face):
             return
         self.regions, self._shown = regions, (crop, settings)
         lines = np.zeros(regions.shape, np.uint8)

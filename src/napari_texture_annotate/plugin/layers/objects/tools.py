@@ -11,18 +11,23 @@ from napari.layers import Layer
 from numpy.typing import NDArray
 from psygnal import Signal
 
+from ....objects.detection import Detection
 from ....objects.pixels import holds
+from ....objects.proposing.prompt import Proposal
 from ....parallel import Progress
+from ....project.project import Project
+from ...jobs.editing import edit_behind
 from ...session import Session
 from ..tools import is_click
+from .answer import Answer
 from .detections import DetectionLayers
 from .draft import Draft
+from .proposals import ProjectTarget, Target, proposals_for
 from .regions import RegionPreview
 from .selection import ObjectSelection
-from .trail import Trail
 
-Correction = Literal["delete", "split", "merge", "outline", "assign"]
-Tool = Literal["regions", "paint", "erase", "texture", "inspect", Correction]
+Correction = Literal["delete", "split", "merge", "draw", "assign"]
+Tool = Literal["outline", "regions", "paint", "erase", "texture", "inspect", Correction]
 CORRECTIONS = get_args(Correction)
 
 _object_tools: WeakValueDictionary[int, ObjectTools] = WeakValueDictionary()
@@ -38,10 +43,12 @@ class ObjectTools:
         self.draft = Draft(session, self.chosen)
         self.preview = RegionPreview(session, self.chosen, self.draft)
         self.found = DetectionLayers(session, self._on_drag)
-        self.trail = Trail(session)
+        self.proposals = proposals_for(session)
+        self.proposals.serve(lambda: self.tool == "outline")
         self._click_tool: Tool = "inspect"
         self.draft.made.connect(self._watch_draft)
         self.draft.restored.connect(self._on_change)
+        session.moved.connect(self._on_change)
         session.viewer.layers.selection.events.active.connect(self._on_change)
         # A signal holds a function strongly, so a closed dock's draft lives on with the session.
         session.opened.connect(lambda: self)
@@ -59,13 +66,14 @@ class ObjectTools:
         self._click_tool = "inspect" if brush else tool
         self.draft.take(tool if brush else "pan_zoom")
         self.preview.switch(tool == "regions" and self.draft.layer is not None)
-        self.trail.switch(tool in CORRECTIONS and self.draft.layer is not None)
+        self.proposals.trail.switch(self.tool in ("outline", *CORRECTIONS))
+        self.proposals.prepare()
         self._on_change()
 
     def resume(self) -> None:
-        """Take the brush if no object tool is in hand, or a stroke would be a texture example."""
+        """Take an object tool if none is in hand, or a stroke would be a texture example."""
         if self.tool is None and self.chosen.definition and self.session.image:
-            self.take("assign" if self.chosen.definition.among else "paint")
+            self.take("assign" if self.chosen.definition.among else "outline")
 
     def add_class(self, name: str) -> None:
         """Add a class among the chosen one's objects, and take the tool that fills it."""
@@ -91,13 +99,23 @@ class ObjectTools:
                 project.reject(picked)
 
     def correct(self, tool: Tool, path: NDArray) -> None:
-        """Apply one of `CORRECTIONS` along a path of pixels (y, x), to the objects on screen."""
+        """Apply one of `CORRECTIONS` along a `Trail`'s path, to the objects on screen."""
         from . import corrections
 
-        if not (tag := self.chosen.mark):
+        if not (tag := self.chosen.mark) or not (image := self.session.image):
             return
-        shown, kinds = self.found.answer.detections if self.found.answer else [], self.chosen.family
-        met = corrections.crossed(shown, path, kinds)
+        if path.shape[1] > 2:
+            path = path[:, [image.plane_axes.find("Z"), -2, -1]]
+        shown, kinds = [each for _, each in self.found.shown], self.chosen.family
+        if tool == "draw":
+            with self.session.edit() as project:
+                corrections.draw(project, tag, [d for d in shown if d.kind in kinds], path)
+        else:
+            self._correct(tool, corrections.crossed(shown, path, kinds), path)
+
+    def _correct(self, tool: Tool, met: list[Detection], path: NDArray) -> None:
+        from . import corrections
+
         with self.session.edit() as project:
             if tool == "delete":
                 corrections.delete(project, met)
@@ -105,42 +123,79 @@ class ObjectTools:
                 corrections.merge(project, met)
             elif tool == "split":
                 corrections.split(project, met, path)
-            elif tool == "assign":
-                corrections.assign(project, met, tag.kind)
             else:
-                corrections.outline(project, tag, [d for d in shown if d.kind in kinds], path)
+                corrections.assign(project, met, self.chosen.kind)
+
+    def target(self) -> Target:
+        """Return where an outline goes: to the examples or, if it is only a part, to the draft."""
+        definition, tag = self.chosen.definition, self.chosen.mark
+        if not (definition and tag) or len(definition.areas) > 1:
+            return self.draft.target()
+
+        def add(project: Project, proposal: Proposal) -> None:
+            from . import corrections
+
+            project.state.objects.object_class(tag.kind)  # It may be gone by now.
+            corrections.put(project, tag, proposal.pixels)
+
+        return ProjectTarget(self.session, add)
 
     def finish(self) -> None:
-        """Lock the objects of all classes in the plane in view, as they are shown."""
-        session, answer = self.session, self.found.answer
+        """Lock the objects of all classes in the plane or volume in view, as they are shown."""
+        self._finish(self.found.answer)
+
+    def _finish(self, answer: Answer | None) -> None:
+        session = self.session
         session.settling.emit()
         if answer is None or self.found.is_outdated(answer.state):
             session.warn("The objects are still being found: check them, and then press Finish.")
             return
-        with session.edit() as project:
-            project.finish_objects(answer.image, answer.plane)
+        image, planes = answer.crop.image.name, answer.crop.planes
+        plane = session.plane if session.plane in planes else planes[0]
+        edit_behind(
+            session,
+            f"finish {image} {plane}",
+            lambda draft, _: draft.finish_objects(image, plane),
+            "Finishing",
+            again=lambda: self._finish(answer),
+        )
 
     def _on_drag(self, layer: Layer, event: Any) -> Iterator[None]:
-        tool = self.tool
+        tool, definition = self.tool, self.chosen.definition
         if layer.mode != "pan_zoom" or event.button != 1:
             return
-        if tool == "regions":
+        if not self._takes_drags:
+            if (yield from is_click(event)):
+                self._on_click(tool, event)
+        elif tool == "regions":
             if self.preview.regions is not None:
                 yield from self.draft.sweep(self.preview.regions, event)
-            return
-        if tool and tool in CORRECTIONS and self.session.flat:
-            self.correct(tool, (yield from self.trail.follow(event)))
-            return
-        if not (yield from is_click(event)):
-            return
-        if tool != "texture":
-            self.found.pick_at(event.position)
+        elif tool == "outline":
+            whole = definition is not None and len(definition.areas) == 1
+            yield from self.proposals.follow(
+                event, self.target(), self.chosen.kind if whole else None
+            )
+        elif tool:
+            self.correct(tool, (yield from self.proposals.trail.follow(event)))
+
+    def _on_click(self, tool: Tool | None, event: Any) -> None:
+        if tool in (None, "inspect", "delete", "assign"):
+            self.found.pick_at(event.position, event.view_direction)
+            if tool in ("delete", "assign"):
+                self._correct(tool, [picked] if (picked := self.found.picked) else [], np.empty(0))
+        elif not self.session.in_section:
+            self.session.warn("In 3D, a click can inspect, delete or give a class. Show a section.")
         elif element := self.draft.element_at(event.position):
             self.take_texture(element)
 
+    @property
+    def _takes_drags(self) -> bool:
+        """Otherwise a drag moves the view, as it always does in 3D."""
+        return self.session.in_section and self.tool not in (None, "inspect", "texture")
+
     def take_texture(self, element: tuple[int, int]) -> None:
         """Mark the connected piece of the texture label that was clicked."""
-        result, crop = self.session.result, self.draft.crop
+        result, crop = self.session.result, self.draft.face
         if result is None or crop is None:
             self.session.say("There are no texture labels yet: teach some in the Annotate dock.")
             return
@@ -155,7 +210,7 @@ class ObjectTools:
         def then(piece: NDArray | None) -> None:
             if piece is None:
                 self.session.say("No texture label is there.")
-            elif crop == self.draft.crop:
+            elif crop == self.draft.face:
                 self.draft.toggle(piece)
 
         self.session.jobs.start("texture piece", work, then, activity="Taking the label")
@@ -166,7 +221,7 @@ class ObjectTools:
 
     def _on_change(self) -> None:
         if (layer := self.draft.layer) is not None and layer.mode == "pan_zoom":
-            layer.mouse_pan = self._click_tool in ("inspect", "texture")  # The others take drags.
+            layer.mouse_pan = not self._takes_drags
         self.changed.emit()
 
 

@@ -11,38 +11,55 @@ from numpy.typing import NDArray
 
 from ...session import Session
 from ..managed import DRAFT, ManagedLayer
+from ..tools import CLICK_SLACK
 
 _SCREEN_PIXELS = 2
 
 
-class Trail:
-    def __init__(self, session: Session) -> None:
+class Lines:
+    """Thin lines over the image, with the axes of `Session.flat` or else with all."""
+
+    def __init__(self, session: Session, name: str, colour: str) -> None:
         self._session = session
         self._managed = ManagedLayer(
-            session.viewer, Vectors, DRAFT, name="Line", edge_color="yellow", vector_style="line"
+            session.viewer, Vectors, DRAFT, name=name, edge_color=colour, vector_style="line"
         )
+
+    def draw(self, starts: NDArray, ends: NDArray) -> None:
+        if placement := self._session.flat or self._session.placement:
+            width = _SCREEN_PIXELS / (
+                self._session.viewer.scene.camera.zoom * placement.pixel_width
+            )
+            steps = np.stack([starts, ends - starts], axis=1).reshape(-1, 2, placement.ndim)
+            self._managed.show(steps, placement.transform(), edge_width=width)
+
+    def clear(self) -> None:
+        self._managed.clear()
+
+
+class Trail(Lines):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "Line", "yellow")
 
     def switch(self, on: bool) -> None:
         """Add the layer ahead of the first drag, which it would hold up; or remove it."""
-        if on:
-            self._draw(np.empty((0, 2)))
+        if on and self._session.in_section:
+            self.draw(np.empty(0), np.empty(0))
         else:
-            self._managed.clear()
+            self.clear()
 
     def follow(self, event: Any) -> Generator[None, None, NDArray]:
-        """Draw a drag until it ends, and return its path as (n, 2) pixels (y, x)."""
-        flat = self._session.flat
-        assert flat is not None
-        path = [flat.to_pixel(event.position)]
+        """Draw a drag until it ends, and return its path in pixels. That of a click is one point.
+
+        Points are (y, x) or, in a side view, have all the image's axes.
+        """
+        placement = self._session.flat or self._session.placement
+        assert placement is not None
+        path, start, dragged = [placement.to_pixel(event.position)], np.array(event.pos), False
         while event.type != "mouse_release":
             yield
-            path.append(flat.to_pixel(event.position))
-            self._draw(np.array(path))
-        self._draw(np.empty((0, 2)))
-        return np.array(path)
-
-    def _draw(self, path: NDArray) -> None:
-        if flat := self._session.flat:
-            width = _SCREEN_PIXELS / (self._session.viewer.scene.camera.zoom * flat.pixel_width)
-            steps = np.stack([path[:-1], np.diff(path, axis=0)], axis=1)
-            self._managed.show(steps, flat.transform(), edge_width=width)
+            path.append(placement.to_pixel(event.position))
+            if dragged := dragged or abs(event.pos - start).max() > CLICK_SLACK:
+                self.draw(np.array(path[:-1]), np.array(path[1:]))
+        self.switch(True)
+        return np.array(path if dragged else path[:1])
