@@ -2,6 +2,7 @@
 
 python scripts/dev.py demo [--out DIR]     the main job, in a napari window
 python scripts/dev.py test [PYTEST ARGS]   the tests, with real windows under Xvfb on Linux
+python scripts/dev.py deep [PYTEST ARGS]   the tests that need torch, on its CPU build
 python scripts/dev.py lint                 ruff on all code, and mypy on the source
 python scripts/dev.py lowest [PYTEST ARGS] the core's tests, on the lowest versions allowed
 """
@@ -14,12 +15,14 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 ENVIRONMENT = ROOT / ".venv"
 LOWEST_ENVIRONMENT = ENVIRONMENT / "lowest"
+DEEP_ENVIRONMENT = ENVIRONMENT / "deep"
 BIN = "Scripts" if os.name == "nt" else "bin"
 PROGRAMS = ENVIRONMENT / BIN
 LINUX = sys.platform == "linux"
@@ -54,6 +57,11 @@ LOWEST_TESTS = [
     "tests/search/test_sound.py",
     "tests/storage/test_saving.py",
 ]
+
+# On Linux, a plain "torch" is the CUDA build of several gigabytes. timm is left out, since its
+# torchvision must come from the same place as torch.
+DEEP_PACKAGES = ["torch==2.13.0" + "+cpu" * LINUX, "transformers"]
+DEEP_TESTS = ["tests/objects/test_sam.py"]
 
 
 def run(*command: str | Path, **options: object) -> None:
@@ -121,13 +129,29 @@ def test_lowest(arguments: list[str]) -> None:
     run(LOWEST_ENVIRONMENT / BIN / "pytest", *(arguments or LOWEST_TESTS), env=own_cache)
 
 
+def install_deep() -> None:
+    """Make an environment that adds torch to the usual one, whose tests must pass without it."""
+    venv.create(DEEP_ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
+    usual, own = (
+        sysconfig.get_path("purelib", "venv", {"base": str(folder)})
+        for folder in (ENVIRONMENT, DEEP_ENVIRONMENT)
+    )
+    Path(own, "usual.pth").write_text(f"import site; site.addsitedir({usual!r})\n")
+    install = [DEEP_ENVIRONMENT / BIN / "python", "-m", "pip", "install", "--no-compile"]
+    if subprocess.run([*install, *DEEP_PACKAGES]).returncode:
+        sys.exit(
+            "If pip found no CPU build of torch, set PIP_EXTRA_INDEX_URL to the index that "
+            "PyTorch's installation guide gives for it."
+        )
+
+
 def main() -> None:
     if sys.version_info < (3, 11):  # noqa: UP036  (this runs before anything checks the version)
         sys.exit(f"Python 3.11 or later is needed, and this is {sys.version.split()[0]}.")
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("job", choices=["demo", "test", "lint", "lowest"])
+    parser.add_argument("job", choices=["demo", "test", "deep", "lint", "lowest"])
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help="passed on to the job")
     options = parser.parse_args()
     if options.job == "lowest":
@@ -135,10 +159,15 @@ def main() -> None:
         return
 
     window = options.job == "demo" and {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
-    virtual_screen = LINUX and options.job == "test"
+    virtual_screen = LINUX and options.job in ("test", "deep")
     if LINUX and (window or virtual_screen) and (packages := missing_packages(virtual_screen)):
         install_system_packages(packages)
     install_project("qt" if options.job == "demo" else "dev")
+    pytest = [PROGRAMS / "pytest", *options.arguments]
+    if options.job == "deep":
+        install_deep()
+        tests = options.arguments or DEEP_TESTS
+        pytest = [DEEP_ENVIRONMENT / BIN / "python", "-m", "pytest", "-rs", *tests]
 
     if options.job == "demo":
         run(PROGRAMS / "texture-annotate", "demo", *options.arguments, cwd=None)
@@ -149,9 +178,9 @@ def main() -> None:
     elif virtual_screen:
         xvfb = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1440x900x24"]
         on_xvfb = {**os.environ, "QT_QPA_PLATFORM": "xcb"}
-        run(*xvfb, PROGRAMS / "pytest", *options.arguments, env=on_xvfb)
+        run(*xvfb, *pytest, env=on_xvfb)
     else:
-        run(PROGRAMS / "pytest", *options.arguments)
+        run(*pytest)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from napari_texture_annotate.features.models.base import Piece
 @pytest.fixture(scope="module")
 def weights(tmp_path_factory):
     """A folder with an untrained network, whose tokens still tell textures apart."""
-    with deep._without_triton():  # An earlier test may have opened a window.
+    with deep.without_triton():  # An earlier test may have opened a window.
         timm = pytest.importorskip("timm")
     import torch
     from safetensors.torch import save_file

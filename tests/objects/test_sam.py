@@ -17,7 +17,7 @@ LEFT, RIGHT = (700, 1000), (700, 1040)
 
 @pytest.fixture(scope="module")
 def weights():
-    with deep._without_triton():  # An earlier test may have opened a window.
+    with deep.without_triton():  # An earlier test may have opened a window.
         pytest.importorskip("torch")
         hub = pytest.importorskip("huggingface_hub")
     try:

@@ -39,7 +39,7 @@ def load(folder: str | None, progress: Progress = silent) -> Any:
 
 
 @contextmanager
-def _without_triton() -> Iterator[None]:
+def without_triton() -> Iterator[None]:
     """Hide torch's optional compiler, which timm imports and which crashes beside Mesa's LLVM."""
     beside_llvm = sys.platform == "linux" and hasattr(ctypes.CDLL(None), "LLVMContextCreate")
     if hidden := beside_llvm and "triton" not in sys.modules:
@@ -52,7 +52,7 @@ def _without_triton() -> Iterator[None]:
 
 
 @functools.cache
-@_without_triton()
+@without_triton()
 def _network(folder: str | None) -> Any:
     file = None if folder is None else Path(folder, WEIGHTS_FILE)
     if file and not file.is_file():
@@ -80,7 +80,7 @@ def _network(folder: str | None) -> Any:
     return network.eval().to(torch.accelerator.current_accelerator(check_available=True) or "cpu")
 
 
-def _as_rgb(pixels: Floats) -> Floats:
+def as_rgb(pixels: Floats) -> Floats:
     """Repeat a grey image; deal any other number of channels to red, green and blue in turn."""
     channels = len(pixels)
     colours = [pixels[first::3] if first < channels else pixels for first in range(3)]
@@ -92,7 +92,7 @@ def tokens(piece: Piece) -> Floats:
     network = load(piece.weights)
     import torch
 
-    rgb = torch.from_numpy(_as_rgb(piece.pixels))[None].to(next(network.parameters()).device)
+    rgb = torch.from_numpy(as_rgb(piece.pixels))[None].to(next(network.parameters()).device)
     shape = (rgb.shape[2] // STEP, rgb.shape[3] // STEP)
     out = np.zeros((network.num_features, *shape), np.float32)
     runs = []

@@ -171,7 +171,7 @@ def _encode(network: Any, frame: _Frame) -> list[Any]:
     else:
         low, high = np.quantile(values, (OUTLIERS, 1 - OUTLIERS), axis=(1, 2), keepdims=True)
         values = (values - low) / np.where(high > low, high - low, 1)
-    rgb = torch.from_numpy(deep._as_rgb(values)).float()[None].to(network.device)
+    rgb = torch.from_numpy(deep.as_rgb(values)).float()[None].to(network.device)
     with torch.inference_mode():
         rgb = torch.nn.functional.interpolate(rgb, _input_side(network), mode="bilinear")
         return network.get_image_embeddings(rgb)
@@ -182,7 +182,7 @@ def _input_side(network: Any) -> int:
 
 
 @functools.lru_cache(1)
-@deep._without_triton()
+@deep.without_triton()
 def _network(folder: str | None) -> Any:
     for name in FILES if folder is not None else ():
         if not Path(str(folder), name).is_file():
