@@ -1,5 +1,7 @@
 """Objects in three dimensions."""
 
+from dataclasses import replace
+
 import balls
 import numpy as np
 import pytest
@@ -10,7 +12,7 @@ from napari_texture_annotate import InputError, Model, Project
 from napari_texture_annotate.images.pixel_set import PixelSet
 from napari_texture_annotate.objects import blocks
 from napari_texture_annotate.objects.detection import Match
-from napari_texture_annotate.objects.linking import linked
+from napari_texture_annotate.objects.linking import drawn_over, linked
 from napari_texture_annotate.objects.necks import distances, separated
 from napari_texture_annotate.objects.pixels import intersection, shared_area, union
 from napari_texture_annotate.objects.voxels import VoxelSet
@@ -207,6 +209,21 @@ def test_planes_that_are_cut_wrongly_or_missed_are_outvoted():
         assert (
             max((mask & (truth == number)).sum() for mask in masks) > 0.9 * (truth == number).sum()
         )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_cross_sections_are_linked_and_those_taught_are_never_lost(seed):
+    noise = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(20, 50, 50)), (0.6, 3, 3))
+    mask, whole = noise > noise.std() / 2, np.s_[0:20, 0:50, 0:50]
+    sections = {
+        z: [Match({"a": PixelSet.crop(numbers == n + 1)}, 1, {}, taught=True) for n in range(count)]
+        for z, (numbers, count) in enumerate(map(ndimage.label, mask))
+    }
+    solids = linked(sections, 3, len(mask))
+    assert np.any([each.pixels.within(whole) for each in solids], axis=0)[mask].all()
+    drawn = drawn_over([replace(each, taught=False) for each in solids], {9: sections[9]})
+    shown = np.any([each.pixels.within(whole) for each in drawn if each.taught], axis=0)
+    assert np.array_equal(shown[9], mask[9])
 
 
 def test_blocks_leave_no_seam(monkeypatch):

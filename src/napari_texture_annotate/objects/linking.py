@@ -6,7 +6,6 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -87,18 +86,19 @@ def linked(sections: Mapping[int, Sequence[Match]], z_step: float, depth: int) -
         grouped.append(defaultdict(list))
         for z, number in members:
             grouped[-1][z].append(sections[z][number])
-    profiles = [_profile(chain) for chain in grouped]
-    aspect = _usual_aspect(profiles, z_step)
+    aspect = _usual_aspect([_profile(chain) for chain in grouped], z_step)
     solids = []
-    for chain, widths in zip(grouped, profiles, strict=True):
-        first = min(chain)
-        for start, stop in pairwise([0, *_waists(widths, aspect), len(widths)]):
-            own = {z: chain[z] for z in chain if start <= z - first < stop}
-            cut_off = first + start == 0 or first + stop == depth
-            thick = stop - start > SLIVER * aspect * widths[start:stop].max()
-            if thick or cut_off or any(each.taught for some in own.values() for each in some):
-                solids.append(_solid(own))
-    return solids
+    while grouped:
+        chain = grouped.pop()
+        widths, cut_off = _profile(chain), (min(chain) == 0, max(chain) == depth - 1)
+        if waist := _waist(widths, aspect, cut_off):
+            below = {z: own for z, own in chain.items() if z < min(chain) + waist}
+            grouped += [below, {z: own for z, own in chain.items() if z not in below}]
+            continue
+        taught = any(each.taught for own in chain.values() for each in own)
+        if taught or any(cut_off) or len(widths) > SLIVER * aspect * widths.max():
+            solids.append(_solid(chain))
+    return solids[::-1]
 
 
 def _profile(chain: Chain) -> NDArray:
@@ -118,19 +118,18 @@ def _usual_aspect(profiles: Sequence[NDArray], z_step: float) -> float:
     return min(float(np.quantile(aspects, 0.5, weights=volumes, method="inverted_cdf")), 1 / z_step)
 
 
-def _waists(widths: NDArray, aspect: float) -> list[int]:
-    """Return the places in a profile at which one object ends and another begins."""
+def _waist(widths: NDArray, aspect: float, cut_off: tuple[bool, bool]) -> int | None:
+    """Return the place in a profile at which a second object begins, if one does.
+
+    A side that is `cut_off` by the end of the volume may be of any thickness.
+    """
     before, after = np.maximum.accumulate(widths), np.maximum.accumulate(widths[::-1])[::-1]
-    places = np.arange(len(widths))
-    thick = (places + 0.5 >= WHOLE * aspect * before) & (
-        places[::-1] + 0.5 >= WHOLE * aspect * after
-    )
+    planes = (np.arange(len(widths)) + 0.5) / (WHOLE * aspect)
+    thick = ((planes >= before) | cut_off[0]) & ((planes[::-1] >= after) | cut_off[1])
     shares = np.where(thick, widths / np.minimum(before, after), 1)
-    at = int(shares.argmin())
-    if shares[at] > WAIST:
-        return []
-    at += int(widths[at - 1] < widths[at + 1])  # The waist is the tip of the side that tapers.
-    return [*_waists(widths[:at], aspect), at, *(at + n for n in _waists(widths[at:], aspect))]
+    if shares[at := int(shares.argmin())] > WAIST:
+        return None
+    return at + int(widths[at - 1] < widths[at + 1])  # It is the tip of the side that tapers.
 
 
 def _solid(chain: Chain) -> Match:
