@@ -203,7 +203,7 @@ def test_planes_that_are_cut_wrongly_or_missed_are_outvoted():
         for z, plane in enumerate(seen)
     }
     whole = tuple(slice(0, side) for side in SHAPE)
-    masks = [each.pixels.within(whole) for each in linked(sections, 3, len(seen))]
+    masks = [each.pixels.within(whole) for each in linked(sections, (3, 1, 1), len(seen))]
     assert len(masks) == 5
     for number in range(1, 6):
         assert (
@@ -212,18 +212,31 @@ def test_planes_that_are_cut_wrongly_or_missed_are_outvoted():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_any_cross_sections_are_linked_and_those_taught_are_never_lost(seed):
-    noise = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=(20, 50, 50)), (0.6, 3, 3))
+def test_any_cross_sections_are_linked_and_outlines_stay_as_drawn(seed):
+    noise = ndimage.gaussian_filter(
+        np.random.default_rng(seed).normal(size=(20, 50, 50)), (0.6, 3, 3)
+    )
     mask, whole = noise > noise.std() / 2, np.s_[0:20, 0:50, 0:50]
     sections = {
         z: [Match({"a": PixelSet.crop(numbers == n + 1)}, 1, {}, taught=True) for n in range(count)]
         for z, (numbers, count) in enumerate(map(ndimage.label, mask))
     }
-    solids = linked(sections, 3, len(mask))
-    assert np.any([each.pixels.within(whole) for each in solids], axis=0)[mask].all()
+    solids = linked(sections, (3, 1, 1), len(mask))
     drawn = drawn_over([replace(each, taught=False) for each in solids], {9: sections[9]})
     shown = np.any([each.pixels.within(whole) for each in drawn if each.taught], axis=0)
     assert np.array_equal(shown[9], mask[9])
+
+
+def test_balls_that_lie_slantwise_on_each_other_are_parted_and_a_sheet_is_none():
+    truth = numbered([((10, 20, 20), 6), ((19.5, 24, 23), 6), ((30, 20, 48), 6)])
+    seen = truth > 0
+    seen[5:7, 50:90, 70:120] = True
+    sections = {
+        z: [Match({"a": PixelSet.crop(numbers == n + 1)}, 1, {}) for n in range(count)]
+        for z, (numbers, count) in enumerate(map(ndimage.label, seen))
+    }
+    sizes = [each.pixels.area for each in linked(sections, (3, 1, 1), len(seen))]
+    assert sizes == pytest.approx(np.bincount(truth.ravel())[1:], rel=0.05)
 
 
 def test_blocks_leave_no_seam(monkeypatch):

@@ -4,26 +4,28 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import ndimage
+from scipy.sparse import csgraph
 
 from ..images.pixel_set import PixelSet
 from .detection import Match
-from .pixels import intersection, pieces, union
-from .sifting import Nearby
+from .necks import Lobes, distances
+from .pixels import intersection, pieces, steps, union
+from .sifting import SPECK_SHARE, Nearby, usual_size
 from .voxels import VoxelSet, sections_at, stacked_areas
 
 OVERLAP = 0.5
 """Cross-sections are of one object if they share over this much of the smaller."""
-WAIST = 0.85
-"""An object is cut across Z where it is at most this share as wide as on both sides."""
-WHOLE, SLIVER = 0.6, 1 / 3
-"""Of the thickness that its width suggests: each side of a waist has the first, and an object
-with less than the second is noise."""
+BROAD = 0.9
+"""A lobe is broad where it has this share of its largest cross-section."""
+SHEET = 1 / 3
+"""What has under this share of the thickness that its width suggests is no part of an object."""
+THICK = 0.9
+"""That thickness is read at this quantile of a volume's objects, since false ones are thin."""
 
 Chain = dict[int, list[Match]]
 """By z: the cross-sections of one object."""
@@ -79,57 +81,86 @@ def _overlaps(
                         yield (z, m), (z + gap, n), shared / gap
 
 
-def linked(sections: Mapping[int, Sequence[Match]], z_step: float, depth: int) -> list[Match]:
-    """Return the objects of a volume of `depth` planes, which are `z_step` pixels apart."""
-    grouped: list[Chain] = []
-    for members in chains({z: [each.pixels for each in own] for z, own in sections.items()}):
-        grouped.append(defaultdict(list))
-        for z, number in members:
-            grouped[-1][z].append(sections[z][number])
-    aspect = _usual_aspect([_profile(chain) for chain in grouped], z_step)
+def linked(
+    sections: Mapping[int, Sequence[Match]], spacing: Sequence[float], depth: int
+) -> list[Match]:
+    """Return the objects of a volume of `depth` planes, whose voxels have sides (z, y, x)."""
+    solids = _joined(sections)
+    aspect = min(_usual_aspect([each.pixels for each in solids]), 1 / spacing[0])
+    parted = [
+        replace(solid, areas=_areas_in(solid, voxels))
+        for solid in solids
+        for piece in _stacked_objects(solid.pixels, spacing)
+        if (voxels := _steadied(piece, aspect, depth) or (piece if solid.taught else None))
+    ]
+    least = SPECK_SHARE**1.5 * usual_size([each.pixels for each in parted])
+    return [each for each in parted if each.taught or each.pixels.area >= least]
+
+
+def _joined(sections: Mapping[int, Sequence[Match]]) -> list[Match]:
     solids = []
-    while grouped:
-        chain = grouped.pop()
-        widths, cut_off = _profile(chain), (min(chain) == 0, max(chain) == depth - 1)
-        if waist := _waist(widths, aspect, cut_off):
-            below = {z: own for z, own in chain.items() if z < min(chain) + waist}
-            grouped += [below, {z: own for z, own in chain.items() if z not in below}]
-            continue
-        taught = any(each.taught for own in chain.values() for each in own)
-        if taught or any(cut_off) or len(widths) > SLIVER * aspect * widths.max():
-            solids.append(_solid(chain))
-    return solids[::-1]
+    for members in chains({z: [each.pixels for each in own] for z, own in sections.items()}):
+        chain: Chain = defaultdict(list)
+        for z, number in members:
+            chain[z].append(sections[z][number])
+        solids.append(_solid(chain))
+    return solids
 
 
-def _profile(chain: Chain) -> NDArray:
-    """Return an object's width in each plane from its first to its last."""
-    areas = np.zeros(max(chain) - min(chain) + 1)
-    for z, own in chain.items():
-        areas[z - min(chain)] = sum(each.pixels.area for each in own)
-    return 2 * np.sqrt(areas / np.pi)
+def _width(voxels: VoxelSet) -> float:
+    """Return the diameter of the largest disc in the widest cross-section."""
+    section = np.pad(voxels.mask[voxels.widest - voxels.origin[0]], 1)
+    return 2 * float(distances(section, (1, 1)).max()) * voxels.step
 
 
-def _usual_aspect(profiles: Sequence[NDArray], z_step: float) -> float:
-    """Return the planes that the usual object has for each pixel of width: a ball's at most."""
-    if not profiles:
+def _usual_aspect(solids: Sequence[VoxelSet]) -> float:
+    """Return for how many planes a sound object lasts, for each pixel of its width."""
+    if not solids:
         return 0
-    aspects = [len(each) / each.max() for each in profiles]
-    volumes = [np.square(each).sum() for each in profiles]
-    return min(float(np.quantile(aspects, 0.5, weights=volumes, method="inverted_cdf")), 1 / z_step)
+    aspects = [each.mask.sum(axis=0).max() / _width(each) for each in solids]
+    volumes = [each.area for each in solids]
+    return float(np.quantile(aspects, THICK, weights=volumes, method="inverted_cdf"))
 
 
-def _waist(widths: NDArray, aspect: float, cut_off: tuple[bool, bool]) -> int | None:
-    """Return the place in a profile at which a second object begins, if one does.
+def _steadied(voxels: VoxelSet, aspect: float, depth: int) -> VoxelSet | None:
+    """Let each voxel follow its neighbours along Z, or return None for a mere sheet.
 
-    A side that is `cut_off` by the end of the volume may be of any thickness.
+    A membrane that lies flat in a plane looks like an object there, but not for long.
     """
-    before, after = np.maximum.accumulate(widths), np.maximum.accumulate(widths[::-1])[::-1]
-    planes = (np.arange(len(widths)) + 0.5) / (WHOLE * aspect)
-    thick = ((planes >= before) | cut_off[0]) & ((planes[::-1] >= after) | cut_off[1])
-    shares = np.where(thick, widths / np.minimum(before, after), 1)
-    if shares[at := int(shares.argmin())] > WAIST:
+    least = SHEET * aspect * _width(voxels)
+    own, mask, reach = voxels.bounds[0], voxels.mask, max(int(least) - 1, 0)
+    ends = [mask[at] & at_end for at, at_end in ((0, own.start == 0), (-1, own.stop == depth))]
+    if mask.sum(axis=0).max() < least / (1 + np.any(ends)):
         return None
-    return at + int(widths[at - 1] < widths[at + 1])  # It is the tip of the side that tapers.
+    before, after = (np.repeat(each[None], reach, axis=0) for each in ends)
+    padded = np.concatenate([before, mask, after])
+    votes = ndimage.uniform_filter1d(padded, 2 * reach + 1, 0, np.float32, "constant")
+    return VoxelSet.crop(votes[reach:][: len(mask)] > 0.5, voxels.origin, voxels.step)
+
+
+def _stacked_objects(voxels: VoxelSet, spacing: Sequence[float]) -> list[VoxelSet]:
+    """Cut at the necks between objects that lie on one another.
+
+    Lobes that are both broad in one plane stay together, since they were found there as one.
+    """
+    sides = np.multiply(spacing, steps(voxels)) / voxels.step
+    numbers = Lobes.of(np.pad(voxels.mask, 1), sides).cut()[1:-1, 1:-1, 1:-1]
+    if (count := numbers.max() + 1) == 2:
+        return [voxels]
+    areas = np.array([np.bincount(plane.ravel(), minlength=count)[1:] for plane in numbers])
+    broad = (areas > BROAD * areas.max(axis=0)).astype(int)
+    groups = csgraph.connected_components(broad.T @ broad)[1]
+    return list(pieces(np.r_[0, groups + 1][numbers], voxels))
+
+
+def _areas_in(solid: Match, share: VoxelSet) -> dict[str, VoxelSet]:
+    """Divide some voxels as an object is divided. Its largest area gets those that it lacks."""
+    areas = {name: intersection(each, share) for name, each in solid.areas.items()}
+    largest = max(solid.areas, key=lambda name: solid.areas[name].area)
+    areas[largest] = None
+    others = [each for each in areas.values() if each]
+    areas[largest] = next(iter(share.without(union(others))), None) if others else share
+    return {name: each for name, each in areas.items() if each}
 
 
 def _solid(chain: Chain) -> Match:
@@ -149,7 +180,13 @@ def _solid(chain: Chain) -> Match:
     score = float(np.average([each.score for each in matches], weights=sizes))
     ranked = sorted(matches, key=lambda each: each.pixels.area)
     memberships = {part: share for each in ranked for part, share in each.memberships.items()}
-    return replace(ranked[-1], areas=stacked_areas(sections), score=score, memberships=memberships)
+    like = _best_known(matches)
+    return replace(like, areas=stacked_areas(sections), score=score, memberships=memberships)
+
+
+def _best_known(matches: Iterable[Match]) -> Match:
+    """Return one that was taught, and with its class, if there is any."""
+    return max(matches, key=lambda each: (each.taught, not each.sortable))
 
 
 def drawn_over(solids: Sequence[Match], outlines: Mapping[int, Sequence[Match]]) -> list[Match]:
@@ -172,12 +209,7 @@ def drawn_over(solids: Sequence[Match], outlines: Mapping[int, Sequence[Match]])
     answer = [each for number, each in enumerate(solids) if number not in held]
     for number, drawn in held.items():
         answer += _redrawn(solids[number], drawn)
-    for members in chains({z: [each.pixels for each in own] for z, own in loose.items()}):
-        chain: Chain = defaultdict(list)
-        for z, number in members:
-            chain[z].append(loose[z][number])
-        answer.append(_solid(chain))
-    return answer
+    return answer + _joined(loose)
 
 
 def _redrawn(solid: Match, outlines: list[tuple[int, Match]]) -> Iterator[Match]:
@@ -196,9 +228,8 @@ def _redrawn(solid: Match, outlines: list[tuple[int, Match]]) -> Iterator[Match]
         shared = nearby.sharing(VoxelSet.stacked({z: outline.pixels}))
         owned[max(shared, key=shared.__getitem__)].append((z, outline))
     for number, share in enumerate(shares):
-        areas = {n: own for n, each in solid.areas.items() if (own := intersection(each, share))}
+        areas = _areas_in(solid, share)
         sections = {z: sections_at(areas, z) for z in share.levels}
         sections |= {z: dict(outline.areas) for z, outline in owned[number]}
-        spoken = [*(each for _, each in owned[number]), solid]
-        like = max(spoken, key=lambda each: (each.taught, not each.sortable))
+        like = _best_known([*(each for _, each in owned[number]), solid])
         yield replace(like, areas=stacked_areas(sections))

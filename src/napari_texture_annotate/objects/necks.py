@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from ..features.compiled import kernel
@@ -31,7 +31,7 @@ class Lobes:
     """By lobe: the one to which that way leads."""
 
     @classmethod
-    def of(cls, mask: NDArray[np.bool_], spacing: Sequence[float] | None = None) -> Lobes:
+    def of(cls, mask: NDArray[np.bool_], spacing: ArrayLike | None = None) -> Lobes:
         """`spacing` has the sides of an element, in pixels."""
         sides = np.ones(mask.ndim) if spacing is None else np.asarray(spacing, float)
         depth = distances(mask, sides)
@@ -92,7 +92,7 @@ def holes(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return enclosed
 
 
-def distances(mask: NDArray[np.bool_], spacing: NDArray) -> NDArray[np.float32]:
+def distances(mask: NDArray[np.bool_], spacing: Iterable[float]) -> NDArray[np.float32]:
     """Return each element's distance to the outside of a mask, in a tenth of SciPy's memory."""
     squares = np.ascontiguousarray(mask * np.float32(_FAR**2))
     for axis, side in enumerate(spacing):

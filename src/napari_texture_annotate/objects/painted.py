@@ -14,13 +14,13 @@ from ..parallel import Progress, parallel_map
 from .blocks import PackedMask, solids_of
 from .growing import Grown, objects_of
 from .necks import NECK, RAGGEDNESS, separated
+from .sifting import SPECK_SHARE, usual_size
 from .voxels import VoxelSet, voxel_size
 
 __all__ = ["NECK", "RAGGEDNESS", "painted_objects", "painted_solids", "separated", "speck_limit"]
 
-SPECK_SHARE, SPECK_PIXELS = 0.1, (5, 256)
-"""A speck is under this share of the usual area, kept between these counts of working pixels.
-In a volume it is as wide."""
+SPECK_PIXELS = 5, 256
+"""The limit for specks is kept between these counts of working pixels."""
 
 
 def painted_objects(
@@ -67,9 +67,7 @@ def speck_limit(plane: Plane, objects: Sequence[PixelSet] | Sequence[VoxelSet]) 
     """Return the count of image pixels or voxels below which one of some objects is a speck."""
     if not objects:
         return 0
-    areas = np.sort([each.area for each in objects])
-    # The median pixel's object, since specks may well outnumber the rest.
-    usual = areas[np.cumsum(areas).searchsorted(areas.sum() / 2)]
+    usual = usual_size(objects)
     limits = np.multiply(SPECK_PIXELS, math.prod(plane.grid.spacing))
     if isinstance(objects[0], PixelSet):
         return float(np.clip(SPECK_SHARE * usual, *limits))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import TYPE_CHECKING, Any, Generic
@@ -20,6 +20,9 @@ from .voxels import VoxelSet
 if TYPE_CHECKING:
     from .detection import Match
     from .hierarchy import ObjectClass
+
+SPECK_SHARE = 0.1
+"""A speck is under this share of the usual area. In a volume it is as wide."""
 
 
 class Nearby(Generic[Extent]):
@@ -77,6 +80,12 @@ def disjoint(matches: list[Match], rejected: tuple[Extent, ...] = ()) -> list[Ma
             kept.add(number)
             answer.append(match)
     return answer
+
+
+def usual_size(objects: Sequence[PixelSet] | Sequence[VoxelSet]) -> int:
+    """Return the size of the median pixel's object, since specks may well outnumber the rest."""
+    areas = np.sort([0, *(each.area for each in objects)])
+    return int(areas[np.cumsum(areas).searchsorted(areas.sum() / 2)])
 
 
 def has_size(definition: ObjectClass, pixels: PixelSet | VoxelSet) -> bool:

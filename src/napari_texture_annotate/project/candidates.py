@@ -83,8 +83,8 @@ class Candidates:
                 return self._corrected(kind, own, lessons.on(tags[z]) if known else outlines[z])
 
             sections = parallel_map(in_plane, range(len(tags)), progress, f"Finding {kind}")
-            z_step = voxel_size(self.state.images[scope.image])[0]
-            found = linked(dict(enumerate(sections)), z_step, len(tags))
+            spacing = voxel_size(self.state.images[scope.image])
+            found = linked(dict(enumerate(sections)), spacing, len(tags))
             found = [replace(each, taught=False, sortable=False, claimant="") for each in found]
         found.sort(key=lambda each: -each.score)
         solids = self._corrected(kind, found, lessons.solids_in(tags[0], scope.planes), "whole")
