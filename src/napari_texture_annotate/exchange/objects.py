@@ -22,7 +22,7 @@ from ..project.annotating import PALETTE
 from ..project.candidates import Same
 from ..project.finding import ObjectFinder
 from ..project.state import Label, State
-from .tables import PLANE_COLUMNS, UNLABELLED, Row, plane_keys
+from .tables import PLANE_COLUMNS, UNLABELLED, Row, plane_keys, seconds
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -77,8 +77,9 @@ def _in_volume(finder: ObjectFinder, name: str, stack: range, progress: Progress
 
 def object_keys(state: State, number: int, found: Detection) -> Row:
     """Return `KEY_COLUMNS`."""
+    time = seconds(found.source, found.plane)
     keys = plane_keys(state, found.image, found.plane)
-    return keys | {"time_s": keys["t"] * (found.source.time_step or np.nan), "object": number}
+    return keys | {"time_s": np.nan if time is None else time, "object": number}
 
 
 def object_labels(finder: ObjectFinder, name: str) -> PlaneArray:
