@@ -1,5 +1,6 @@
 """Objects from other programs, on the command line."""
 
+import balls
 import numpy as np
 import pandas as pd
 import PIL.Image
@@ -49,3 +50,17 @@ def test_one_mask_teaches_the_others_and_the_rest_score_it():
     assert "F1 1.000 and a count error of 0.0% on 1 image(s)." in run("score p in/ko --out scores")
     assert pd.read_csv("scores/object_scores.csv")["matched"].tolist() == [2]
     assert "cell" in run("score p in/ko --class cel", 1)
+
+
+def test_masks_of_a_volume_teach_measure_and_score_it():
+    truth = balls.numbered()
+    for name, masks in ("a", truth), ("b", truth[::-1, ::-1]):
+        for file, array in (name, balls.stained(masks > 0)), (f"{name}_masks", np.uint8(masks)):
+            tifffile.imwrite(f"{file}.tif", array, metadata={"axes": "ZYX"})
+    size = "--pixel-size 1.5,0.5,0.5"
+    run(f"measure a.tif --objects a_masks.tif {size} --out measured")
+    volumes = pd.read_csv("measured/objects.csv")["volume_um3"]
+    assert volumes.tolist() == (np.bincount(truth.ravel())[1:] * 0.375).tolist()
+    run(f"label a.tif b.tif --objects ball=a_masks.tif {size} -o out --report --save-project p")
+    assert pd.read_csv("out/counts.csv")["count"].tolist() == [7, 7]
+    assert "F1 1.000" in run("score p b_masks.tif")

@@ -80,6 +80,25 @@ def test_a_click_on_each_class_sorts_the_rest_also_in_a_model(project, tmp_path)
     assert [each.taught for each in project.detect("a", "dim")] == [True] * 2 + [False] * 6
 
 
+def test_texture_alone_tells_classes_apart():
+    """Fine and coarse speckle have the same mean and spread."""
+    noise = np.random.default_rng(0).normal(size=SHAPE)
+    coarse = ndimage.gaussian_filter(noise, 1.5)
+    speckle = np.where(np.arange(120)[:, None] < 60, noise, coarse / coarse.std())
+    project = Project()
+    project.add_image(np.uint8(120 + 20 * speckle), name="a")
+    project.define_object("fine")
+    project.add_objects("a", "fine", np.any([disc(at, 14, SHAPE) for at in CENTRES], axis=0))
+    project.mark_complete("a", "fine")
+    found = project.detect("a", "fine")
+    project.define_object("coarse", among="fine")
+    project.set_class(at(found, (90, 30)), "coarse")
+    project.set_class(at(found, (30, 30)), "fine")
+    coarse_ones = project.detect("a", "coarse")
+    assert [each.box[0] > 60 for each in coarse_ones] == [True] * 4
+    assert "above all in grain" in at(coarse_ones, (90, 90)).why
+
+
 def test_an_object_that_was_corrected_earlier_is_sorted_too(project):
     project.redraw_object(
         at(project.detect("a", "nucleus"), (90, 90)), mask=disc((90, 90), 13, SHAPE)

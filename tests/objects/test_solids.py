@@ -67,6 +67,39 @@ def test_limits_count_voxels_and_the_first_plane_is_a_border(project):
     assert not any(each.mask[CUT] or each.mask[LARGE] for each in found)
 
 
+@pytest.mark.parametrize("downsample", [2, 1.5])
+def test_a_coarser_working_scale_gives_the_same_balls(project, downsample):
+    project.configure(downsample=downsample)
+    found = project.detect("v", "ball")
+    assert len(found) == len(BALLS)
+    assert overlaps(found, TRUTH).min() > 0.8
+
+
+def test_a_region_cuts_objects_and_is_their_border(project):
+    project.set_region("v", np.broadcast_to(np.arange(128) >= 90, SHAPE[1:]))
+    assert np.array_equal(
+        at(project.detect("v", "ball"), (20, 28, 95)).mask[..., 90:], TRUTH[..., 90:] == 5
+    )
+    project.edit_object("ball", exclude_border=True)
+    assert not project.detect("v", "ball")
+
+
+def test_objects_of_a_volume_may_have_parts():
+    nuclei = numbered([(centre, radius / 2) for centre, radius in BALLS]) > 0
+    project = Project()
+    pixels = stained((TRUTH > 0) / 2 + nuclei / 2)
+    project.add_image(pixels, "v", axes="ZYX", pixel_size=VOXEL)
+    project.define_object("cell", ["cytoplasm", "nucleus"])
+    for number in 1, 4, 5:
+        own = number == TRUTH
+        project.add_object("v", "cell", {"cytoplasm": own & ~nuclei, "nucleus": own & nuclei})
+    found = project.detect("v", "cell")
+    assert np.array_equal(at(found, LARGE).parts["nucleus"], nuclei & (TRUTH == 5))
+    assert overlaps(found, TRUTH)[:6].min() > 0.7
+    lower = at(found, LOWER).parts["nucleus"]
+    assert (lower & nuclei).sum() > 0.6 * max(lower.sum(), (nuclei & (TRUTH == 3)).sum())
+
+
 def test_a_planar_class_counts_cross_sections(project):
     project.edit_object("ball", planar=True)
     found = project.detect("v", "ball", 20)

@@ -9,7 +9,7 @@ from itertools import accumulate, cycle
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from cachetools import LRUCache, cached
+from cachetools import cached
 from numpy.typing import DTypeLike, NDArray
 
 from ..images import PlaneArray
@@ -19,7 +19,7 @@ from ..objects.hierarchy import MAX_AREAS, as_names
 from ..objects.voxels import stack_of, stacks_of
 from ..parallel import Progress, parallel_map, silent
 from ..project.annotating import PALETTE
-from ..project.candidates import Same
+from ..project.candidates import Same, recent
 from ..project.finding import ObjectFinder
 from ..project.state import Label, State
 from .tables import PLANE_COLUMNS, UNLABELLED, Row, plane_keys, seconds
@@ -64,7 +64,11 @@ def numbered_volume(
     return list(enumerate(found, 1))
 
 
-@cached(LRUCache(4), lambda finder, *args: (Same(finder.state), *args[:2]), threading.Lock())
+@cached(
+    recent(lambda every: (each.extent for _, each in every)),
+    lambda finder, *args: (Same(finder.state), *args[:2]),
+    threading.Lock(),
+)
 def _in_volume(finder: ObjectFinder, name: str, stack: range, progress: Progress) -> Numbered:
     found = (
         each
@@ -182,7 +186,7 @@ def object_rows(
     context: dict[str, Any] = {"region": state.regions.get(name), "progress": progress}
     if state.labels and not isinstance(result, ObjectFinder):
         names = {label.value: label.name for label in state.labels.values()} | {0: UNLABELLED}
-        context |= {"labels": result.labels(name), "label_names": names}
+        context |= {"labels": result.labels(name, background=True), "label_names": names}
     for plane in first_planes(finder, name) if planes is None else planes:
         every = numbered_volume(finder, name, plane, progress)
         only = [at for at, (_, each) in enumerate(every) if planes is None or each.at(plane)]

@@ -21,6 +21,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from ..errors import InputError
 from ..features.grid import Box, Grid, grown, length, relative
 from ..parallel import Progress, parallel_map, stream
+from .growing import overlap
 from .necks import holes, separated
 from .pixels import frame, union
 from .voxels import VoxelSet
@@ -60,7 +61,7 @@ class PackedMask:
         mask = np.empty([length(axis) for axis in window], bool)
         for position in self._grid.tile_positions(window):
             sheet = self._grid.core(position)
-            shared = _shared(sheet, window)
+            shared = overlap(sheet, window)
             _, rows, columns = relative(shared, sheet)
             packed = np.frombuffer(zlib.decompress(self._sheets[position]), np.uint8)
             bits = np.unpackbits(packed.reshape(length(sheet[1]), -1)[rows], axis=1)
@@ -117,7 +118,7 @@ def _block(mask: PackedMask, grid: Grid, core: Box) -> _Block:
         present = {
             number: grown(box, 2, seen.shape)
             for number, box in enumerate(boxes, 1)
-            if (clumps[_shared(box, inner)] == number).any()
+            if (clumps[overlap(box, inner)] == number).any()
         }
         cut_off = any(_is_cut_off(box, window, grid.shape) for box in present.values())
         if not cut_off or math.prod(map(length, wider)) > MAX_WINDOW:
@@ -126,7 +127,7 @@ def _block(mask: PackedMask, grid: Grid, core: Box) -> _Block:
     numbers, count = np.zeros([length(axis) for axis in near], np.int32), 0
     for number, box in present.items():
         own = separated(seen[box] & (clumps[box] == number), grid.spacing)
-        shared = _shared(box, inner)
+        shared = overlap(box, inner)
         part = own[relative(shared, box)]
         np.copyto(numbers[relative(shared, inner)], part + count, where=part > 0)
         count += int(own.max())
@@ -142,11 +143,6 @@ def _window(grid: Grid, core: Box, margin: int) -> Box:
     reaches = (math.ceil(margin / max(side, 1)) for side in grid.spacing)
     sides = zip(core, reaches, grid.shape, strict=True)
     return tuple(grown((axis,), reach, (size,))[0] for axis, reach, size in sides)
-
-
-def _shared(one: Box, other: Box) -> Box:
-    pairs = zip(one, other, strict=True)
-    return tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs)
 
 
 def _is_cut_off(box: Box, window: Box, shape: tuple[int, ...]) -> bool:

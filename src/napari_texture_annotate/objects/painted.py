@@ -12,12 +12,10 @@ from ..features.grid import Box, Plane, Tile
 from ..images.pixel_set import PixelSet
 from ..parallel import Progress, parallel_map
 from .blocks import PackedMask, solids_of
-from .growing import Grown, objects_of
-from .necks import NECK, RAGGEDNESS, separated
+from .growing import Grown, image_mesh, objects_of
+from .necks import separated
 from .sifting import SPECK_SHARE, usual_size
 from .voxels import VoxelSet, voxel_size
-
-__all__ = ["NECK", "RAGGEDNESS", "painted_objects", "painted_solids", "separated", "speck_limit"]
 
 SPECK_PIXELS = 5, 256
 """The limit for specks is kept between these counts of working pixels."""
@@ -80,17 +78,10 @@ def _mesh(plane: Plane, window: Box) -> tuple[NDArray, NDArray]:
 
 def _in_image(plane: Plane, voxels: VoxelSet) -> VoxelSet | None:
     """Carry working voxels to those of the image that take their label from them."""
-    spacing = plane.grid.spacing
-    if spacing == (1, 1):
+    if plane.grid.spacing == (1, 1):
         return voxels
-    step, mask, origin = max(int(min(spacing) / 4), 1), voxels.mask, [voxels.origin[0]]
-    for axis, size in enumerate(plane.image.sizes[0]):
-        own = voxels.bounds[axis + 1]
-        first = int(own.start * spacing[axis]) // step * step
-        last = min(math.ceil(own.stop * spacing[axis]), size)
-        middles = np.arange(first, last - step + 1, step) + step // 2
-        under = plane.to_working(middles, middles)[axis] - own.start
-        padding = [(int(each == axis + 1),) * 2 for each in range(3)]
-        mask = np.pad(mask, padding).take(under + 1, axis + 1, mode="clip")
-        origin.append(first)
-    return VoxelSet.crop(mask, tuple(origin), step)
+    corner, step, places = image_mesh(plane, voxels.bounds[1:])
+    mask = np.pad(voxels.mask, ((0, 0), (1, 1), (1, 1)))
+    for axis, at in enumerate(places, 1):
+        mask = mask.take(np.floor(at + 1.5).astype(int), axis, mode="clip")
+    return VoxelSet.crop(mask, (voxels.origin[0], *corner), step)

@@ -20,6 +20,8 @@ from .pixels import steps, union
 from .voxels import VoxelSet, stack_of, voxel_size
 
 SHAPE_TRAITS = ("size", "elongation", "roundness", "share of its first part", "number of pieces")
+CHANNEL_TRAITS = ("intensity", "texture", "grain")
+"""The mean, the deviation from it, and the difference between neighbouring pixels."""
 NEIGHBOURS, MAX_EXAMPLES, MAX_SECTIONS = 3, 200, 7
 LEAST_SPREAD = 0.05
 """Examples that agree more closely than this in a trait are taken to do so by chance."""
@@ -57,7 +59,7 @@ class Referee:
         return math.log(math.pi * (3 * volume / (4 * math.pi)) ** (2 / 3))
 
     def traits(self, image: Image, plane: int, areas: Areas) -> NDArray:
-        """Return `SHAPE_TRAITS`, then each channel's intensity, then each channel's texture."""
+        """Return `SHAPE_TRAITS`, then each of `CHANNEL_TRAITS` for every channel."""
         pixels = union(areas.values())
         mask, places, solid = pixels.mask, np.argwhere(pixels.mask), pixels.mask.ndim == 3
         sides = np.multiply(voxel_size(image), steps(pixels)) if solid else np.ones(2)
@@ -74,19 +76,24 @@ class Referee:
         )
         if solid:
             stack, levels = stack_of(image, plane), some(np.array(pixels.levels), MAX_SECTIONS)
-            inside = np.hstack([self._under(image, stack[z], pixels.section(z)) for z in levels])
+            read = [self._under(image, stack[z], pixels.section(z)) for z in levels]
         else:
-            inside = self._under(image, plane, pixels)
+            read = [self._under(image, plane, pixels)]
+        inside, changes = map(np.hstack, zip(*read, strict=True))
+        grain = np.abs(changes).sum(axis=1) / max(changes.shape[1], 1)
         # Nearly logarithms, so that a difference counts in proportion.
-        levels = np.arcsinh(100 * np.r_[inside.mean(axis=1), inside.std(axis=1)])
-        return np.r_[shape, levels]
+        return np.r_[shape, np.arcsinh(100 * np.r_[inside.mean(axis=1), inside.std(axis=1), grain])]
 
-    def _under(self, image: Image, plane: int, pixels: PixelSet) -> NDArray:
+    def _under(self, image: Image, plane: int, pixels: PixelSet) -> tuple[NDArray, NDArray]:
+        """Return by channel the values of some pixels, and their changes to the next."""
         rows, columns = (slice(axis.start, axis.stop, pixels.step) for axis in pixels.bounds)
         read = image.read(plane, rows, columns).values
         working = Resolution(self.pixel_size, 1).plane(image, plane)
         values = self.depth.scale(np.where(np.isfinite(read), read, 0), working)
-        return values[:, pixels.mask[: values.shape[1], : values.shape[2]]] / 2.0**self.depth.peak
+        values, mask = values / 2.0**self.depth.peak, pixels.mask[*map(slice, values.shape[1:])]
+        down = np.diff(values, axis=1)[:, mask[1:] & mask[:-1]]
+        across = np.diff(values, axis=2)[:, mask[:, 1:] & mask[:, :-1]]
+        return values[:, mask], np.hstack([down, across])
 
     def decide(self, traits: NDArray, kinds: Collection[str]) -> tuple[str, str]:
         """Return which of two or more competing classes an object is, and the reason in words."""
@@ -106,10 +113,10 @@ class Referee:
 
 
 def trait_count(channels: int) -> int:
-    return len(SHAPE_TRAITS) + 2 * channels
+    return len(SHAPE_TRAITS) + len(CHANNEL_TRAITS) * channels
 
 
 def _trait_names(count: int) -> list[str]:
-    channels = (count - len(SHAPE_TRAITS)) // 2
+    channels = (count - len(SHAPE_TRAITS)) // len(CHANNEL_TRAITS)
     where = [f" of channel {n + 1}" for n in range(channels)] if channels > 1 else [""]
-    return [*SHAPE_TRAITS, *(what + each for what in ("intensity", "texture") for each in where)]
+    return [*SHAPE_TRAITS, *(what + each for what in CHANNEL_TRAITS for each in where)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -25,7 +25,7 @@ from .state import State
 if TYPE_CHECKING:
     from .labelling import Labelling
 
-_RECENT = 8
+_RECENT, _RECENT_BYTES = 8, 256 << 20
 
 
 class Scope(NamedTuple):
@@ -47,6 +47,19 @@ class Same:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Same) and all(map(operator.is_, self._values, other._values))
+
+
+def recent(sets: Callable[[Any], Iterable[Any]]) -> LRUCache:
+    """Return a cache for the objects of a few scopes: of fewer if large, but always of two.
+
+    `sets` gives the pixel sets or voxel sets of a value.
+    """
+
+    def size(value: Any) -> int:
+        held = sum(each.mask.nbytes for each in sets(value))
+        return min(max(held, _RECENT_BYTES // _RECENT), _RECENT_BYTES // 2)
+
+    return LRUCache(_RECENT_BYTES, size)
 
 
 def _painted_key(candidates: Candidates, label: str, scope: Scope, _: Progress) -> Hashable:
@@ -128,7 +141,7 @@ class Candidates:
         area, part = definition.areas[0], definition.parts[0].name
         return [Match({area: each}, 1.0, {part: 1.0}) for each in objects]
 
-    @cached(LRUCache(_RECENT), _painted_key, threading.Lock())
+    @cached(recent(operator.itemgetter(0)), _painted_key, threading.Lock())
     def _painted(self, label: str, scope: Scope, progress: Progress) -> tuple[list[Any], float]:
         """Return a label's objects, and the size below which they are specks."""
         from ..objects.painted import painted_objects, painted_solids, speck_limit

@@ -23,7 +23,7 @@ from ..objects.scenes import Scene, find_scene, learn_scene
 from ..objects.sifting import has_size, on_border
 from ..objects.voxels import stack_of, stacks_of
 from ..parallel import Progress, parallel_map, silent
-from .candidates import Candidates, Same, Scope
+from .candidates import Candidates, Same, Scope, recent
 from .collection import check_plane
 from .state import State
 
@@ -281,7 +281,9 @@ class ObjectFinder:
         return self._contest(scope, roots, progress)
 
     # Each plane that is looked at asks for the whole volume, often from a new finder.
-    @cached(LRUCache(4), _volume_key, condition=threading.Condition())
+    @cached(
+        recent(lambda own: (m.pixels for m in own)), _volume_key, condition=threading.Condition()
+    )
     def _in_volume(self, scope: Scope, roots: tuple[str, ...], progress: Progress) -> list[Match]:
         return self._contest(scope, roots, progress)
 

@@ -31,13 +31,13 @@ def columns(classes: Sequence[ObjectClass], images: Iterable[Image], *, labels: 
     intensities = dict.fromkeys(name for image in images for name in _intensity_columns(image))
     solid = any(map(is_volume, images)) and not all(c.planar or c.among for c in classes)
     own = [*SHAPE_COLUMNS, *SOLID_COLUMNS * solid, "touches_border", *intensities]
+    own += ["label"] * labels
     kinds = [each.name for each in classes] if len(classes) > 1 else []
     parts = dict.fromkeys(part.name for each in classes for part in each.parts)
     return [
         *PLACE_COLUMNS,
         *DEPTH_COLUMNS * solid,
         *own,
-        *(["label"] if labels else []),
         *(f"{relation}:{kind}" for relation in ("inside", "count") for kind in kinds),
         *(f"{part}:{column}" for part in parts for column in ("membership", *own)),
     ]
@@ -85,6 +85,9 @@ def measure(
         if extent:
             row["touches_border"] = on_border(extent, image, region)
             row |= zip(intensities, contents[extent].statistics.T.ravel().tolist(), strict=True)
+        if extent and label_names:
+            counts = contents[extent].labels
+            row["label"] = label_names.get(max(sorted(counts), key=counts.__getitem__))
         return row
 
     rows = {}
@@ -96,9 +99,6 @@ def measure(
         row = dict(zip(PLACE_COLUMNS, place, strict=True)) | whole
         if solid:
             row |= {"z": z[0], "z_first": extent.levels[0], "z_last": extent.levels[-1]}
-        if label_names:
-            counts = contents[extent].labels
-            row["label"] = label_names.get(max(sorted(counts), key=counts.__getitem__))
         for name, part in parts[index].items():
             row[f"{name}:membership"] = detection.memberships.get(name, math.nan)
             of_part = whole if part is extent else described(part, solid)
