@@ -76,9 +76,9 @@ def test_a_coarser_working_scale_gives_the_same_balls(project, downsample):
 
 
 def test_a_region_cuts_objects_and_is_their_border(project):
-    project.set_region("v", np.broadcast_to(np.arange(128) >= 90, SHAPE[1:]))
+    project.set_region("v", np.broadcast_to(np.arange(128) >= 78, SHAPE[1:]))
     assert np.array_equal(
-        at(project.detect("v", "ball"), (20, 28, 95)).mask[..., 90:], TRUTH[..., 90:] == 5
+        at(project.detect("v", "ball"), (20, 28, 95)).mask[..., 78:], TRUTH[..., 78:] == 5
     )
     project.edit_object("ball", exclude_border=True)
     assert not project.detect("v", "ball")

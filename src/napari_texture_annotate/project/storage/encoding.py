@@ -60,6 +60,8 @@ class Encoder:
             return f"[{','.join(items if isinstance(value, tuple | list) else sorted(items))}]"
         if isinstance(value, np.generic):
             return json.dumps(value.item())
+        if isinstance(value, range):
+            return json.dumps([value.start, value.stop, value.step])
         if isinstance(value, PurePath):
             return json.dumps(value.as_posix())
         raise TypeError(f"A {type(value).__name__} cannot be stored.")

@@ -140,11 +140,6 @@ class SpecimenRecord(PlaneRecord):
     stack: tuple[Count, Count, Annotated[int, Field(ge=1, lt=2**63)]] | None = None
     """The start, stop and step of the volume's planes."""
 
-    @classmethod
-    def fields_of(cls, value: Specimen) -> dict[str, Any]:
-        stack = value.stack and (value.stack.start, value.stack.stop, value.stack.step)
-        return super().fields_of(value) | {"stack": stack}
-
     def assemble(self, **attributes: Any) -> Specimen:
         return super().assemble(**attributes | {"stack": self.stack and range(*self.stack)})
 
