@@ -8,6 +8,8 @@ Scenes, each in a process of its own and with an empty cache:
     slide       a 50,000 x 50,000 RGB pyramid, as a lazy multiscale layer, all of it in view
     slide-close the same, zoomed in on as many working pixels as `one` has
     many        10,000 image files
+    volume      a 256 x 256 x 256 volume in memory
+    lazy-volume a lazy 1024 x 1024 x 1024 volume that repeats it, in chunks 64 planes deep
     convpaint   the first image in Convpaint's dock; --peer names the Python that has it
 
 `stroke_ms` runs from the mouse's release to the result layer holding the new labels around the
@@ -16,6 +18,10 @@ event loop does not turn, and the `cpu` beside it is the most that the Qt thread
 one, which other programs on the machine do not change. `collections_ms` lists the CPU time of each
 garbage collection over 10 ms, which stops every thread. `redraw_ms` is what napari itself takes for
 one frame on this screen, and so the least that the longest stall can be.
+
+A volume is then turned to the XZ view and to 3D, for `WATCHED` seconds at most. `turn_ms` is the
+click itself, and `labelled` is how much of that view is computed by then. Without a graphics card,
+drawing a volume takes the Qt thread far longer than anything of ours.
 """
 
 from __future__ import annotations
@@ -40,7 +46,7 @@ from skimage import data
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 SIDE, SLIDE_SIDE, FILES = 1024, 50_000, 10_000
-STROKES = 15
+STROKES, WATCHED = 15, 20
 VGG16 = Path("~/.cache/torch/hub/checkpoints/vgg16-397923af.pth").expanduser()
 
 
@@ -140,6 +146,45 @@ def slide() -> list:
     return [level(2**n) for n in range(7)]
 
 
+def balls(side: int) -> np.ndarray:
+    """Return grainy balls on a smooth ground, one in the middle of every 64 voxels."""
+    z, y, x = (axis % 64 - 32 for axis in np.ogrid[:side, :side, :side])
+    noise = np.random.default_rng(0).integers(40, size=(side,) * 3, dtype=np.uint8)
+    return np.where(z * z + y * y + x * x < 20**2, 100 + 3 * noise, 60 + noise)
+
+
+def volume(scene: str) -> object:
+    if scene == "volume":
+        return balls(256)
+    import dask.array as da
+
+    block = balls(256)[:64]
+    chunks = da.core.normalize_chunks(block.shape, (SIDE,) * 3)
+    return da.map_blocks(block.copy, chunks=chunks, meta=block[:0, :0, :0], name="balls")
+
+
+def turned(workspace: object, button: object) -> dict[str, object]:
+    """Click on a view, and watch its labels come."""
+    labels, jobs, shown = workspace.results.labels, workspace.session.jobs, []
+    labels.filled.connect(note := lambda: shown.append(time.perf_counter()))
+    start, cpu = time.perf_counter(), time.thread_time()
+    button.native.click()
+    click = 1000 * np.array([time.perf_counter() - start, time.thread_time() - cpu])
+    pause(0.1)
+    with Stalls() as stalls:
+        run_loop(
+            lambda: all(job.quiet for job in jobs.active) or time.perf_counter() > start + WATCHED
+        )
+    labels.filled.disconnect(note)
+    return {
+        "turn_ms": clock_and_cpu(click),
+        "first_labels_s": round(shown[0] - start, 2) if shown else None,
+        "labelled": round(float(labels.on_screen.any(axis=(1, 2)).mean()), 2),
+        "after_s": round(time.perf_counter() - start, 1),
+        "stall_ms": clock_and_cpu(stalls.longest_ms),
+    }
+
+
 def write_files(folder: Path) -> None:
     from PIL import Image
 
@@ -154,9 +199,12 @@ def ours(scene: str, folder: Path) -> dict[str, object]:
     viewer.window.resize(1400, 850)
     if scene == "many":
         write_files(folder)
+    elif "volume" in scene:
+        viewer.add_image(volume(scene), contrast_limits=(0, 255))
+        viewer.dims.set_point(0, 96)
     else:
         viewer.add_image(tissue() if scene == "one" else slide(), rgb=True)
-    _, dock_s = open_dock(viewer, "napari-texture-annotate", "Annotate")
+    dock, dock_s = open_dock(viewer, "napari-texture-annotate", "Annotate")
 
     from plugin.scenes import Hand
 
@@ -182,8 +230,10 @@ def ours(scene: str, folder: Path) -> dict[str, object]:
 
     def stroke(share: np.ndarray, value: int) -> tuple[float, float, np.ndarray]:
         session.choose(value)
-        extent = SIDE * 16 if "slide" in scene else SIDE
+        extent = SIDE * 16 if "slide" in scene else session.image.width
         pixel = share * extent
+        if "volume" in scene:  # The middle of the nearest ball, or the ground between four.
+            pixel = pixel // 64 * 64 + (32 if value == 1 else 4) + pixel % 8
         hand.press(pixel, pixel + extent / 200)
         pause(0.1)
         updates.clear()
@@ -194,6 +244,14 @@ def ours(scene: str, folder: Path) -> dict[str, object]:
             run_loop(lambda: answers)
         pause(0.5)
         return min(updates + answers) - released, answers[0] - released, stalls.longest_ms
+
+    def redraw_ms() -> int:
+        session.jobs.cancel()
+        session.jobs.wait()
+        start = time.perf_counter()
+        for _ in range(5):
+            hand.canvas.grabFramebuffer()
+        return round(200 * (time.perf_counter() - start))
 
     if scene == "slide-close":
         camera = viewer.scene.camera
@@ -211,12 +269,10 @@ def ours(scene: str, folder: Path) -> dict[str, object]:
         pause(5)
     figures["stall_behind_ms"] = clock_and_cpu(behind.longest_ms)
     figures["collections_ms"]["strokes"] = collections[indexed:]
-    session.jobs.cancel()
-    session.jobs.wait()
-    start = time.perf_counter()
-    for _ in range(10):
-        hand.canvas.grabFramebuffer()
-    figures["redraw_ms"] = round(100 * (time.perf_counter() - start))
+    figures["redraw_ms"] = redraw_ms()
+    for view in ("XZ", "3D") if "volume" in scene else ():
+        figures[view] = turned(workspace, dock.images.stack.views.buttons[view])
+        figures[view]["redraw_ms"] = redraw_ms()
     return figures
 
 
@@ -250,7 +306,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("scenes", nargs="*", default=["one", "slide", "slide-close", "many"])
+    scenes = ["one", "slide", "slide-close", "many", "volume", "lazy-volume"]
+    parser.add_argument("scenes", nargs="*", default=scenes)
     parser.add_argument("--peer", default=sys.executable, help="a Python that has Convpaint")
     parser.add_argument("--here", action="store_true", help="run one scene in this process")
     options = parser.parse_args()

@@ -12,7 +12,8 @@ from napari_texture_annotate import InputError, Model, Project
 from napari_texture_annotate.exchange.tables import area_rows
 
 NAMES = ["CK", "CD45", "DAPI"]
-SIZE = 0.5
+SIZE, Z_SPACING = 0.5, 2
+VOXEL = Z_SPACING, SIZE, SIZE
 TYPES = {
     "bytes": lambda a: a,
     "times 257": lambda a: a.astype(np.uint16) * 257,
@@ -35,7 +36,7 @@ def ordered(array, axes):
 
 def ome_tiff(folder, array, names, axes):
     axes = axes.replace("Y", "").replace("X", "") + "YX"
-    sizes = {"PhysicalSizeX": SIZE, "PhysicalSizeY": SIZE}
+    sizes = {"PhysicalSizeX": SIZE, "PhysicalSizeY": SIZE, "PhysicalSizeZ": Z_SPACING}
     metadata = {"axes": axes, "Channel": {"Name": names}, **sizes}
     path = folder / "a.ome.tif"
     tifffile.imwrite(path, ordered(array, axes), photometric="minisblack", metadata=metadata)
@@ -43,18 +44,19 @@ def ome_tiff(folder, array, names, axes):
 
 
 def imagej(folder, array, names, axes):
-    options = {"resolution": (1 / 500, 1 / 500), "metadata": {"axes": "ZCYX", "unit": "nm"}}
+    metadata = {"axes": "ZCYX", "unit": "nm", "spacing": 1000 * Z_SPACING}
+    options = {"resolution": (1 / 500, 1 / 500), "metadata": metadata}
     tifffile.imwrite(folder / "a.tif", array, imagej=True, **options)
     return folder / "a.tif", {}
 
 
 def bare_tiff(folder, array, names, axes):
     tifffile.imwrite(folder / "a.tif", ordered(array, axes), photometric="minisblack")
-    return folder / "a.tif", {"axes": axes, "pixel_size": SIZE}
+    return folder / "a.tif", {"axes": axes, "pixel_size": VOXEL}
 
 
 def slices(folder, array, names, axes):
-    return write.write_slices(folder, array[:, 0]), {"slices": True, "pixel_size": SIZE}
+    return write.write_slices(folder, array[:, 0]), {"slices": True, "pixel_size": VOXEL}
 
 
 NAMED = {
@@ -68,7 +70,7 @@ NAMED = {
 UNNAMED = {
     "ImageJ": imagej,
     "TIFF": bare_tiff,
-    "array": lambda folder, a, _, axes: (ordered(a, axes), {"axes": axes, "pixel_size": SIZE}),
+    "array": lambda folder, a, _, axes: (ordered(a, axes), {"axes": axes, "pixel_size": VOXEL}),
     "LIF": lambda folder, a, *_: (write.write_lif(folder / "a.lif", [a[None]]), {}),
     "HDF5": lambda folder, a, _, axes: (write.write_hdf5(folder / "a.h5", a, axes.lower()), {}),
 }

@@ -14,9 +14,7 @@ VOLUME = np.random.default_rng(0).integers(256, size=(10, 20, 30), dtype=np.uint
 def test_a_chunk_is_computed_once_for_all_its_planes():
     chunks = []
     lazy = da.from_array(VOLUME, (4, -1, -1))
-    lazy = lazy.map_blocks(
-        lambda block: chunks.append(len(block)) or block, meta=VOLUME[:0, :0, :0]
-    )
+    lazy = lazy.map_blocks(lambda part: chunks.append(len(part)) or part, meta=VOLUME[:0, :0, :0])
     image = open_image(lazy, axes="ZYX")
     planes = [image.read(plane, slice(None), slice(None)).values[0] for plane in range(10)]
     np.testing.assert_array_equal(planes, VOLUME)

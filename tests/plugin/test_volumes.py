@@ -168,9 +168,7 @@ def test_a_large_volume_is_seen_coarsely_and_never_read_whole(
 
 
 @pytest.mark.usefixtures("no_search")
-def test_a_large_file_s_side_view_is_read_behind_the_window(
-    workspace, session, monkeypatch, tmp_path
-):
+def test_a_large_file_is_read_from_the_side_by_a_job(workspace, session, monkeypatch, tmp_path):
     for module in stand_ins, image_switcher:
         monkeypatch.setattr(module, "VOLUME", 1000)
     data, dims = halves(shape=STACK), session.viewer.dims

@@ -75,6 +75,50 @@ def test_the_main_job(window, hand):
     assert (session.image.name, window.tools.current) == (session.place.image, "brush")
 
 
+def test_a_background_is_clear_and_specks_and_scores_follow_at_once(window, hand):
+    session, dock, table = hand.session, hand.dock, hand.dock.label_list.table.native
+    teach(hand)
+    hand.click(dock.label_list.background)
+    labels = window.results.labels.layer
+    assert labels.data[20, [20, 170]].tolist() == [1, 0]
+    assert window.brush.layer.get_color(window.brush.layer.data[RIGHT])[3] == 1
+    assert int(table.item(0, ALL).text().rstrip("%")) > 80
+    assert table.item(1, ALL).text() == ""
+
+    hand.click(dock.views["scores"])
+    scores = window.results.scores.layer
+    np.testing.assert_array_equal(scores.data, session.result.scores("a", "label 2"))
+    assert scores.name == "Scores of label 2"
+
+    sizes = [dock.specks.stepBy(by) or session.state.settings.min_size for by in (1, 1, 1, -1)]
+    assert sizes == [0, 2, 4, 2]
+    dock.specks.setValue(5000)
+    hand.settle()
+    np.testing.assert_array_equal(labels.data, session.result.labels("a"))
+    assert session.result.state.settings.min_size == 5000
+    hand.click(dock.undo)
+    assert dock.specks.value() == 2
+
+
+def test_ten_labels_of_a_stack_keep_their_place_on_a_laptop_s_screen(window):
+    add_image(window, name="a")
+    hand = Hand(window)
+    table = hand.dock.label_list.table.native
+    open_dock(hand, "Settings")
+    hand.dock.native.parent().raise_()
+    hand.window.resize(1366, 700)  # What 768 rows leave beside a title bar and a task bar.
+    hand.settle()
+    place = table.mapTo(hand.window, QtCore.QPoint())
+    add_image(window, halves(shape=(3, 128, 192)), name="b")
+    with hand.session.edit() as project:
+        for number in range(10):
+            project.add_label(f"tissue {number}")
+    hand.settle()
+    assert hand.dock.images.stack.visible
+    assert (hand.window.height(), table.mapTo(hand.window, QtCore.QPoint())) == (700, place)
+    assert table.viewport().rect().contains(table.visualItemRect(table.item(9, NAME)))
+
+
 def test_a_drag_is_one_example_and_keys_negate_and_undo(window, hand):
     session = hand.session
     hand.stroke((20, 20), (60, 20), (60, 60))

@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from .header import Header, Index
 
 _KEPT_BYTES = 2**29
+_DEEPEST = 64
+"""Of a deeper chunk, such as dask makes by itself, only so many planes are kept."""
 
 
 def read_through_slab(
@@ -39,7 +41,7 @@ def read_chunked(owner: object, header: Header, level: int, index: Index, array:
     """Read a box of any array. One of Zarr, dask or h5py says how its planes are chunked."""
     chunks = getattr(array, "chunksize", None) or getattr(array, "chunks", None)
     depth = chunks[header.axes.index("Z")] if chunks and "Z" in header.axes else 1
-    depth = depth if isinstance(depth, int) else 1
+    depth = min(depth, _DEEPEST) if isinstance(depth, int) else 1
     return read_through_slab(owner, header, level, index, depth, lambda at: np.asarray(array[at]))
 
 

@@ -71,9 +71,9 @@ class Propagation:
 
     def _warm_up(self, progress: Progress) -> None:
         if not Propagation._warm:
-            from ...project.warm_up import warm_up  # Here, so that the worker imports numba.
+            from .first_run import load_kernels  # Here, so that the worker imports numba.
 
-            warm_up(progress)
+            load_kernels(progress)
             Propagation._warm = True
 
     def _warm_shapes(self) -> None:

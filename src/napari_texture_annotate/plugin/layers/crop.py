@@ -51,7 +51,7 @@ class Crop:
             return None
         dims, flat, shape = viewer.dims, session.flat is not None, placement.shape
         displayed, index = placement.displayed(dims), placement.index_at(dims.point)
-        index[:-2] = np.unravel_index(session.plane, image.plane_shape)
+        index[:-2] = map(int, np.unravel_index(session.plane, image.plane_shape))
         steps = (1,) * len(shape) if flat else placement.steps_in_view(dims)
         box = [
             range(0, length, step) if axis in displayed else range(at, at + 1, step)

@@ -236,7 +236,7 @@ def _across_planes(image: Image, kind: str, vertices: NDArray) -> dict[int, Pixe
     planes = np.arange(image.planes).reshape(image.plane_shape)[*box[:-2]].ravel().tolist()
     masks = zip(planes, mask.reshape(-1, *mask.shape[-2:]), strict=True)
     corner = box[-2].start, box[-1].start
-    return {plane: part for plane, each in masks if (part := PixelSet.crop(each, corner))}
+    return {plane: kept for plane, each in masks if (kept := PixelSet.crop(each, corner))}
 
 
 def _check_kind(kind: str) -> None:

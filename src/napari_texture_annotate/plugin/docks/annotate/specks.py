@@ -32,6 +32,7 @@ class SpeckSize(QtWidgets.QSpinBox):
         self._refresh()
         self.valueChanged.connect(self._configure)
         session.edited.connect(self._refresh)
+        session.answered.connect(self._explain)
 
     def stepBy(self, steps: int) -> None:  # noqa: N802
         sizes = [AUTOMATIC, 0, *(2**n for n in range(1, MIN_SIZES[-1].bit_length()))]
@@ -48,6 +49,19 @@ class SpeckSize(QtWidgets.QSpinBox):
         size = self._session.state.settings.min_size
         with QtCore.QSignalBlocker(self):
             self.setValue(AUTOMATIC if size is None else size)
+
+    def _explain(self) -> None:
+        """Tell the sizes that Auto stands for."""
+        session, result = self._session, self._session.result
+        if result is None or result.state.settings.min_size is not None:
+            self.setToolTip(tip(ABOUT))
+            return
+
+        def show(sizes: dict[str, int]) -> None:
+            listed = ", ".join(f"{name} {size:,}" for name, size in sizes.items())
+            self.setToolTip(tip(f"{ABOUT}. Now: {listed}"))
+
+        session.jobs.start("speck sizes", lambda _: result.min_sizes, show, quiet=True)
 
     def _configure(self, size: int) -> None:
         with self._session.edit() as project:

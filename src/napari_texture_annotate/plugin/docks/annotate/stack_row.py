@@ -46,7 +46,7 @@ class StackRow(widgets.Container):
         z, xy, unit = captions = [text(words, wrap=False) for words in ("Z", "XY", "µm")]
         for caption in captions:
             caption.native.setSizePolicy(Policy.Fixed, Policy.Preferred)
-        parts = [*self.views.buttons.values(), self.previous, self.next]
+        parts: list[widgets.Widget] = [*self.views.buttons.values(), self.previous, self.next]
         parts += [z, self.z_spacing, xy, self.pixel_size, unit]
         super().__init__(layout="horizontal", labels=False, widgets=parts)
         self.margins = (0, 0, 0, 0)
