@@ -137,16 +137,15 @@ def score(
     counts: Counts = sum(parts, Counter())
     if not counts:
         raise InputError("The truth labels no valid pixel of the images.")
-    true: dict[LabelRef | None, str] = {**_names({tag for tag, _ in counts if tag}, state.labels)}
+    true = _names({tag for tag, _ in counts if tag}, state.labels)
     found = {label.value: label.name for label in state.labels.values()} | {0: UNLABELLED}
-    true[None] = found[next(iter(state.background), 0)]
     foreign = sorted(set(true.values()) - set(found.values()))
     names = pd.Index([*state.labels, *foreign, UNLABELLED]).unique()
     confusion = pd.DataFrame(0, names.rename("truth"), names)
     for (tag, value), pixels in counts.items():
         # The truth's 0 does not say which background it is, so each is right.
-        row = found[value] if tag is None and value in state.background else true[tag]
-        confusion.loc[row, found[value]] += pixels
+        zero = value if value in state.background else next(iter(state.background), 0)
+        confusion.loc[true[tag] if tag else found[zero], found[value]] += pixels
     marked = {each.image for each in state.examples} | {name for name, _ in state.finished}
     taught = tuple(name for name in sources if name in marked)
     return Scores(

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -106,7 +106,7 @@ def marked_pixels(
         if plane is None and source.plane_axes and len(point) == len(source.axes):
             at = dict(zip(source.axes, point, strict=True))
             point, plane = (at["Y"], at["X"]), _plane_at(source, at)
-        patch = patch_pixels(state, source, tuple(point))
+        patch = patch_pixels(state, source, cast("tuple[float, float]", point))
         mask, origin, step = patch.mask, patch.origin, patch.step
     if not (pixels := by_plane(source, mask, origin, plane, step)):
         raise InputError(f"The example holds no pixel of image {image!r}.")

@@ -15,11 +15,11 @@ from ..classify.classifier import Classifier
 from ..classify.marks import union
 from ..classify.predictor import Predictor
 from ..features.compiled import kernel
-from ..features.grid import TILE, Plane
+from ..features.grid import TILE, Box, Plane
 from ..features.resolution import Resolution
 from ..features.store import FeatureStore
 from ..features.windows import by_tile, runs_of
-from ..images.pixel_set import PixelSet, Window
+from ..images.pixel_set import PixelSet
 from ..parallel import Progress, parallel_map, serial_blas, stream
 from .cleaning import Cleaner, Predictions
 from .overlaps import Settled, settle
@@ -88,8 +88,9 @@ class Labelling:
             return self.labels(plane, ys, xs) == label.value
         out = np.zeros((len(ys), len(xs)), bool)
         if self.classifier and (value := label.value) in self.classifier.values:
-            out = self._learned(
-                plane, ys, xs, bool, lambda *at: self._cleaned(*at, value=value) == value
+            out = (
+                self._learned(plane, ys, xs, self.dtype, partial(self._cleaned, value=value))
+                == value
             )
         rivals = {o.value for o in self.state.labels.values() if not (o.overlaps or label.overlaps)}
         own = np.zeros_like(out)
@@ -123,7 +124,7 @@ class Labelling:
         rivals = classifier.contest_of(value).values
         out = np.zeros((len(ys), len(xs)), np.float32)
 
-        def fill(block: Window) -> None:
+        def fill(block: Box) -> None:
             out[block] = self._scores(value, rivals, plane, ys[block[0]], xs[block[1]])
 
         tiles = map(runs_of, plane.to_working(ys, xs), plane.grid.tile)

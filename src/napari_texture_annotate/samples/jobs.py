@@ -73,18 +73,19 @@ def write(folder: str | PathLike) -> list[Path]:
 
     A file that is there already is never replaced.
     """
-    folder, files = Path(folder), {Path("README.txt"): _README.encode()}
+    folder = Path(folder)
+    files = {folder / "README.txt": _README.encode()}
     for job, pictures in JOBS.items():
         for each in pictures():
             name = f"{each.name}.ome.tif"
-            files[Path(job, each.group, name)] = _ome_tiff(each.pixels, each.spacing)
-            files[Path("truth", job, name)] = _ome_tiff(each.truth, each.spacing)
-    for name, content in files.items():
-        if (folder / name).exists() and (folder / name).read_bytes() != content:
-            raise InputError(f"{folder / name} is another file than the sample: use a new folder.")
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        with atomic(folder / name) as file:
+            files[folder / job / each.group / name] = _ome_tiff(each.pixels, each.spacing)
+            files[folder / "truth" / job / name] = _ome_tiff(each.truth, each.spacing)
+    for path, content in files.items():
+        if path.exists() and path.read_bytes() != content:
+            raise InputError(f"{path} is another file than the sample: use a new folder.")
+    for path, content in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic(path) as file:
             file.write(content)
     return [folder / job for job in JOBS]
 
