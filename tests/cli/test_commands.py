@@ -236,3 +236,9 @@ def test_a_folder_and_a_project_are_checked_and_plotted_alike(study):
     assert ">grass</text>" in (study / "p.svg").read_text("utf-8")
     assert "--overwrite" in run("plot out share -o p.svg", status=1).output
     assert "kind of picture" in run("plot out share -o p.gif", status=1).output
+
+
+def test_the_demo_writes_the_images_of_the_worked_jobs(study):
+    folders = run("demo --samples jobs").stdout.split()
+    assert len(folders) == 3
+    assert all(any((study / folder).rglob("*.tif")) for folder in folders)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ..project.result import Result
 
 DOUBT_COLUMNS = ("rank", "image", "group", "doubt", "unsure", "unlike", "marked", "plane")
-MOST_TILES = 64
+MOST_TILES = 32
 """A larger image is judged on this many of its tiles."""
 _PIXELS_ACROSS, _PLACES_ACROSS = 64, 12
 

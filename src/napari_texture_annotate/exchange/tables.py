@@ -74,6 +74,8 @@ def area_rows(
     image, rows = state.image(name), []
     names = {label.value: label.name for label in state.labels.values()} | {0: UNLABELLED}
     sharing = {0, *(label.value for label in state.labels.values() if not label.background)}
+    if counted is None and image.planes > 1:
+        result.areas(name, None, progress)  # All planes at once, on all cores.
     for plane in range(image.planes):
         areas = counted[plane] if counted else result.areas(name, plane, progress)
         keys, time = plane_keys(state, name, plane), seconds(image, plane)
