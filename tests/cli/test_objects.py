@@ -9,6 +9,7 @@ import tifffile
 from cells import disc
 from typer.testing import CliRunner
 
+from napari_texture_annotate import Project, exchange
 from napari_texture_annotate.cli import app
 
 
@@ -29,6 +30,7 @@ def study(tmp_path, monkeypatch):
         tifffile.imwrite(folder / f"{group}1.tif", np.uint8(noise + 150 * (masks > 0)))
         PIL.Image.fromarray(np.uint16(masks)).save(folder / f"{group}1_cp_masks.png")
         np.save(folder / f"{group}1_seg.npy", {"masks": masks})
+    return tmp_path
 
 
 def test_masks_beside_their_images_are_measured():
@@ -39,6 +41,7 @@ def test_masks_beside_their_images_are_measured():
         ["ko", "cell", 2],
         ["wt", "cell", 3],
     ]
+    assert pd.read_csv("out/groups.csv").query("measure == 'count'")["mean"].tolist() == [2, 3]
     assert "named after ko1.tif" in run("measure in --objects in/wt/wt1_cp_masks.png -o some", 1)
     assert "--save_tif" in run("measure in --objects in/wt/wt1_seg.npy --out none", 1)
 
@@ -64,3 +67,26 @@ def test_masks_of_a_volume_teach_measure_and_score_it():
     run(f"label a.tif b.tif --objects ball=a_masks.tif {size} -o out --report --save-project p")
     assert pd.read_csv("out/counts.csv")["count"].tolist() == [7, 7]
     assert "F1 1.000" in run("score p b_masks.tif")
+
+
+def test_the_objects_of_a_painted_label_are_counted_and_plotted(study):
+    for stray in [*study.rglob("*.png"), *study.rglob("*.npy")]:
+        stray.unlink()
+    marks = np.zeros((64, 128), np.uint8)
+    marks[27:33, 25:35], marks[27:33, 55:65], marks[20:60, 43:47], marks[5:15] = 1, 1, 2, 2
+    project = Project()
+    project.add_image("in/wt/wt1.tif")
+    for value, name in enumerate(("cell", "ground"), 1):
+        project.add_label(name)
+        project.add_example("wt1.tif", name, mask=marks == value)
+    exchange.write_raster("wt1.png", exchange.example_raster(project.state, "wt1.tif"))
+
+    run("label in -e wt1.png --count cell --exclude-border --histogram solidity -o out")
+    run("label in -e wt1.png --count cell --max-object 100 -o none")
+
+    groups = pd.read_csv("out/groups.csv").query("measure == 'count'")
+    assert groups[["group", "mean"]].values.tolist() == [["ko", 2], ["wt", 3]]
+    assert pd.read_csv("none/counts.csv")["count"].tolist() == [0, 0]
+    assert "Solidity" in (study / "out" / "report.html").read_text("utf-8")
+    assert "pooled" in run("plot out pixels --kind histogram -o sizes.png")
+    assert "no label named 'x'" in run("label in -e wt1.png --count x -o x", 1)

@@ -111,7 +111,7 @@ def test_counts_are_given_for_each_image_and_group_even_where_there_are_none(cou
 def test_the_report_has_the_counts_of_groups_and_images(counted):
     page = (counted[1] / "report.html").read_text(encoding="utf-8")
     words = " ".join(re.sub("<[^>]*>", " ", page).split())
-    assert re.search(r"wt 2 [^a-z]* 2 ± 1.414 4 in all ko 1 [^a-z]* 0 0 in all", words)
+    assert re.search(r"ko 1 [^a-z]* 0 0 in all wt 2 [^a-z]* 2 ± 1.414 4 in all", words)
     assert re.search(r"a.tif wt .* 3 b.tif wt .* 1 c.tif ko .* 0 ", words)
 
 

@@ -78,6 +78,24 @@ def label(
     partial: Annotated[
         bool, Option("--partial", help="The --objects are only some of those in their images.")
     ] = False,
+    count: Annotated[
+        list[str] | None,
+        Option(
+            metavar="LABEL", help="Also count this label's objects. May be given several times."
+        ),
+    ] = None,
+    min_object: Annotated[
+        int | None, Option(metavar="PIXELS", help="Leave out smaller objects.")
+    ] = None,
+    max_object: Annotated[
+        int | None, Option(metavar="PIXELS", help="Leave out larger objects.")
+    ] = None,
+    exclude_border: Annotated[
+        bool, Option("--exclude-border", help="Leave out the objects on the image's border.")
+    ] = False,
+    planar: Annotated[
+        bool, Option("--planar", help="Each plane of a volume has its own objects.")
+    ] = False,
     formats: options.Formats = None,
     masks: options.Masks = False,
     confidence: options.Confidence = False,
@@ -111,8 +129,9 @@ def label(
     """Label images from examples in a file, or find objects like those of some masks."""
     if not (examples or objects):
         raise BadParameter("give --examples, --objects or both.")
+    if (min_object or max_object or exclude_border or planar) and not (count or objects):
+        raise BadParameter("the options for objects need --count or --objects.")
     with working() as progress:
-        from ..exchange import import_objects
         from . import work
 
         project = work.new_project(
@@ -124,8 +143,16 @@ def label(
             work.offer_slices(images)
         sources = options.object_sources(objects or [])
         unread = work.fill(project, images, examples or [], reading, progress, sources)
-        for found in work.read_objects(project, sources, unread, progress):
-            import_objects(project, found, complete=not partial)
+        work.define_objects(
+            project,
+            count or [],
+            work.read_objects(project, sources, unread, progress),
+            complete=not partial,
+            min_pixels=min_object,
+            max_pixels=max_object,
+            exclude_border=exclude_border,
+            planar=planar,
+        )
         work.adjust(project, background, min_size)
         outputs = work.outputs(formats, masks=masks, confidence=confidence, scores=scores)
         wishes = options.reporting(report, histograms)

@@ -172,6 +172,23 @@ def read_objects(
     return sets
 
 
+def define_objects(
+    project: Project,
+    labels: Sequence[str],
+    sets: Sequence[ObjectSet],
+    *,
+    complete: bool,
+    **options: Any,
+) -> None:
+    """Add a class with these `options` for each painted label, and for each kind in the `sets`."""
+    for name in labels:
+        project.define_object(name, label=project.state.label(name).name, **options)
+    for found in sets:
+        for kind in (kind for kind in found.kinds if kind not in project.object_classes):
+            project.define_object(kind, found.definition(kind).parts, **options)
+        exchange.import_objects(project, found, complete=complete)
+
+
 def measure(
     images: Sequence[Path],
     sources: Sequence[ObjectSource],

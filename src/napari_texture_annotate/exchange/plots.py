@@ -18,7 +18,7 @@ from ..atomic import atomic
 from ..errors import InputError, unknown
 from . import units
 from .filenames import safe_name
-from .groups import COUNT, IMAGE_KEYS, MEAN, Spread, by_group, group_rows, image_rows, values_of
+from .groups import COUNT, IMAGE_KEYS, MEAN, Spread, by_group, group_rows, image_rows, object_measures, values_of
 from .tables import OBJECTS, SIZES, UNLABELLED, Row, Tables, grouped, number
 from .units import in_words
 
@@ -281,7 +281,11 @@ def usual_plots(tables: Tables, images: Sequence[Row], histograms: Iterable[str]
     """Return a few plots of shares, volumes, counts and sizes, and the `histograms` asked for."""
     known = measures_of(images)
     size = next((MEAN + each for each in reversed(SIZES) if MEAN + each in known), "")
-    asked = [Plot.of(tables, each, kind="histogram", images=images) for each in histograms]
+    wishes = [(MEAN + each.removeprefix(MEAN), "histogram") for each in histograms]
+    columns = object_measures(next(iter(tables.get(OBJECTS, ())), ()))
+    for measure in (each.removeprefix(MEAN) for each, _ in wishes if each not in known):
+        if columns and measure not in columns:
+            raise unknown("object measure", measure, columns)
     extent = next((each for each in reversed(SIZES) if each in known), "")
     # A label that has only the background beside it has all of the share.
     rivals = len(set(known.get("share", ())) - {UNLABELLED}) > 1
@@ -292,7 +296,6 @@ def usual_plots(tables: Tables, images: Sequence[Row], histograms: Iterable[str]
         usual += [(each, "time") for each in (size, COUNT, *of_labels)]
     elif len(grouped(images, "image", "output")) > 1:
         usual += [(each, "groups") for each in (size, COUNT, *of_labels)]
-    wishes = [(MEAN + each.measure, each.kind) for each in asked]
     plots = []
     for measure, kind in dict.fromkeys([*reversed(usual), *wishes]):
         for name in [name for name in known.get(measure, ()) if name != UNLABELLED][:MOST_NAMES]:

@@ -27,8 +27,9 @@ class Interval(NamedTuple):
 
 
 def intervals(result: Result, name: str, progress: Progress = silent) -> list[Interval]:
-    """Return each unbroken stretch of each label in a sound, in the order of their starts."""
-    image, labels = result.state.image(name), list(result.state.labels)
+    """Return each unbroken stretch of each label but the background, in order of time."""
+    image = result.state.image(name)
+    labels = [each.name for each in result.state.labels.values() if not each.background]
     if (duration := image.header.duration) is None:
         raise InputError(f"{name!r} is no sound, so it has no intervals.")
 
