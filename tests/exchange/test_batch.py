@@ -115,7 +115,14 @@ def test_objects_are_exported_and_applied_without_texture_labels(tmp_path, out):
     apply_model(result.model, [path], out)
 
     assert "nucleus, cytoplasm" in (tmp_path / "own" / "report.html").read_text(encoding="utf-8")
-    tables = ["counts.csv", "group_counts.csv", "groups.csv", "images.csv", "objects.csv"]
+    tables = [
+        "counts.csv",
+        "doubts.csv",
+        "group_counts.csv",
+        "groups.csv",
+        "images.csv",
+        "objects.csv",
+    ]
     assert sorted(contents(out)) == ["2.objects.ome.tif", "2.parts.ome.tif", *tables]
     assert np.mean(tifffile.imread(out / "2.parts.ome.tif") == parts) > 0.97
     [pixels] = pd.read_csv(out / "objects.csv")["pixels"]

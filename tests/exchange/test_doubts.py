@@ -5,10 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import tifffile
+from cells import disc
 from scipy import ndimage
 from yards import BRICK, GRASS, save_yard, yard, yard_project
 
-from napari_texture_annotate import Model, exchange
+from napari_texture_annotate import Model, Project, exchange
 from napari_texture_annotate.exchange import raster
 
 NOISE = np.random.default_rng(0).integers(0, 256, (128, 192), np.uint8)
@@ -40,6 +41,22 @@ def test_unsure_is_one_less_the_mean_confidence_and_the_worst_plane_is_named():
     [row] = exchange.doubt_table(result, "film").itertuples()
     assert row.unsure == pytest.approx(1 - np.mean(result.confidence("film")), abs=0.02)
     assert (row.plane, row.unlike) == (2, pytest.approx(0.25, abs=0.05))
+
+
+def test_without_labels_images_are_ranked_by_their_objects():
+    project, noise = Project(), np.random.default_rng(0).integers(10, 30, (64, 128))
+    discs = [disc((30, x), 10, (64, 128)) for x in (30, 60, 90)]
+    for name, count in {"taught": 3, "empty": 0, "usual": 2}.items():
+        project.add_image(np.uint8(noise + 150 * sum(discs[:count])), name)
+    project.define_object("cell")
+    for each in discs:
+        project.add_object("taught", "cell", mask=each)
+
+    table = exchange.doubt_table(project.propagate()).set_index("image")
+
+    scores = [each.score for each in project.detect("usual", "cell")]
+    assert table["doubt"]["usual"] == pytest.approx(1 - np.mean(scores))
+    assert (table.index[0], table["marked"].idxmax()) == ("empty", "taught")
 
 
 def test_a_batchs_report_shows_the_worst_first_and_points_lead_to_images(model, inputs, out):

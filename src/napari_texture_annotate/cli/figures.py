@@ -26,8 +26,8 @@ def check(
 
         table = doubt_table(work.study_at(study, relink, progress), progress=progress)
         if table.empty:
-            raise InputError(f"{study} has no learned labels to judge its images by.")
-    echo(table.head(count).to_string(index=False, float_format="{:.1%}".format))
+            raise InputError(f"{study} has learned nothing to judge its images by.")
+    echo(table.head(count).to_string(index=False, na_rep="-", float_format="{:.1%}".format))
 
 
 def plot(

@@ -278,7 +278,7 @@ class _Task(NamedTuple):
         """Write the image's files into a new folder, and fill in its receipt."""
         folder = new_folder(self.place.scratch)
         tables = self.outputs.write(blocks, folder, progress)
-        plane = next((row["plane"] for row in tables.get(DOUBTS, ())), None)
+        plane = next((row["plane"] for row in tables[DOUBTS]), opened.image.planes // 2)
         receipt = replace(
             self.blank,
             version=opened.version,
@@ -286,7 +286,7 @@ class _Task(NamedTuple):
             location=self.job.location,
             fingerprint=opened.image.fingerprint,
             position=opened.image.position,
-            preview="" if plane is None else packed_preview(blocks, plane),
+            preview=packed_preview(blocks, plane) if blocks.result.state.labels else "",
         )
         return _Draft(folder, receipt)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import statistics
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,6 +17,7 @@ from .tables import Row, number
 if TYPE_CHECKING:
     from ..images import Image
     from ..project.result import Result
+    from ..project.state import State
 
 DOUBT_COLUMNS = ("rank", "image", "group", "doubt", "unsure", "unlike", "marked", "plane")
 MOST_TILES = 32
@@ -91,9 +93,9 @@ def doubt_rows(
     judged: Mapping[PlaneTile, Doubt] | None = None,
 ) -> list[Row]:
     """Return an image's row of `doubt_table`, if it has one. Its tiles may be `judged` already."""
-    state = result.state
     if not result.labelling.classifier:
-        return []
+        return _of_objects(result, name, progress)
+    state = result.state
     if judged is None:
         tiles = judged_tiles(state.image(name))
         found = parallel_map(lambda tile: doubt_of(result, name, tile), tiles, progress, "Judging")
@@ -101,9 +103,23 @@ def doubt_rows(
     pixels, unsure, unlike = map(math.fsum, zip(*judged.values(), strict=True))
     unsure, unlike = unsure / (pixels or 1), unlike / (pixels or 1)
     worst = max(sorted(judged), key=lambda tile: max(judged[tile].unsure, judged[tile].unlike))
-    marked = any(example.image == name for example in state.examples)
-    cells = name, state.group(name), max(unsure, unlike), unsure, unlike, marked, worst.plane
-    return [dict(zip(DOUBT_COLUMNS[1:], cells, strict=True))]
+    return [_row(state, name, unsure, unlike, worst.plane)]
+
+
+def _of_objects(result: Result, name: str, progress: Progress) -> list[Row]:
+    """Judge an image by the scores of its objects. To have none is doubtful too."""
+    if not (kinds := result.objects.kinds):
+        return []
+    found = [each for kind in kinds for each in result.objects.detect(name, kind, None, progress)]
+    unsure = 1 - statistics.fmean(each.score for each in found) if found else 1.0
+    plane = min(found, key=lambda each: each.score).plane if found else 0
+    return [_row(result.state, name, unsure, math.nan, plane)]
+
+
+def _row(state: State, name: str, unsure: float, unlike: float, plane: int) -> Row:
+    marked = any(each.image == name for each in (*state.examples, *state.objects.specimens))
+    cells = name, state.group(name), float(np.fmax(unsure, unlike)), unsure, unlike, marked, plane
+    return dict(zip(DOUBT_COLUMNS[1:], cells, strict=True))
 
 
 def ranked(rows: Iterable[Row]) -> list[Row]:

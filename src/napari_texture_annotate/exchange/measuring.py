@@ -135,7 +135,7 @@ def tables_of(
     if isinstance(study, str | PathLike):
         return _read(Path(study).expanduser(), names, wanted)
     names = list(study.state.images) if names is None else names
-    if COUNTS in wanted or OBJECTS in wanted:
+    if {COUNTS, OBJECTS} & {*wanted} or (DOUBTS in wanted and not study.labelling.classifier):
         study.objects.apprentice(progress)  # Here, where learning can show its progress.
     # Several images take turns, so each is measured quietly but can still be cancelled.
     tables: dict[str, list[Row]] = defaultdict(list)
@@ -168,12 +168,12 @@ def table_rows(
     state, tables = result.state, {}
     if state.labels and AREAS in wanted:
         tables[AREAS] = area_rows(result, name, progress, blocks.areas() if blocks else None)
-    if state.labels and DOUBTS in wanted:
-        tables[DOUBTS] = doubt_rows(result, name, progress, blocks.doubts() if blocks else None)
     if result.objects.kinds and OBJECTS in wanted:
         tables[OBJECTS] = object_rows(result, name, progress=progress)
     if result.objects.kinds and COUNTS in wanted:
         tables[COUNTS] = count_rows(result.objects, name)
+    if DOUBTS in wanted:
+        tables[DOUBTS] = doubt_rows(result, name, progress, blocks.doubts() if blocks else None)
     if CATEGORIES in wanted and (rows := category_rows(result, [name], progress)):
         tables[CATEGORIES] = rows
     if state.image(name).sound and INTERVALS in wanted:

@@ -18,7 +18,17 @@ from ..atomic import atomic
 from ..errors import InputError, unknown
 from . import units
 from .filenames import safe_name
-from .groups import COUNT, IMAGE_KEYS, MEAN, Spread, by_group, group_rows, image_rows, object_measures, values_of
+from .groups import (
+    COUNT,
+    IMAGE_KEYS,
+    MEAN,
+    Spread,
+    by_group,
+    group_rows,
+    image_rows,
+    object_measures,
+    values_of,
+)
 from .tables import OBJECTS, SIZES, UNLABELLED, Row, Tables, grouped, number
 from .units import in_words
 

@@ -77,7 +77,7 @@ class CheckTab:
 
     def refresh(self) -> None:
         session, truth = self._session, self._truth
-        self.rank.enabled = session.result is not None
+        self.rank.enabled = bool(session.result or session.state.objects.classes)
         self.previous.enabled = self._at > 0
         self.next.enabled = self._at + 1 < min(len(self._ranking), MOST_ROWS)
         if self._view == DOUBTS:
@@ -212,7 +212,7 @@ def _source_of(image: Image) -> tuple[Path | None, int | None]:
 
 def _ranking(study: Result | Path, names: list[str] | None, progress: Progress) -> list[Row]:
     if not (rows := exchange.doubt_table(study, names, progress).to_dict("records")):
-        raise InputError("Images are ranked by their labels, and none has been taught.")
+        raise InputError("Nothing has been learned yet to rank the images by: mark an example.")
     return rows
 
 

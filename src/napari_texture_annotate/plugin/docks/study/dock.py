@@ -66,6 +66,7 @@ class StudyDock(widgets.Container):
     def _on_edited(self) -> None:
         if self._session.result is None:  # A project of objects alone gives no new result.
             self._watchers["Measure"].outdate()
+            self._watchers["Check"].outdate()
 
     def _refresh(self) -> None:
         project = self._session.project
