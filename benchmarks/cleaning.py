@@ -49,6 +49,10 @@ def volume(side=256):
     project.add_example("v", "blob", mask=inside[101:102, :32, :32], origin=(101, 0, 0))
     result = project.propagate()
     print("areas of the volume:", least_ms(partial(result.areas, "v", None), 1), "ms")
+    for size in None, 5000:
+        project.configure(min_size=size)
+        labels = project.propagate().labels("v")
+        print(f"cleaning it with min_size={size}:", least_ms(labels.copy, 1), "ms")
     wall = np.zeros(inside.shape, bool)
     wall[:, 50:53] = True
     for name, edit in {

@@ -118,37 +118,35 @@ class Cleaner:
         flat = z_step(plane.image) is None
         column = [plane.index] if flat else volume_of(plane.image, plane.index)
         here = column.index(plane.index)
-        margin, first, last = width + 1, here, here
+        margin, first, last, doubt = width + 1, here, here, BESIDE
         while True:
-            box = grown(window, margin, plane.size)
-            planes = [replace(plane, index=index) for index in column[first : last + 1]]
-            stack = [read(each, box) for each in planes]
-            raw, rows, columns = stack[here - first], ys - box[0].start, xs - box[1].start
-            seeds, doubt = first_pixels(raw), 0
-            while not doubt & BESIDE:
-                cut = [(first > 0, last + 1 < len(column))]
-                cut += [(a.start > 0, a.stop < n) for a, n in zip(box, plane.size, strict=True)]
-                seeds, places, labels, doubts = sieve(
-                    np.stack(stack),
-                    here - first,
-                    seeds,
-                    self.min_sizes,
-                    self.span,
-                    np.array(cut),
-                    reach=max(width, ALIGNMENT),
-                )
-                wanted, at = _on_mesh(np.divmod(places, raw.shape[1]), rows, columns)
-                if not (doubt := int(np.bitwise_or.reduce(doubts[wanted]))):
-                    out = _mesh(raw, rows, columns)
-                    out[at] = labels[wanted]
-                    return out
-                if doubt & BEFORE and not doubt & BESIDE:
-                    first -= 1
-                    stack.insert(0, read(replace(plane, index=column[first]), box))
-                if doubt & AFTER and not doubt & BESIDE:
-                    last += 1
-                    stack.append(read(replace(plane, index=column[last]), box))
-            margin *= 2
+            if doubt & BESIDE:
+                box, margin = grown(window, margin, plane.size), 2 * margin
+                seen = {here: read(plane, box)}
+                raw, rows, columns = seen[here], ys - box[0].start, xs - box[1].start
+                seeds = first_pixels(raw)
+            else:
+                more = max((last - first) // 2, 1)
+                first = max(first - more, 0) if doubt & BEFORE else first
+                last = min(last + more, len(column) - 1) if doubt & AFTER else last
+            for z in set(range(first, last + 1)) - set(seen):
+                seen[z] = read(replace(plane, index=column[z]), box)
+            cut = [(first > 0, last + 1 < len(column))]
+            cut += [(a.start > 0, a.stop < n) for a, n in zip(box, plane.size, strict=True)]
+            seeds, places, labels, doubts = sieve(
+                np.stack([seen[z] for z in sorted(seen)]),
+                here - first,
+                seeds,
+                self.min_sizes,
+                self.span,
+                np.array(cut),
+                reach=max(width, ALIGNMENT),
+            )
+            wanted, at = _on_mesh(np.divmod(places, raw.shape[1]), rows, columns)
+            if not (doubt := int(np.bitwise_or.reduce(doubts[wanted]))):
+                out = _mesh(raw, rows, columns)
+                out[at] = labels[wanted]
+                return out
 
 
 def _on_mesh(
