@@ -115,3 +115,19 @@ print("matplotlib.pyplot" in sys.modules)
 def test_what_cannot_be_plotted_is_named(result, wish, sentence):
     with pytest.raises(InputError, match=sentence):
         exchange.plot(result, **wish)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", ["groups", "histogram", "time"])
+@pytest.mark.parametrize("count", [3, 12])
+def test_long_names_stay_whole_and_leave_the_axes_their_room(kind, count):
+    tables = films()
+    for rows in tables.values():
+        rows[:] = [
+            row | {"image": f"{row['image']} {n}", "group": f"knock-out {n}, after 24 hours"}
+            for n in range(count)
+            for row in rows[:20]
+        ]
+    plot = Plot.of(tables, "pixels", kind=kind)
+    assert "knock-out 2, after 24 hours" in " ".join(words(plot))
+    assert plot.figure.axes[0].get_position().height * plot.figure.get_figheight() * 25.4 > 35

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -37,8 +38,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 KINDS = ("groups", "histogram", "time")
-COLUMN = (85.0, 65.0)
-"""The width and height of a figure in one column of a journal, in millimetres."""
+COLUMN, PAGE = (85.0, 65.0), (180.0, 65.0)
+"""The width and height of a figure in one column of a journal and across both, in millimetres."""
 MOST_GROUPS, MOST_KEYS = 400, 12
 MOST_BINS, MOST_NAMES = 60, 6
 MOST_TIME_POINTS = 5000
@@ -47,8 +48,9 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 """Okabe and Ito's, which colour-blind readers tell apart."""
 _DASHES = ("solid", "dashed", "dotted", "dashdot")
 _POINTS = 8
-_LONGEST_NAME = 28
-_NO_GROUP = "(none)"
+_LETTER, _LINE, _MARGINS = 1.65, 3.6, 18
+"""In millimetres: a letter's usual width, a line's height, and the width beside the axes."""
+_LONGEST_NAME = 48
 _Points = list[tuple[Row, tuple[float, float]]]
 
 
@@ -78,6 +80,7 @@ class Plot:
     frame: int | None = None
     """The one that is shown of a time-lapse."""
     size: tuple[float, float] = COLUMN
+    """It grows taller if the groups' names need more lines."""
 
     @classmethod
     def of(
@@ -114,7 +117,8 @@ class Plot:
         limit = MOST_GROUPS if kind == "groups" else MOST_KEYS
         if (groups := len(grouped(rows, "group"))) > limit:
             raise InputError(f"{groups:,} groups are too many for this plot; the limit is {limit}.")
-        return cls(kind, name, measure, rows, frame if time_lapse and kind != "time" else None)
+        shown = frame if time_lapse and kind != "time" else None
+        return cls(kind, name, measure, rows, shown, COLUMN if groups <= MOST_KEYS else PAGE)
 
     @property
     def caption(self) -> str:
@@ -181,7 +185,8 @@ class Plot:
         from .drawing import LOCK
 
         parts = grouped(by_group(self.rows), "group")
-        groups = {str(group or _NO_GROUP): own for (group,), own in parts.items()}
+        unnamed = "all images" if len(parts) == 1 else "(none)"
+        groups = {str(group or unnamed): own for (group,), own in parts.items()}
         draw = {"groups": self._points, "histogram": self._histogram, "time": self._curves}
         with LOCK:
             figure = Figure(
@@ -199,27 +204,20 @@ class Plot:
 
     def _points(self, axes: Axes, groups: Mapping[str, list[Row]]) -> _Points:
         points: _Points = []
-        ticks = []
+        room = (self.size[0] - _MARGINS) / len(groups)
         size = float(np.clip(40 / math.sqrt(len(self.rows)), 2, 5))
         span = np.ptp(np.append(self._values(self.rows), 0))
-        for at, ((group, rows), style) in enumerate(zip(groups.items(), _styles(), strict=False)):
+        for at, (rows, style) in enumerate(zip(groups.values(), _styles(), strict=False)):
             values = self._values(rows)
             xs, (n, mean, std) = at + _swarm(values, span), Spread.of(values)
             axes.plot(xs, values, "o", ms=size, mew=0, alpha=0.75, c=style["color"], clip_on=False)
             axes.plot([at - 0.3, at + 0.3], [mean, mean], c="black", lw=1.2)
             if n > 1:
-                axes.errorbar(at, mean, std, c="black", lw=0.8, capsize=3, capthick=0.8, zorder=3)
+                width, cap = min(0.8, room / 3), min(3, room / 4)
+                axes.errorbar(at, mean, std, c="black", lw=width, capsize=cap, mew=width, zorder=3)
             points += zip(rows, zip(xs, values, strict=True), strict=True)
-            ticks.append((_short(group), f"n = {n:,}"))
-        axes.set_xlim(-0.6, len(ticks) - 0.4)
-        # A letter is about 1.6 mm wide.
-        if len(ticks) * max(len(word) for tick in ticks for word in tick) * 1.6 < self.size[0] - 20:
-            axes.set_xticks(range(len(ticks)), map("\n".join, ticks), **_text())
-        else:
-            step = math.ceil(len(ticks) * 4 / (self.size[0] - 20))
-            slanted: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
-            words = [f"{group} ({n})" for group, n in ticks[::step]]
-            axes.set_xticks(range(0, len(ticks), step), words, **_text(), **slanted)
+        axes.set_xlim(-0.6, len(groups) - 0.4)
+        _name_groups(axes, {group: len(rows) for group, rows in groups.items()}, room)
         self._measure_upwards(axes)
         return points
 
@@ -227,8 +225,9 @@ class Plot:
         edges, keys = _bin_edges(self._values(self.rows)), {}
         for (group, rows), style in zip(groups.items(), _styles(), strict=False):
             percent = 100 * np.histogram(self._values(rows), edges)[0] / len(rows)
-            axes.stairs(percent, edges, fill=True, color=style["color"], alpha=0.2, lw=0)
-            keys[f"{_short(group)} ({len(rows):,} objects)"] = axes.stairs(percent, edges, **style)
+            if len(groups) <= 3:
+                axes.stairs(percent, edges, fill=True, color=style["color"], alpha=0.2, lw=0)
+            keys[f"{group} ({len(rows):,} objects)"] = axes.stairs(percent, edges, **style)
         axes.set_xlabel(in_words(self.measure), **_text())
         axes.set_ylabel("Objects (%)", **_text())
         _legend(axes, keys)
@@ -249,7 +248,7 @@ class Plot:
             summary = sorted((row[clock], row["mean"], row["std"]) for row in group_rows(keyed))
             xs, mean, std = np.transpose(summary) * [[1], [self._scale], [self._scale]]
             axes.fill_between(xs, mean - std, mean + std, color=style["color"], alpha=0.15, lw=0)
-            (keys[f"{_short(group)} (n = {len(films):,})"],) = axes.plot(xs, mean, **style)
+            (keys[f"{group} (n = {len(films):,})"],) = axes.plot(xs, mean, **style)
         axes.set_xlabel("Time (s)" if timed else "Frame", **_text())
         axes.locator_params("x", integer=not timed)
         self._measure_upwards(axes)
@@ -339,18 +338,41 @@ def _plain_axes(figure: Figure) -> Axes:
     return axes
 
 
+def _name_groups(axes: Axes, sizes: Mapping[str, int], room: float) -> None:
+    """Write each group's name and n under its `room` of millimetres: upright if its words fit."""
+    names, letters = [_short(group) for group in sizes], int(room / _LETTER)
+    counts = [f"n = {n:,}" for n in sizes.values()]
+    if max(map(len, [*counts, *" ".join(names).split()])) <= letters:
+        lines = [[*textwrap.wrap(name, letters), n] for name, n in zip(names, counts, strict=True)]
+        axes.set_xticks(range(len(names)), map("\n".join, lines), **_text())
+        _heighten(axes, _LINE * (max(map(len, lines)) - 2))
+        return
+    step = math.ceil(_LINE / room)
+    words = [f"{name} ({n})" for name, n in zip(names, counts, strict=True)][::step]
+    turned: dict[str, Any] = {"ha": "right", "va": "center", "rotation_mode": "anchor"}
+    axes.set_xticks(range(0, len(names), step), words, **_text(), rotation=90, **turned)
+    _heighten(axes, _LETTER * max(map(len, words)) - 2 * _LINE)
+
+
+def _heighten(axes: Axes, millimetres: float) -> None:
+    figure: Any = axes.figure
+    figure.set_figheight(figure.get_figheight() + millimetres / 25.4)
+
+
 def _legend(axes: Axes, keys: Mapping[str, Any]) -> None:
+    columns = 2 if max(map(len, keys)) <= 24 else 1
+    _heighten(axes, _LINE * (math.ceil(len(keys) / columns) - 1))
     # Named afterwards, since matplotlib leaves out names that start with an underscore.
     legend = axes.figure.legend(
         list(keys.values()),
         ["group"] * len(keys),
         loc="outside lower center",
-        ncols=2 if max(map(len, keys)) <= 24 else 1,
+        ncols=columns,
         frameon=False,
         fontsize=_POINTS - 1,
     )
     for words, name in zip(legend.get_texts(), keys, strict=True):
-        words.set(text=name, **_text(_POINTS - 1))
+        words.set(text=_short(name), **_text(_POINTS - 1))
 
 
 def _styles() -> Any:

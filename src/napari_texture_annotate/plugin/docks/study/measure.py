@@ -80,7 +80,7 @@ class MeasureTab:
             "Save as SVG…", partial(self._save_plot, ".svg"), "A drawing whose words can be edited"
         )
         self.save_png = button(
-            "Save as PNG…", partial(self._save_plot, ".png"), "85 mm wide, at 300 dpi"
+            "Save as PNG…", partial(self._save_plot, ".png"), "A picture at 300 dpi"
         )
         self.finish = button(
             "Finish", finishing.finish, "Fix this image's labels, and correct them by hand"

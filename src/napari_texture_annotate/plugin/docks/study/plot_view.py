@@ -57,7 +57,7 @@ class PlotView(QtWidgets.QWidget):
     @property
     def room(self) -> Room:
         size = self.size().expandedTo(_SMALLEST)
-        height = min(size.height(), round(1.1 * size.width()))
+        height = min(size.height(), size.width())
         return Room(size.width(), height, self.devicePixelRatioF())
 
     def show_drawing(self, drawing: Drawing | None) -> None:
@@ -70,7 +70,15 @@ class PlotView(QtWidgets.QWidget):
         self.update()
 
     def centre(self, spot: Spot) -> QtCore.QPointF:
-        return QtCore.QPointF(spot.x * self.room.width, spot.y * self.room.height)
+        size = self._painted
+        return QtCore.QPointF(spot.x * size.width(), spot.y * size.height())
+
+    @property
+    def _painted(self) -> QtCore.QSize:
+        """The picture's size on screen. Long names make it taller than it was asked to be."""
+        assert self.drawing
+        within = self.size().expandedTo(_SMALLEST)
+        return self.drawing.picture.size().scaled(within, QtCore.Qt.AspectRatioMode.KeepAspectRatio)
 
     def paintEvent(self, _: QtGui.QPaintEvent | None) -> None:  # noqa: N802
         if self.drawing is None:
@@ -80,7 +88,7 @@ class PlotView(QtWidgets.QWidget):
             painter.setRenderHints(
                 painter.RenderHint.Antialiasing | painter.RenderHint.SmoothPixmapTransform
             )
-            painter.drawImage(QtCore.QRect(0, 0, *self.room[:2]), self.drawing.picture)
+            painter.drawImage(QtCore.QRect(QtCore.QPoint(), self._painted), self.drawing.picture)
             painter.setPen(QtGui.QPen(QtGui.QColor("black"), 1.5))
             for spot in self.drawing.spots:
                 if (spot.image, spot.frame) == self._current:
@@ -101,7 +109,8 @@ class PlotView(QtWidgets.QWidget):
     def _spot_at(self, event: QtGui.QMouseEvent | None) -> Spot | None:
         if not (event and self.drawing and self.drawing.spots):
             return None
-        (width, height, _), at = self.room, (event.pos().x(), event.pos().y())
+        width, height = self._painted.width(), self._painted.height()
+        at = (event.pos().x(), event.pos().y())
 
         def distance(spot: Spot) -> float:
             return math.dist((spot.x * width, spot.y * height), at)
