@@ -81,10 +81,10 @@ def test_a_region_cuts_objects_and_is_their_border(project):
         at(project.detect("v", "ball"), (20, 28, 95)).mask[..., 78:], TRUTH[..., 78:] == 5
     )
     project.edit_object("ball", exclude_border=True)
-    assert not project.detect("v", "ball")
+    assert [each.mask[SMALL] for each in project.detect("v", "ball")] == [True]
 
 
-def test_objects_of_a_volume_may_have_parts():
+def test_a_cell_goes_on_in_planes_that_miss_its_nucleus(tmp_path):
     nuclei = numbered([(centre, radius / 2) for centre, radius in BALLS]) > 0
     project = Project()
     pixels = stained((TRUTH > 0) / 2 + nuclei / 2)
@@ -95,7 +95,10 @@ def test_objects_of_a_volume_may_have_parts():
         project.add_object("v", "cell", {"cytoplasm": own & ~nuclei, "nucleus": own & nuclei})
     found = project.detect("v", "cell")
     assert np.array_equal(at(found, LARGE).parts["nucleus"], nuclei & (TRUTH == 5))
-    assert overlaps(found, TRUTH)[:6].min() > 0.7
+    project.propagate().save_model(tmp_path / "m.texmodel")
+    applied = Model.load(tmp_path / "m.texmodel").apply(project.images["v"])
+    for own in found, applied.detect("v", "cell"):
+        assert overlaps(own, TRUTH).min() > 0.8
     lower = at(found, LOWER).parts["nucleus"]
     assert (lower & nuclei).sum() > 0.6 * max(lower.sum(), (nuclei & (TRUTH == 3)).sum())
 

@@ -162,3 +162,5 @@ class Apprentice:
     referee: Referee | None = None
     precedents: Mapping[str, Precedents] = field(default_factory=dict)
     """By class of a painted label: what its edits taught."""
+    outer_parts: Mapping[str, str] = field(default_factory=dict)
+    """By class that was taught in volumes: the one part that every cross-section has."""

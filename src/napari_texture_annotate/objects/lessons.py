@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
+
+from scipy.ndimage import binary_erosion
 
 from ..errors import unknown
 from ..images import Image
 from ..images.pixel_set import PixelSet
 from .apprentice import Apprentice
 from .hierarchy import ObjectClass, SceneClass
-from .pixels import Sectioned, union
+from .pixels import Sectioned, shared_area, union
+from .sifting import has_parts
 from .voxels import VoxelSet, is_volume, sections_at, stack_of
 
 
@@ -154,15 +158,31 @@ class Lessons:
         """Tell whether a class's objects in an image have three dimensions."""
         return not self.object_class(self.root(kind)).planar and is_volume(image)
 
-    def in_sections(self, kind: str) -> Lessons:
+    def outer_part(self, kind: str, images: Mapping[str, Image]) -> str | None:
+        """Return the required part that is most of the rim, for a class taught in volumes."""
+        definition = self.object_class(kind)
+        required = [part for part in definition.parts if part.required]
+        if len(required) < 2 or kind in self.learned.detectors:
+            return self.learned.outer_parts.get(kind)
+        rims: Counter[str] = Counter()
+        for each in self.specimens:
+            own = self.root(each.kind) == kind and not each.rejected
+            if own and self.is_solid(images[each.image], kind):
+                rim = replace(
+                    each.pixels, mask=each.pixels.mask & ~binary_erosion(each.pixels.mask)
+                )
+                for area, pixels in each.areas.items():
+                    rims[definition.part_of(area).name] += shared_area(rim, pixels)
+        return max((part.name for part in required), key=rims.__getitem__) if rims else None
+
+    def in_sections(self, definition: ObjectClass) -> Lessons:
         """Return a class's lessons with each object of a volume as its cross-sections."""
-        own = [each for each in self.specimens if self.root(each.kind) == kind]
+        own = [each for each in self.specimens if self.root(each.kind) == definition.name]
         if not any(each.solid for each in own):
             return self
-        definition, whole, partial = self.classes[kind], [], set()
-        needed = {area for area in definition.areas if definition.part_of(area).required}
+        whole, partial = [], set()
         for section in (section for each in own for section in each.sections):
-            if section.rejected or needed <= section.areas.keys():
+            if section.rejected or has_parts(definition, section.areas):
                 whole.append(section)
             else:
                 partial.add(self.pooled(section.tag))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import TYPE_CHECKING, Any, Generic
@@ -86,6 +86,11 @@ def usual_size(objects: Sequence[PixelSet] | Sequence[VoxelSet]) -> int:
     """Return the size of the median pixel's object, since specks may well outnumber the rest."""
     areas = np.sort([0, *(each.area for each in objects)])
     return int(areas[np.cumsum(areas).searchsorted(areas.sum() / 2)])
+
+
+def has_parts(definition: ObjectClass, areas: Container[str]) -> bool:
+    """Tell whether an object has all that its class requires."""
+    return all(area in areas for part in definition.parts if part.required for area in part.areas)
 
 
 def has_size(definition: ObjectClass, pixels: PixelSet | VoxelSet) -> bool:

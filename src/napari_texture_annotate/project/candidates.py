@@ -17,7 +17,7 @@ from ..objects.detection import Match
 from ..objects.lessons import PlaneTag, Specimen
 from ..objects.pixels import mostly_in
 from ..objects.precedents import Precedents
-from ..objects.sifting import disjoint
+from ..objects.sifting import disjoint, has_parts
 from ..objects.voxels import voxel_size
 from ..parallel import Progress, parallel_map, silent
 from .state import State
@@ -81,7 +81,7 @@ class Candidates:
         tags = [PlaneTag(scope.image, plane, kind) for plane in scope.planes]
         if not scope.solid:
             found = [] if tags[0] in lessons.complete else self._found(scope, kind, progress)
-            return self._corrected(kind, found, lessons.on(tags[0]), "areas")
+            return self._corrected(kind, self._whole(kind, found), lessons.on(tags[0]))
         from ..objects.linking import drawn_over, linked
 
         outlines = [lessons.outlines_on(tag, scope.planes) for tag in tags]
@@ -99,12 +99,18 @@ class Candidates:
             spacing = voxel_size(self.state.images[scope.image])
             found = linked(dict(enumerate(sections)), spacing, len(tags))
             found = [replace(each, taught=False, sortable=False, claimant="") for each in found]
+            found = self._whole(kind, found)
         found.sort(key=lambda each: -each.score)
         solids = self._corrected(kind, found, lessons.solids_in(tags[0], scope.planes), "whole")
         drawn = {z: self._corrected(kind, [], own) for z, own in enumerate(outlines) if own}
         if not drawn:
             return solids
         return disjoint(sorted(drawn_over(solids, drawn), key=lambda m: (not m.taught, -m.score)))
+
+    def _whole(self, kind: str, found: list[Match]) -> list[Match]:
+        """Leave out what lacks a required part, which a mere cross-section may."""
+        definition = self.state.objects.classes[kind]
+        return [each for each in found if has_parts(definition, each.areas)]
 
     def _corrected(
         self, kind: str, found: list[Match], specimens: Sequence[Specimen], areas: str = "areas"

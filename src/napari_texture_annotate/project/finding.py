@@ -15,7 +15,7 @@ from ..images import Image
 from ..objects.apprentice import Apprentice, CoreDetector, Detector, RegionSettings, SceneDetector
 from ..objects.competing import contestants, settle
 from ..objects.detection import Detection, Match
-from ..objects.hierarchy import as_names
+from ..objects.hierarchy import ObjectClass, as_names
 from ..objects.lessons import PlaneTag, Specimen
 from ..objects.precedents import Precedents
 from ..objects.referee import Referee
@@ -232,7 +232,10 @@ class ObjectFinder:
                 lacking[kind] = str(error)
         painted = (kind for kind, each in derived.items() if each.label)
         precedents = {kind: own for kind in painted if (own := self.precedents(kind))}
-        return Apprentice(detectors, scenes, lacking, derived, self.referee(progress), precedents)
+        images = self.state.images
+        outer = {k: part for k in detectors if (part := self._lessons.outer_part(k, images))}
+        referee = self.referee(progress)
+        return Apprentice(detectors, scenes, lacking, derived, referee, precedents, outer)
 
     def detector(self, kind: str, progress: Progress = silent) -> Detector | CoreDetector:
         from ..objects.sources import learn
@@ -240,13 +243,21 @@ class ObjectFinder:
         if kind not in self._detectors:
             if advice := self._lessons.lacking(kind):
                 raise InputError(advice)
-            self._detectors[kind] = self._lessons.learned.detectors.get(kind) or learn(
-                self._lessons.classes[kind].unlimited,
-                self.state.settings,
-                self._taught(kind),
-                progress,
-            )
+            definition = self._searched(kind)
+            if not (learned := self._lessons.learned.detectors.get(kind)):
+                learned = learn(definition, self.state.settings, self._taught(kind), progress)
+            elif learned.definition.parts != definition.parts:
+                learned = replace(learned, definition=definition)
+            self._detectors[kind] = learned
         return self._detectors[kind]
+
+    def _searched(self, kind: str) -> ObjectClass:
+        """Return a class as it is looked for in a plane, which may miss a cell's nucleus."""
+        definition = self._lessons.object_class(kind).unlimited
+        if not (outer := self._lessons.outer_part(kind, self.state.images)):
+            return definition
+        parts = (replace(part, required=part.name == outer) for part in definition.parts)
+        return replace(definition, parts=tuple(parts))
 
     def scene_detector(self, kind: str, progress: Progress = silent) -> SceneDetector:
         if kind not in self._scenes:
@@ -266,15 +277,14 @@ class ObjectFinder:
         kind = self._lessons.root(kind)
         if isinstance(learned := self._lessons.learned.detectors.get(kind), Detector):
             return learned.region_settings
-        definition = self._lessons.object_class(kind).unlimited
+        definition = self._searched(kind)
         return region_settings_for(definition, self._taught(kind), self.state.image(image))
 
     def _taught(self, kind: str) -> tuple[TaughtPlane, ...]:
         from ..objects.material import taught_planes
 
-        return taught_planes(
-            self._lessons.in_sections(kind), kind, self.state.images, self.state.regions
-        )
+        lessons = self._lessons.in_sections(self._searched(kind))
+        return taught_planes(lessons, kind, self.state.images, self.state.regions)
 
     @cachedmethod(lambda self: self._settled, lambda _, *args: args[:2], lambda self: self._lock)
     def _in_plane(self, scope: Scope, roots: tuple[str, ...], progress: Progress) -> list[Match]:

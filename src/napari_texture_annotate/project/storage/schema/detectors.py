@@ -326,6 +326,7 @@ class ApprenticeRecord(Record):
     derived: dict[str, ObjectClassRecord] = Field(default_factory=dict)
     referee: RefereeRecord | None = None
     precedents: dict[str, PrecedentsRecord] = Field(default_factory=dict)
+    outer_parts: dict[str, str] = Field(default_factory=dict)
 
     def check(self) -> None:
         for field in "detectors", "scenes":
@@ -341,6 +342,10 @@ class ApprenticeRecord(Record):
             )
         classes = {name: each.definition for name, each in self.detectors.items()} | self.derived
         check_among(classes, "derived")
+        require_among(self.outer_parts, self.detectors, "object class", "outer_parts")
+        for name, outer in self.outer_parts.items():
+            required = [part.name for part in classes[name].parts if part.required]
+            require_among([outer], required, "required part", "outer_parts", name)
         require_among(self.precedents, self.derived, "object class", "precedents")
         if self.referee:
             require_among(self.referee.examples, classes, "object class", "referee")
