@@ -228,8 +228,8 @@ def test_planes_of_a_stack(project):
     assert found[0].mask.any(axis=(1, 2)).tolist() == [False, True, False]
     assert project.add_object("s", "cell", found[0].parts).plane == 1
     assert [each.taught for each in project.detect("s", "cell", plane=1)] == [True]
-    with pytest.raises(InputError, match="say which"):
-        project.mark_complete("s", "cell")
+    project.mark_complete("s", "cell")
+    assert [each.plane for each in project.detect("s", "cell")] == [1]
 
 
 def test_regions_and_invalid_pixels_limit_detection(project):

@@ -280,7 +280,9 @@ def test_blocks_leave_no_seam(monkeypatch):
     centres = random.random((40, 3)) * np.multiply(shape, VOXEL)
     mask = np.any([ball(at, 4, shape) & ~ball(at, 1.5, shape) for at in centres], axis=0)
     mask[:, :12], mask[20:23, 3:9] = False, True  # a rod through all blocks, past any margin
-    for name, value in {"CORE": 25, "UNCUT": 25, "FIRST_MARGIN": 12, "MAX_WINDOW": 2**18}.items():
+    mask[8:32, 40:, 40:] = False
+    mask |= ball((30, 37, 37), 15, shape) & ~ball((30, 37, 37), 12, shape)  # hollow, and wider
+    for name, value in {"CORE": 25, "UNCUT": 25, "FIRST_MARGIN": 12, "MAX_WINDOW": 2**19}.items():
         monkeypatch.setattr(blocks, name, value)
     whole = tuple(slice(0, side) for side in shape)
     packed = blocks.PackedMask(whole, lambda z, window: mask[z][window], silent)

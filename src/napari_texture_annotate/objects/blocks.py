@@ -22,16 +22,17 @@ from ..errors import InputError
 from ..features.grid import Box, Grid, grown, length, relative
 from ..parallel import Progress, parallel_map, stream
 from .growing import overlap
-from .necks import holes, separated
+from .necks import distances, holes, separated
 from .pixels import frame, union
 from .voxels import VoxelSet
 
 CORE, UNCUT = 192, 256
-"""The side of a block, and the longest axis that is left whole."""
+"""The longest side of a block, and the longest axis that is left whole."""
 FIRST_MARGIN, MAX_WINDOW = 32, 2**25
-"""The margin doubles while it cuts objects off, and while its window stays under so many voxels."""
+"""The margin doubles until it is as wide as the objects that it cuts off are thick, or until its
+window would have over so many voxels."""
 MAX_BOX = 2**29
-_SHEET = 1024
+_SHEET, _SHEET_MARGIN = 1024, 256
 
 
 class PackedMask:
@@ -53,7 +54,7 @@ class PackedMask:
 
         # Along Z first, since neighbouring planes may share their work.
         positions = sorted(self._grid.tile_positions(self._grid.whole), key=lambda at: at[::-1])
-        packed = parallel_map(pack, positions, progress, "Labelling the volume")
+        packed = parallel_map(pack, positions, progress, "Reading the label")
         self._sheets = dict(zip(positions, packed, strict=True))
 
     def read(self, window: Box) -> NDArray[np.bool_]:
@@ -68,6 +69,16 @@ class PackedMask:
             mask[relative(shared, window)] = bits[:, columns]
         return mask
 
+    def enclosed(self, progress: Progress) -> PackedMask:
+        """Return the `holes` of this mask, which counts from the same corner."""
+
+        def compute(z: int, window: Box) -> NDArray[np.bool_]:
+            core = relative((slice(z, z + 1), *window), self.box)
+            around = core[0], *grown(core[1:], _SHEET_MARGIN, self.shape[1:])
+            return holes(self.read(around))[relative(core, around)][0]
+
+        return PackedMask(self.box, compute, progress)
+
 
 class _Block(NamedTuple):
     pieces: dict[int, VoxelSet]
@@ -78,13 +89,16 @@ class _Block(NamedTuple):
 
 def solids_of(mask: PackedMask, spacing: Sequence[float], progress: Progress) -> list[VoxelSet]:
     """Return the objects of a mask, as `separated` gives them. `spacing` is (z, y, x) in pixels."""
-    sides = tuple(size if size <= UNCUT else CORE for size in mask.shape)
+    sides = tuple(
+        size if size <= UNCUT else math.ceil(size / math.ceil(size / CORE)) for size in mask.shape
+    )
     grid = Grid(mask.shape, tuple(spacing), (1, 1, 1), sides)
     positions = list(grid.tile_positions(grid.whole))
     same = DisjointSet()
     pieces: dict[tuple[int, int], VoxelSet] = {}
     waiting: dict[tuple[int, ...], tuple[int, NDArray]] = {}
-    blocks = stream(lambda position: _block(mask, grid, grid.core(position)), positions)
+    enclosed = mask.enclosed(progress)
+    blocks = stream(lambda position: _block(mask, enclosed, grid, grid.core(position)), positions)
     for index, (position, block) in enumerate(zip(positions, blocks, strict=True)):
         pieces |= {(index, number): piece for number, piece in block.pieces.items()}
         for (axis, at), face in block.faces.items():
@@ -105,28 +119,32 @@ def solids_of(mask: PackedMask, spacing: Sequence[float], progress: Progress) ->
     return [_joined(objects.pop(key)) for key in list(objects)]
 
 
-def _block(mask: PackedMask, grid: Grid, core: Box) -> _Block:
-    near = grown(core, 1, grid.shape)
-    if not mask.read(near).any() and not holes(mask.read(_window(grid, core, FIRST_MARGIN))).any():
+def _block(mask: PackedMask, enclosed: PackedMask, grid: Grid, core: Box) -> _Block:
+    near, margin = grown(core, 1, grid.shape), FIRST_MARGIN
+    if not (mask.read(near).any() or enclosed.read(near).any()):
         return _Block({}, _faces(np.zeros([length(a) for a in near], np.uint8), core, near))
-    margin = FIRST_MARGIN
     while True:
         window, wider = _window(grid, core, margin), _window(grid, core, 2 * margin)
-        seen = mask.read(window)
-        clumps = ndimage.label(seen | holes(seen), np.ones((3, 3, 3)))[0]
+        seen, hollow = mask.read(window), enclosed.read(window)
+        clumps = ndimage.label(seen | hollow, np.ones((3, 3, 3)))[0]
         boxes, inner = ndimage.find_objects(clumps), relative(near, window)
         present = {
             number: grown(box, 2, seen.shape)
             for number, box in enumerate(boxes, 1)
             if (clumps[overlap(box, inner)] == number).any()
         }
-        cut_off = any(_is_cut_off(box, window, grid.shape) for box in present.values())
-        if not cut_off or math.prod(map(length, wider)) > MAX_WINDOW:
+        cut_off = (
+            2 * distances(clumps[box] == number, grid.spacing).max()
+            for number, box in present.items()
+            if _is_cut_off(box, window, grid.shape)
+        )
+        if math.prod(map(length, wider)) > MAX_WINDOW or not any(n > margin for n in cut_off):
             break
         margin *= 2
     numbers, count = np.zeros([length(axis) for axis in near], np.int32), 0
     for number, box in present.items():
-        own = separated(seen[box] & (clumps[box] == number), grid.spacing)
+        clump = clumps[box] == number
+        own = separated(seen[box] & clump, grid.spacing, hollow[box] & clump)
         shared = overlap(box, inner)
         part = own[relative(shared, box)]
         np.copyto(numbers[relative(shared, inner)], part + count, where=part > 0)

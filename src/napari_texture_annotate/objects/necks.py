@@ -60,13 +60,19 @@ class Lobes:
 
 
 def separated(
-    mask: NDArray[np.bool_], spacing: Sequence[float] | None = None
+    mask: NDArray[np.bool_],
+    spacing: Sequence[float] | None = None,
+    enclosed: NDArray[np.bool_] | None = None,
 ) -> NDArray[np.integer]:
-    """Number the objects of a mask from 1, with their holes filled and clumps cut at the necks."""
+    """Number the objects of a mask from 1, with their holes filled and clumps cut at the necks.
+
+    `enclosed` is its `holes`, where more is known of them than the mask shows.
+    """
+    enclosed = holes(mask) if enclosed is None else enclosed
     if mask.all() or not mask.any():
-        return mask.astype(np.int32)
+        return (mask | enclosed).astype(np.int32)
     pieces = Lobes.of(mask, spacing).cut()
-    if not (enclosed := holes(mask)).any():
+    if not enclosed.any():
         return pieces
     numbers = ndimage.label(enclosed)[0]
     areas, filled = np.bincount(pieces.ravel()), mask.copy()
@@ -78,18 +84,20 @@ def separated(
         small = around[0] > 0 and 2 * hole.sum() < areas[around].max()
         if small or np.count_nonzero(around) <= 2:
             filled[box] |= hole
+    if np.array_equal(filled, mask):
+        return pieces
     del pieces, numbers
     return Lobes.of(filled, spacing).cut()
 
 
 def holes(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Return what a mask encloses in each plane: a thick section shows a hollow without its lid."""
-    enclosed = np.zeros(mask.shape, bool)
-    for plane in np.ndindex(mask.shape[:-2]):
-        numbers, count = ndimage.label(np.pad(~mask[plane], 1, constant_values=True))
-        if count > 1:
-            enclosed[plane] = numbers[1:-1, 1:-1] > 1
-    return enclosed
+    in_plane = np.zeros((3,) * mask.ndim, bool)
+    in_plane[(1,) * (mask.ndim - 2)] = ndimage.generate_binary_structure(2, 1)
+    numbers, count = ndimage.label(~mask, in_plane)
+    inner = np.arange(count + 1) > 0
+    inner[numbers[..., [0, -1], :]] = inner[numbers[..., [0, -1]]] = False
+    return inner[numbers] if inner.any() else np.zeros(mask.shape, bool)
 
 
 def distances(mask: NDArray[np.bool_], spacing: Iterable[float]) -> NDArray[np.float32]:
