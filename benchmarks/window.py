@@ -113,6 +113,10 @@ def long_collections() -> list[int]:
     return long
 
 
+def peak_memory_mb() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+
+
 def give_up(sentence: str) -> None:
     print(sentence, file=sys.stderr, flush=True)
     os._exit(1)  # An exception would not get out of the event loop.
@@ -182,6 +186,7 @@ def turned(workspace: object, button: object) -> dict[str, object]:
         "labelled": round(float(labels.on_screen.any(axis=(1, 2)).mean()), 2),
         "after_s": round(time.perf_counter() - start, 1),
         "stall_ms": clock_and_cpu(stalls.longest_ms),
+        "memory_mb": peak_memory_mb(),
     }
 
 
@@ -269,7 +274,7 @@ def ours(scene: str, folder: Path) -> dict[str, object]:
         pause(5)
     figures["stall_behind_ms"] = clock_and_cpu(behind.longest_ms)
     figures["collections_ms"]["strokes"] = collections[indexed:]
-    figures["redraw_ms"] = redraw_ms()
+    figures["redraw_ms"], figures["memory_mb"] = redraw_ms(), peak_memory_mb()
     for view in ("XZ", "3D") if "volume" in scene else ():
         figures[view] = turned(workspace, dock.images.stack.views.buttons[view])
         figures[view]["redraw_ms"] = redraw_ms()
@@ -299,6 +304,7 @@ def convpaint() -> dict[str, float]:
         "open_dock_s": dock_s,
         "first_labels_s": round(waits[0], 2),
         "stroke_ms": round(1000 * np.median(waits[1:])),
+        "memory_mb": peak_memory_mb(),
     }
 
 
@@ -320,7 +326,6 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as folder:
         os.environ["TEXTURE_ANNOTATE_HOME"] = home
         figures = convpaint() if scene == "convpaint" else ours(scene, Path(folder))
-    figures["memory_mb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
     print(json.dumps({"scene": scene, **figures}))
 
 

@@ -12,6 +12,7 @@ from qtpy import QtCore, QtTest
 from napari_texture_annotate import Project
 from napari_texture_annotate.features.depth import z_step
 from napari_texture_annotate.plugin.docks.annotate.labels_panel import MARKS
+from napari_texture_annotate.plugin.jobs import areas
 from napari_texture_annotate.plugin.layers import crop, image_switcher, placement, stand_ins
 from napari_texture_annotate.plugin.marked import jump, marked_along
 from napari_texture_annotate.plugin.strips import Strip
@@ -147,7 +148,7 @@ def test_a_large_volume_is_seen_coarsely_and_never_read_whole(
     session.jobs.wait()
     teach(session)
     image, labels = viewer.layers["a"], np.asarray(session.result.labels("a"))
-    before = len(on_qt_thread)
+    before, viewer.mouse_over_canvas, viewer.cursor.viewbox = len(on_qt_thread), True, (0, 0)
     viewer.dims.ndisplay = 3
     assert not any(on_qt_thread[before:])
     session.jobs.wait()
@@ -200,6 +201,16 @@ def test_a_scale_without_units_gives_the_planes_distance(workspace, session, tmp
     session.open(Project.open(tmp_path / "p.texproj"))
     session.jobs.wait()
     assert (z_step(session.image), tuple(session.placement.scale)) == (4, (4, 1, 1))
+
+
+def test_a_vast_stack_s_shares_come_from_a_sample_of_its_planes(workspace, session, monkeypatch):
+    monkeypatch.setattr(areas, "VAST_PIXELS", 0)
+    monkeypatch.setattr(areas, "VOLUME", 3 * 40 * 60)
+    add_image(workspace, halves(shape=STACK), name="a")
+    teach(session)
+    counts = 4 * np.bincount(session.result.labels("a")[2::4].ravel())
+    assert [workspace.areas.totals[value] for value in range(3)] == counts.tolist()
+    assert not workspace.areas.complete
 
 
 def test_in_3d_the_label_around_the_others_is_clear(workspace, session):

@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING
 from psygnal import Signal
 
 from ...errors import InputError
+from ...images import Image
 from ...parallel import Progress
-from ..scales import is_vast
+from ..layers.placement import VOLUME
+from ..scales import VAST_PIXELS, is_vast
 from ..session import Session
 from .pauses import Pauses
 
@@ -50,7 +52,7 @@ class Areas:
         images = result.state.images.values() if result else ()
         self._session.jobs.cancel(AREAS)
         self.by_plane, self.totals, self._batch = {}, Counter(), []
-        self._rest = ((image.name, plane) for image in images for plane in range(image.planes))
+        self._rest = ((image.name, plane) for image in images for plane in _planes(image))
         self.complete = result is None
         self.changed.emit()
         self._pauses.resume_soon()
@@ -73,15 +75,25 @@ class Areas:
                 quiet=True,
             )
         elif not self.complete and all(self.by_plane.values()):
-            self.complete = True
+            every = sum(image.planes for image in result.state.images.values())
+            self.complete = len(self.by_plane) == every
             self.changed.emit()
 
     def _record(self, areas: dict[Plane, dict[int, int]]) -> None:
         self.by_plane |= areas
-        for each in areas.values():
-            self.totals.update(each)
+        for (name, plane), each in areas.items():
+            if (image := self._session.state.images.get(name)) and plane in _planes(image):
+                weight = _planes(image).step
+                self.totals.update({value: area * weight for value, area in each.items()})
         self.changed.emit()
         self._pauses.resume()
+
+
+def _planes(image: Image) -> range:
+    """Return the planes to measure. Of a vast stack a sample will do, after every stroke."""
+    pixels = image.planes * image.height * image.width
+    step = min(pixels // VOLUME, image.planes) if pixels > VAST_PIXELS else 1
+    return range(step // 2, image.planes, step)
 
 
 def _measure(
