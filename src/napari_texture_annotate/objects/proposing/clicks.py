@@ -15,12 +15,12 @@ from .prompt import Prompt
 
 
 def obeying(
-    prompt: Prompt, pixels: PixelSet | None, alone: Callable[[NDArray], PixelSet | None]
+    prompt: Prompt, pixels: PixelSet | None, outline: Callable[[Prompt], PixelSet | None]
 ) -> PixelSet | None:
-    """Mend an outline where it defies a click. `alone` gives the outline for one click."""
+    """Mend an outline where it defies a click. `outline` answers each click that it missed."""
     if len(prompt.inside) > 1 or len(prompt.loop):
         for point in prompt.inside:
-            if not (pixels and holds(pixels, point)) and (more := alone(point)):
+            if not (pixels and holds(pixels, point)) and (more := outline(prompt.only(point))):
                 pixels = union([pixels, more]) if pixels else more
     if not pixels or not (defied := [each for each in prompt.outside if holds(pixels, each)]):
         return pixels

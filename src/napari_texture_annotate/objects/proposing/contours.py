@@ -35,7 +35,7 @@ def area(contour: NDArray) -> float:
 
 def thickness(contour: NDArray) -> float:
     """Return the radius of a circle, and about the width of a rod."""
-    return float(2 * area(contour) / max(perimeter(contour), 1e-9))
+    return float(2 * area(contour) / (perimeter(contour) + 1e-9))
 
 
 def evenly(contour: NDArray, count: int = POINTS) -> NDArray:
@@ -54,7 +54,7 @@ def sample(picture: NDArray, points: NDArray) -> NDArray:
 def flux(field: NDArray, contour: NDArray, offsets: NDArray | None = None) -> NDArray:
     """Return how far a (2, rows, columns) field points inward, as (points, offsets)."""
     normals, places = _rays(contour, np.zeros(1) if offsets is None else offsets)
-    return sum(sample(field[axis], places) * normals[:, axis, None] for axis in (0, 1))
+    return np.einsum("apo,pa->po", [sample(each, places) for each in field], normals)
 
 
 def snap(
@@ -73,7 +73,7 @@ def snap(
     gains = 2 * slopes / (abs(slopes) + np.median(abs(slopes).max(axis=1)) + 1e-12)
     if expected is not None:
         gains -= 3 * (shares - expected) ** 2
-    spacing = max(perimeter(contour) / len(contour), 1e-9)
+    spacing = perimeter(contour) / len(contour) + 1e-9
     chosen = _best_round(gains, ((offsets[:, None] - offsets) / spacing) ** 2)
     return _moved(contour, offsets[chosen]), float(gains[np.arange(len(gains)), chosen].mean())
 

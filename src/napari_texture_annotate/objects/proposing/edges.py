@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,17 +47,12 @@ def outline(prompt: Prompt) -> PixelSet | None:
         pixels = _finished(prompt, best[1], (-0.2, 0.2), 0)
     else:
         return None
-
-    def alone(point: NDArray) -> PixelSet | None:
-        return outline(replace(prompt, inside=point[None], outside=prompt.loop[:0], loop=point[:0]))
-
-    return obeying(prompt, pixels, alone)
+    return obeying(prompt, pixels, outline)
 
 
 def _candidates(prompt: Prompt) -> Iterator[tuple[tuple[int, float], NDArray]]:
     """Yield contours in the image's pixels, ranked by the clicks that they obey and their edges."""
-    ellipses, clicks = all_ellipses(), np.vstack([prompt.inside, prompt.outside])
-    wanted = np.arange(len(clicks)) < len(prompt.inside)
+    ellipses, (clicks, wanted) = all_ellipses(), prompt.clicks
     middle = (prompt.inside.min(axis=0) + prompt.inside.max(axis=0)) / 2
     span = max(np.ptp(prompt.inside, axis=0).max(), math.sqrt(prompt.area or 0))
     finest = max(prompt.step, int(span / (2 * LONGEST) / 4))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -42,6 +43,21 @@ class Prompt:
         for y, x in self.inside[((self.inside < -0.5) | (self.inside >= size - 0.5)).any(axis=1)]:
             raise InputError(f"The point ({y:g}, {x:g}) is outside image {self.image.name!r}.")
 
+    @property
+    def clicks(self) -> tuple[NDArray, NDArray[np.bool_]]:
+        """All clicks, and whether each is inside."""
+        clicks = np.vstack([self.inside, self.outside])
+        return clicks, np.arange(len(clicks)) < len(self.inside)
+
+    def with_click(self, point: NDArray, *, inside: bool) -> Prompt:
+        if inside:
+            return replace(self, inside=np.vstack([self.inside, point]))
+        return replace(self, outside=np.vstack([self.outside, point]))
+
+    def only(self, point: NDArray) -> Prompt:
+        """Return the prompt of one click inside, in the place of all others and the loop."""
+        return replace(self, inside=point[None], outside=_no_points(), loop=_no_points())
+
     def plausibility(self, area: float) -> float:
         """Tell how well an area suits the usual one, from 0 to 1."""
         if self.area is None:
@@ -63,7 +79,7 @@ class Proposal:
         return self.pixels.within((slice(0, self.source.height), slice(0, self.source.width)))
 
     @property
-    def where(self) -> dict:
+    def where(self) -> dict[str, Any]:
         """The keywords that give the outline to `add_object` or `add_example`."""
         mask, origin, step = self.pixels.mask, self.pixels.origin, self.pixels.step
         return {"mask": mask, "origin": origin, "step": step, "plane": self.plane}

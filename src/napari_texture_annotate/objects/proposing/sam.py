@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import threading
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +52,9 @@ class _Frame:
         size = np.ceil(np.divide(image.sizes[0], step)).astype(int)
         shape = size if size.max() <= WHOLE * SIDE else np.minimum(size, SIDE)
         corner = (np.round(point / step / (SIDE // 2) - 1) * (SIDE // 2)).clip(0, size - shape)
-        return cls(image, plane, *(tuple(map(int, each)) for each in (size, corner, shape)))
+        return cls(
+            image, plane, *(tuple(each.tolist()) for each in (size, corner.astype(int), shape))
+        )
 
     @property
     def window(self) -> Window:
@@ -91,12 +93,7 @@ def outline(prompt: Prompt, weights: str | None, progress: Progress = silent) ->
         frame = _frame(prompt, step)
         mask = _mask(prompt, frame, weights, progress)
     pixels = PixelSet.crop(mask, (frame.corner[0] * step, frame.corner[1] * step), step)
-
-    def alone(point: NDArray) -> PixelSet | None:
-        single = replace(prompt, inside=point[None], outside=prompt.loop[:0], loop=prompt.loop[:0])
-        return outline(single, weights, progress)
-
-    return obeying(prompt, pixels, alone)
+    return obeying(prompt, pixels, lambda click: outline(click, weights, progress))
 
 
 def _step(prompt: Prompt) -> int:
@@ -120,8 +117,8 @@ def _mask(
     embeddings = _embeddings(frame, weights, progress)
     import torch
 
-    network, clicks = _network(weights), np.vstack([prompt.inside, prompt.outside])
-    side, wanted = _input_side(network), np.arange(len(clicks)) < len(prompt.inside)
+    network, (clicks, wanted) = _network(weights), prompt.clicks
+    side = _input_side(network)
 
     def placed(points: NDArray) -> Any:
         xy = frame.shares(points)[:, ::-1] * side - 0.5
@@ -145,7 +142,7 @@ def _mask(
     pieces = ndimage.label(masks[ranks.index(max(ranks))])[0]
     clicked = pieces[*at][wanted]
     if not clicked.any():
-        clicked = np.bincount(pieces.ravel(), minlength=2)[1:].argmax(keepdims=True) + 1
+        clicked = np.bincount(pieces.ravel(), minlength=2)[1:].argmax(0, keepdims=True) + 1
     return ndimage.binary_fill_holes(np.isin(pieces, clicked[clicked > 0]))
 
 

@@ -27,7 +27,8 @@ class View:
         scale = image.sizes[0] / size
         middle = (np.add(centre, 0.5) // scale).clip(0, size - 1).astype(int)
         low, high = np.maximum(middle - reach, 0), np.minimum(middle + reach + 1, size)
-        values = read(image, plane, *map(slice, low, high), size=tuple(size))
+        rows, columns = map(slice, low, high)
+        values = read(image, plane, rows, columns, tuple(size))
         missing = (0, 0), *zip(low - middle + reach, middle + reach + 1 - high, strict=True)
         return cls(np.pad(values, missing, "symmetric"), middle - reach, scale)
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
-import numpy as np
 from numpy.typing import NDArray
 from psygnal import Signal
 
@@ -138,9 +137,8 @@ class Proposals:
         if not (outline and old and (old.image, old.plane) == (session.image, session.plane)):
             session.warn("With Shift or Ctrl, a click mends the outline that was just proposed.")
             return
-        side = "inside" if inside else "outside"
         try:
-            outline.prompt = replace(old, **{side: np.vstack([getattr(old, side), point])})
+            outline.prompt = old.with_click(point, inside=inside)
         except InputError as error:
             session.warn(str(error))
             return
