@@ -70,6 +70,14 @@ def test_examples_tell_a_cell_from_its_nucleus():
         assert iou(project.propose_outline("a", (100, 120), kind=kind).mask, expected) > 0.88
 
 
+def test_a_click_leaves_out_an_example_that_no_edge_parts_from_it():
+    whole = (abs(Y) < 10) & (abs(X) < 24)
+    project = project_of(100 * whole)
+    project.define_object("cell")
+    project.add_object("a", "cell", mask=whole & (X < 0))
+    assert iou(project.propose_outline("a", (100, 132), kind="cell").mask, whole & (X >= 0)) > 0.75
+
+
 def test_the_channel_and_plane_that_show_the_object_are_used_and_gaps_are_passed_over():
     stack, mask = np.zeros((2, 3, *SHAPE)), disc((100, 120), 14, SHAPE)
     stack[1, 2], stack[..., :100] = 40 * mask, np.nan

@@ -9,6 +9,7 @@ from typing import Literal, get_args
 from numpy.typing import ArrayLike
 
 from ..errors import InputError, unknown
+from ..objects.lessons import PlaneTag
 from ..objects.proposing.prompt import Prompt, Proposal, as_points
 from ..parallel import Progress, silent
 from .collection import check_plane
@@ -30,8 +31,12 @@ def prompt_for(
 ) -> Prompt:
     source = state.image(image)
     points = as_points(inside, "inside"), as_points(outside, "outside"), as_points(loop, "loop")
-    area = None if kind is None else _usual_area(state, kind)
-    return Prompt(source, check_plane(source, plane), *points, area, step)
+    plane = check_plane(source, plane)
+    if kind is None:
+        return Prompt(source, plane, *points, step=step)
+    area = _usual_area(state, kind)
+    here = [s.pixels for s in state.objects.on(PlaneTag(image, plane, kind)) if not s.rejected]
+    return Prompt(source, plane, *points, area, step, here)
 
 
 def propose(
@@ -42,13 +47,13 @@ def propose(
 ) -> Proposal:
     if outliner not in get_args(Outliner):
         raise unknown("outliner", outliner, get_args(Outliner))
-    from ..objects.proposing import edges, sam  # They load SciPy, which a dock should not wait for.
+    from ..objects.proposing import clicks, edges, sam  # A dock should not wait for SciPy.
 
     if outliner == "sam":
         pixels = sam.outline(prompt, None if weights is None else fspath(weights), progress)
     else:
         pixels = edges.outline(prompt)
-    if pixels is None:
+    if (pixels := clicks.beside_neighbours(prompt, pixels)) is None:
         raise InputError("No outline was found there. Draw a loop around the object, or paint it.")
     return Proposal(pixels, prompt.image, prompt.plane)
 

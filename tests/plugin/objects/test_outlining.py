@@ -13,7 +13,6 @@ from napari_texture_annotate.plugin import dialogs
 from napari_texture_annotate.plugin.docks.objects.dock import ObjectsDock
 from napari_texture_annotate.plugin.docks.opening import open_dock
 from napari_texture_annotate.plugin.jobs.editing import edit_behind
-from napari_texture_annotate.plugin.layers.objects.proposals import ProjectTarget, proposals_for
 
 LEFT, RIGHT, ALONE = (50, 60), (50, 86), (110, 180)
 Key = QtCore.Qt.KeyboardModifier
@@ -97,13 +96,26 @@ def test_an_outline_is_one_part_of_a_draft(workspace, session):
         assert iou(pixels.within(whole), cell(GRID[0])[area]) > 0.8
 
 
-def test_an_outline_is_an_example_of_a_label(workspace, session):
-    add_image(workspace, nuclei(), name="a")
-    proposals = proposals_for(session)
-    proposals.begin(np.array([LEFT]), ProjectTarget.of_label(session))
-    proposals.mend(np.array(RIGHT), inside=True)
-    session.jobs.wait()
-    assert iou(workspace.brush.layer.data == 1, disc(LEFT, 14) | disc(RIGHT, 14)) > 0.85
+def test_an_outline_is_an_example_of_a_label(window):
+    add_image(window, nuclei(), name="a")
+    hand = Hand(window)
+    hand.click(hand.dock.tools.buttons["outline"])
+    hand.stroke(LEFT)
+    window.tools.proposals.mend(np.array(RIGHT), inside=True)
+    hand.settle()
+    assert iou(window.brush.layer.data == 1, disc(LEFT, 14) | disc(RIGHT, 14)) > 0.85
+    hand.click(hand.dock.label_list.add)
+    assert window.tools.current == "outline"
+
+
+def test_an_outline_leaves_its_class_to_those_among_its_own(session, dock):
+    tools = dock.object_tools
+    with session.edit() as project:
+        project.define_object("dividing", among=tools.chosen.kind)
+    for _ in "added", "redrawn":
+        tools.proposals.begin(np.array([ALONE]), tools.target())
+        session.jobs.wait()
+        assert [each.chosen for each in project.specimens if not each.rejected] == [False]
 
 
 def test_sam_is_loaded_only_when_it_is_chosen(session, dock, messages, monkeypatch, tmp_path):

@@ -10,8 +10,23 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from ...images.pixel_set import PixelSet
-from ..pixels import coordinates, holds, union
+from ..pixels import coordinates, frame, holds, pieces, union
 from .prompt import Prompt
+
+
+def beside_neighbours(prompt: Prompt, pixels: PixelSet | None) -> PixelSet | None:
+    """Take known objects that were not clicked out of a click's outline, with what they cut off."""
+    if pixels is None or len(prompt.loop):
+        return pixels
+    box, mask = frame([pixels]), pixels.mask
+    for each in prompt.neighbours:
+        if each.meets(box) and not any(holds(each, point) for point in prompt.inside):
+            mask = mask & ~each.within(box)
+    if mask is pixels.mask:
+        return pixels
+    left = pieces(ndimage.label(mask)[0], pixels)
+    clicked = [each for each in left if any(holds(each, point) for point in prompt.inside)]
+    return union(clicked) if clicked else None
 
 
 def obeying(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from ...errors import InputError
 from ...images import Image
 from ...images.pixel_set import PixelSet
 
-SIZE_SPREAD = 0.9
+SIZE_SPREAD = 0.7
 """How far the logarithm of an object's area is expected to lie from that of the usual one."""
 
 
@@ -33,6 +34,8 @@ class Prompt:
     """The usual area of such objects in pixels, if it is known."""
     step: int = 1
     """Detail under this many pixels is not what the user means, as on a slide seen from afar."""
+    neighbours: Sequence[PixelSet] = ()
+    """Objects that are known already, and so are no part of a new one."""
 
     def __post_init__(self) -> None:
         if not len(self.inside) and not len(self.loop):
@@ -62,7 +65,8 @@ class Prompt:
         """Tell how well an area suits the usual one, from 0 to 1."""
         if self.area is None:
             return 1
-        return float(np.exp(-0.5 * (np.log(max(area, 1) / self.area) / SIZE_SPREAD) ** 2))
+        # It falls slowly, so that a clear edge can still show a spot among large cells.
+        return float(1 / np.hypot(1, np.log(max(area, 1) / self.area) / SIZE_SPREAD))
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from typing import Any, Literal
 
-import numpy as np
 from napari.layers import Image as ImageLayer
 from napari.layers import Labels, Layer
 from psygnal import Signal
 
 from ..session import Session
 from .brush import Brush
+from .clicks import is_click
 from .managed import PAINTED, SHAPES, rank_of
+from .objects.proposals import ProjectTarget, proposals_for
 from .shapes import ShapeExamples
 
-Tool = Literal["brush", "patch", "shape", "erase", "why"]
-
-CLICK_SLACK = 4
-"""How many screen pixels the mouse may move during a click."""
+Tool = Literal["brush", "patch", "shape", "outline", "erase", "why"]
 
 
 class Tools:
@@ -28,7 +26,10 @@ class Tools:
 
     def __init__(self, session: Session, brush: Brush, shapes: ShapeExamples) -> None:
         self._session, self._brush, self._shapes = session, brush, shapes
-        self._asking = False
+        self._click_tool: Tool | None = None
+        """What the mouse does while napari's own tool only moves the view."""
+        self.proposals = proposals_for(session)
+        self.proposals.serve(lambda: self.current == "outline")
         self._brush_size = 0
         self._image = ""
         session.moved.connect(self._on_moved)
@@ -44,7 +45,7 @@ class Tools:
         if layer is None or layer is not active:
             return None
         if layer.mode == "pan_zoom":
-            return "why" if self._asking else None
+            return self._click_tool
         if layer.mode == "paint":
             return "patch" if self._brush.whole_patches else "brush"
         return "erase" if layer.mode == "erase" else None
@@ -58,19 +59,21 @@ class Tools:
         else:
             self._session.viewer.layers.selection.active = layer
             layer.visible = True
-            self._asking = tool == "why"
+            self._click_tool = tool if tool in ("why", "outline") else None
             if isinstance(layer, Labels):
                 self._mark_patches(layer, tool == "patch")
-            modes = {"shape": "add_polygon_lasso", "erase": "erase", "why": "pan_zoom"}
-            layer.mode = modes.get(tool, "paint")
-        self.changed.emit()
+            modes = {"shape": "add_polygon_lasso", "erase": "erase"}
+            layer.mode = "pan_zoom" if self._click_tool else modes.get(tool, "paint")
+            self.proposals.trail.switch(tool == "outline")
+            self.proposals.prepare()
+        self._on_change()
 
     def resume(self) -> None:
         """Go back to marking examples, with the tool in hand if it does that."""
         active = self._session.viewer.layers.selection.active
         layer = self._brush.layer
         if layer is not None and layer is active:
-            marking = layer.mode in ("paint", "fill", "polygon")
+            marking = layer.mode in ("paint", "fill", "polygon") or self.current == "outline"
         else:
             marking = rank_of(active) in (SHAPES, PAINTED)
         if self._session.image and not marking:
@@ -98,19 +101,18 @@ class Tools:
         name, self._image = self._image, image.name if image else ""
         if name != self._image and (active is None or isinstance(active, ImageLayer)):
             self.resume()
+        self._lend_drags()
+
+    def _lend_drags(self) -> None:
+        if (layer := self._brush.layer) is not None and layer.mode == "pan_zoom":
+            layer.mouse_pan = not (self._click_tool == "outline" and self._session.flat)
 
     def _on_change(self) -> None:
+        self._lend_drags()
         self.changed.emit()
 
     def _on_drag(self, layer: Labels, event: Any) -> Iterator[None]:
-        if (yield from is_click(event)) and self.current == "why":
+        if self.current == "outline":
+            yield from self.proposals.follow(event, ProjectTarget.of_label(self._session))
+        elif (yield from is_click(event)) and self.current == "why":
             self._session.pick_at(event.position)
-
-
-def is_click(event: Any) -> Generator[None, None, bool]:
-    """Wait for the mouse's release, and tell whether it has stayed in place."""
-    start = np.array(event.pos)
-    yield
-    while event.type == "mouse_move":
-        yield
-    return np.abs(event.pos - start).max() <= CLICK_SLACK

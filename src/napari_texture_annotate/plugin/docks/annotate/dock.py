@@ -13,6 +13,7 @@ from ....project.place import Place
 from ...layers.tools import Tool
 from ...marked import marks
 from ...workspace import workspace_for
+from ..objects.outliner import GESTURE, OutlinerChoice
 from ..opening import dock_names, open_dock
 from ..widgets.basic import Choice, Policy, WhenSeen, button, hosting, row, switch, toggle
 from ..widgets.scale import ScaleChoice
@@ -26,6 +27,7 @@ TOOLS: dict[Tool, tuple[str, str]] = {
     "brush": ("Brush", "Paint examples. [ and ] change its size. For a ball, set n edit dim to 3"),
     "patch": ("Patch", "Click to make a whole patch an example"),
     "shape": ("Shape", "Draw around an example. R for a rectangle, E an ellipse, P a polygon"),
+    "outline": ("Outline", GESTURE),
     "erase": ("Erase", "Rub out painted examples (E)"),
 }
 SPREADS: dict[Spread, tuple[str, str]] = {
@@ -55,6 +57,8 @@ class AnnotateDock(widgets.Container):
         self.redo = button("↷", session.redo, "Redo (Ctrl+Shift+Z)", width=26)
         self.spread = Choice(SPREADS, self._set_spread)
         self.scale = ScaleChoice(session)
+        self._scale_row = row(_caption("Scale"), self.scale)
+        self.outliner = OutlinerChoice(workspace.tools.proposals)
         results = workspace.results
         self.views = {
             "grid": switch("Grid", workspace.grid, "The grid of patches"),
@@ -81,11 +85,12 @@ class AnnotateDock(widgets.Container):
             widgets=[
                 self.images,
                 self.label_list,
-                row(*self.tools.buttons.values(), self.negative, self.undo, self.redo),
+                row(*self.tools.buttons.values(), self.negative),
                 row(_caption("Spread"), *self.spread.buttons.values()),
-                row(_caption("Scale"), self.scale),
+                self._scale_row,
+                self.outliner.widget,
                 row(_caption("Show"), *self.views.values()),
-                row(self.suggest, self._specks_box, self.sample),
+                row(self.suggest, self._specks_box, self.sample, self.undo, self.redo),
                 self.status,
                 row(*self.docks.values()),
             ],
@@ -106,6 +111,9 @@ class AnnotateDock(widgets.Container):
     def _refresh(self) -> None:
         session = self._session
         self.tools.show(self._workspace.tools.current)
+        # They take turns, since the dock has no height to spare.
+        outlining = self._workspace.tools.current == "outline"
+        self._scale_row.visible, self.outliner.widget.visible = not outlining, outlining
         self.spread.show(session.state.settings.spread)
         self.negative.native.setChecked(session.negative)
         self.undo.enabled, self.redo.enabled = session.project.can_undo, session.project.can_redo

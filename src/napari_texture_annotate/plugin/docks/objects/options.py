@@ -42,7 +42,9 @@ class NodeOptions(widgets.Container):
 
     def _refresh(self) -> None:
         part, node = self._chosen.part, self._chosen.definition or self._chosen.scene
-        self._of_part.visible, self.direction.visible = part is not None, bool(node) and not part
+        definition = self._chosen.definition
+        arranged = len(definition.areas) > 1 if definition else bool(node)
+        self._of_part.visible, self.direction.visible = part is not None, arranged and not part
         if part:
             self.optional.native.setChecked(not part.required)
             self.one_piece.native.setChecked(not part.pieces)

@@ -6,6 +6,7 @@ Paths are points (y, x) in the image's pixels or, in a side view of a volume, (z
 from __future__ import annotations
 
 from collections.abc import Container, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from ....errors import InputError
 from ....images.pixel_set import PixelSet
 from ....images.rasterising import rasterise
 from ....objects.detection import Detection
-from ....objects.lessons import PlaneTag
+from ....objects.lessons import PlaneTag, Specimen
 from ....objects.pixels import shared_area, steps
 from ....project.project import Project
 
@@ -76,7 +77,7 @@ def draw(project: Project, tag: PlaneTag, shown: Sequence[Detection], loop: NDAr
     if len(project.object_classes[tag.kind].areas) > 1:
         raise InputError(f"A {tag.kind!r} has several parts: paint them, and press Add example.")
     if loop.shape[1] > 2:
-        raise InputError("Objects are drawn on planes that are seen face on. From the side, paint.")
+        raise InputError("Objects are drawn in the XY view. From the side, paint.")
     if not (new := rasterise("polygon", loop, project.images[tag.image].sizes[0])):
         raise InputError("Draw a loop around an object to add it, or to redraw it.")
     put(project, tag, new, shown)
@@ -88,18 +89,22 @@ def put(project: Project, tag: PlaneTag, new: PixelSet, shown: Sequence[Detectio
     candidates = [*_examples(project, tag), *(each for each in shown if not each.taught)]
     shared = {each: shared_area(each.pixels, new) for each in candidates}
     old = [each for each in shared if 2 * shared[each] > min(each.pixels.area, new.area)]
-    drawn: dict[str, Any] = {"mask": new.mask, "origin": new.origin, "step": new.step}
     if not old:
-        project.add_object(tag.image, tag.kind, plane=tag.plane, **drawn)
+        (area,) = project.object_classes[tag.kind].areas
+        # Not `chosen`: an object that was missed is still sorted into the classes among its own.
+        project.add_specimens([Specimen(tag.image, tag.plane, tag.kind, {area: new})])
         return
     main, *fragments = sorted(old, key=lambda each: (not each.taught, -shared[each]))
     for each in fragments:
         if each.taught:  # Found ones give way by themselves.
             project.reject(each)
-    project.redraw_object(main, **drawn)
+    project.redraw_object(main, mask=new.mask, origin=new.origin, step=new.step)
 
 
 def _examples(project: Project, tag: PlaneTag) -> list[Detection]:
     classes, image = project.object_classes, project.images[tag.image]
     here = (each for each in project.state.objects.on(tag) if not each.rejected)
-    return [Detection.of_specimen(each, classes[each.kind], image) for each in here]
+    return [
+        replace(Detection.of_specimen(each, classes[each.kind], image), sortable=not each.chosen)
+        for each in here
+    ]

@@ -19,6 +19,7 @@ from ....project.project import Project
 from ...scales import mark_step
 from ...session import Session
 from ..brush import paint
+from ..clicks import is_click
 from ..label_style import signed_value
 from .trail import Trail
 
@@ -111,8 +112,11 @@ class Proposals:
 
     def follow(self, event: Any, target: Target, kind: str | None = None) -> Iterator[None]:
         """Answer a press of the mouse. `kind` is a class whose examples tell the likely size."""
+        if event.button != 1:
+            return
         if not self._session.flat:
-            self._session.warn("Outlines are proposed on planes that are seen face on.")
+            if (yield from is_click(event)):
+                self._session.warn("Outlines are proposed in the XY view.")
             return
         held = {key.name for key in event.modifiers}
         path = yield from self.trail.follow(event)

@@ -11,6 +11,7 @@ from napari.layers import Layer
 from numpy.typing import NDArray
 from psygnal import Signal
 
+from ....errors import InputError
 from ....objects.detection import Detection
 from ....objects.pixels import holds
 from ....objects.proposing.prompt import Proposal
@@ -18,7 +19,7 @@ from ....parallel import Progress
 from ....project.project import Project
 from ...jobs.editing import edit_behind
 from ...session import Session
-from ..tools import is_click
+from ..clicks import is_click
 from .answer import Answer
 from .detections import DetectionLayers
 from .draft import Draft
@@ -135,7 +136,8 @@ class ObjectTools:
         def add(project: Project, proposal: Proposal) -> None:
             from . import corrections
 
-            project.state.objects.object_class(tag.kind)  # It may be gone by now.
+            if project.state.objects.object_class(tag.kind).areas != definition.areas:
+                raise InputError(f"The parts of {tag.kind!r} have changed meanwhile: click again.")
             corrections.put(project, tag, proposal.pixels)
 
         return ProjectTarget(self.session, add)

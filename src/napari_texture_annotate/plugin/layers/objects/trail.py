@@ -10,8 +10,8 @@ from napari.layers import Vectors
 from numpy.typing import NDArray
 
 from ...session import Session
+from ..clicks import CLICK_SLACK
 from ..managed import DRAFT, ManagedLayer
-from ..tools import CLICK_SLACK
 
 _SCREEN_PIXELS = 2
 
