@@ -10,6 +10,7 @@ from balls import BALLS, VOXEL, ball, numbered, painted, stained
 from skimage import measure, morphology
 
 from napari_texture_annotate import Project, exchange
+from napari_texture_annotate.exchange.objects import object_labels, object_rows
 
 TRUTH = numbered()
 
@@ -89,6 +90,20 @@ def test_an_export_holds_each_object_once_and_is_its_own_truth(tmp_path):
         assert counts[["true", "found", "matched"]].values.tolist() == [[len(BALLS)] * 3]
     fewer = exchange.score(result, {"v": TRUTH * (TRUTH > 2)}, objects=True)
     assert fewer.count_error == pytest.approx(2 / 5)
+
+
+def test_flat_objects_beside_solid_ones_have_numbers_of_their_own():
+    project = painted(TRUTH == 5)
+    project.define_object("spot", planar=True)
+    for plane in 18, 20, 27:
+        project.add_object("v", "spot", mask=np.ones((3, 3)), origin=(27, 87), plane=plane)
+    project.mark_complete("v", "spot")
+    finder = project.finder()
+    table = exchange.object_table(finder).set_index("object")
+    numbers = np.asarray(object_labels(finder, "v"))
+    assert table.loc[numbers[[18, 20, 27], 28, 88], "plane"].tolist() == [18, 20, 27]
+    assert table["count:spot"].dropna().tolist() == [2]
+    assert [row["class"] for row in object_rows(finder, "v", [18])] == ["spot", "ball"]
 
 
 def test_a_time_lapse_is_counted_frame_by_frame(tmp_path):

@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 from balls import BALLS, SHAPE, VOXEL, at, ball, numbered, overlaps, stained
 from scipy import ndimage
+from tampering import Stored
 
 from napari_texture_annotate import InputError, Model, Project
 from napari_texture_annotate.images.pixel_set import PixelSet
 from napari_texture_annotate.objects import blocks
 from napari_texture_annotate.objects.detection import Match
+from napari_texture_annotate.objects.lessons import PlaneTag
 from napari_texture_annotate.objects.linking import drawn_over, linked
 from napari_texture_annotate.objects.necks import distances, separated
 from napari_texture_annotate.objects.pixels import intersection, shared_area, union
@@ -191,6 +193,51 @@ def test_classes_sort_solids_by_their_volume(project):
     assert len(large) == 5
     assert "above all in size" in at(large, LARGE).why
     assert project.propagate().find("large >= 5 and not large > 5") == ["v"]
+
+
+def test_two_taught_classes_count_each_ball_once():
+    project = blank()
+    project.define_object("small")
+    for kind, number in ("ball", 5), ("ball", 1), ("small", 6):
+        project.add_object("v", kind, mask=number == TRUTH)
+    found = [each for kind in ("ball", "small") for each in project.detect("v", kind)]
+    assert len(found) == len(BALLS)
+    assert np.sum([each.mask for each in found], axis=0).max() == 1
+
+
+def test_pieces_of_a_mask_are_objects_also_where_z_comes_last():
+    project, mask = Project(), np.moveaxis(TRUTH >= 5, 0, -1)
+    project.add_image(np.uint8(mask), "v", axes="YXZ", pixel_size=VOXEL)
+    project.define_object("ball")
+    project.add_objects("v", "ball", mask)
+    project.mark_complete("v", "ball")
+    assert len(project.specimens) == 3
+    assert np.array_equal(np.sum([d.mask for d in project.detect("v", "ball")], axis=0), mask)
+    project.remove_specimens(project.state.objects.on(PlaneTag("v", 18, "ball")))
+    assert len(project.specimens) == 2
+    project.edit_object("ball", planar=True)
+    assert len(project.specimens) == sum((n == TRUTH).any(axis=(1, 2)).sum() for n in (6, 7))
+
+
+@pytest.mark.parametrize(
+    ("place", "junk"),
+    [
+        (("stack",), None),
+        (("stack", 1), 10**6),
+        (("stack", 2), 0),
+        (("solid", "ball", "origin", 0), 27),
+        (("solid", "ball", "origin", 1), 9000),
+        (("solid", "ball", "mask", "shape"), [9, 29]),
+    ],
+)
+def test_a_damaged_object_is_refused(place, junk, tmp_path):
+    project = blank()
+    project.add_object("v", "ball", mask=TRUTH == 5)
+    project.save(path := tmp_path / "p.texproj")
+    stored = Stored(path)
+    stored.at(("value", "objects", "specimens", 0, *place[:-1]))[place[-1]] = junk
+    with pytest.raises(InputError, match=place[0]):
+        Project.open(stored.write(path))
 
 
 def test_a_painted_label_spreads_to_objects_in_a_model(tmp_path):

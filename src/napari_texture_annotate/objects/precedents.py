@@ -102,7 +102,10 @@ class Precedents:
         for one, rows in (True, self.whole), (False, self.apart):
             # A wider neck and a smaller size make a clump more surely one object.
             leads = (np.subtract(clump, rows) / SLACK) * ((1, -1) if one else (-1, 1))
-            if (reaches := (leads >= -1).all(axis=1)).any():
+            reaches = (leads >= -1).all(axis=1)
+            if one:  # One giant with a neck says nothing of pairs that are far smaller.
+                reaches &= (leads[:, 1] <= 2) | (rows[:, 0] >= NO_NECK)
+            if reaches.any():
                 gaps = np.square(leads[reaches]).sum(axis=1)
                 reaching.append((gaps.min(), one, float(rows[reaches][gaps.argmin(), 0])))
         return min(reaching)[1:] if reaching else None

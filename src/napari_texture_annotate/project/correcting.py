@@ -20,7 +20,7 @@ from .annotating import by_plane
 from .state import State
 
 SLIVER = 0.02
-"""A piece under this share of the largest is a slip of the hand, and no object."""
+"""A piece under this share of the largest, or as narrow in a volume, is a slip of the hand."""
 
 
 def add_objects(
@@ -206,7 +206,7 @@ def _without_slivers(mask: NDArray[np.bool_], touching: NDArray | None) -> NDArr
     """Number the pieces of a mask from 1, leaving out slivers."""
     numbers = ndimage.label(mask, touching)[0]
     areas = np.r_[0, np.bincount(numbers.ravel())[1:]]
-    kept = areas > SLIVER * areas.max()
+    kept = areas > SLIVER ** (mask.ndim / 2) * areas.max()
     return (np.cumsum(kept) * kept)[numbers]
 
 
