@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from cachetools import LRUCache
+from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 from scipy import ndimage
 
@@ -30,10 +30,10 @@ SIDE = 512
 WHOLE = 1.6
 """A plane of up to this many windows' length is encoded whole."""
 OUTLIERS = 0.001
+KEPT = 12
+"""How many encoded windows are kept. Each takes 16 MB."""
 
-_encoded: LRUCache[tuple, list[Any]] = LRUCache(12)
-"""Each takes 16 MB."""
-_busy = threading.Lock()
+_busy = threading.Lock()  # torch spreads one call over all the cores by itself
 
 
 @dataclass(frozen=True)
@@ -146,17 +146,13 @@ def _mask(
     return ndimage.binary_fill_holes(np.isin(pieces, clicked[clicked > 0]))
 
 
+@cached(LRUCache(KEPT), lambda frame, weights, _: (frame, weights), condition=threading.Condition())
 def _embeddings(frame: _Frame, weights: str | None, progress: Progress) -> list[Any]:
-    key = frame, weights
     with _busy:
-        if key not in _encoded:
-            progress(
-                "Loading SAM" + ("" if weights else ", a 156 MB download the first time"), 0, 0
-            )
-            network = _network(weights)
-            progress("Encoding the image for SAM", 0, 0)
-            _encoded[key] = _encode(network, frame)
-        return _encoded[key]
+        progress("Loading SAM" + ("" if weights else ", a 156 MB download the first time"), 0, 0)
+        network = _network(weights)
+        progress("Encoding the image for SAM", 0, 0)
+        return _encode(network, frame)
 
 
 def _encode(network: Any, frame: _Frame) -> list[Any]:
