@@ -45,12 +45,15 @@ def grown_in(
     odds = np.exp(_scores(detector, plane, window).clip(-_CERTAIN, _CERTAIN))
     rims, cores = np.split(odds, 2)
     areas = rims + cores
-    total = inside = areas.sum(axis=0)
+    inside, cores, rims = (each.sum(axis=0) for each in (areas, cores, rims))
+    areas /= inside
     if vote := detector.vote:
         votes = voting.log_odds(vote, detector.scale, plane, window)
-        inside = np.exp((1 - vote.share) * np.log(total) + vote.share * votes)
+        own = np.log(inside).clip(-voting.OUTVOTED, voting.OUTVOTED)
+        inside = np.exp((1 - vote.share) * own + vote.share * votes)
+        cores, rims = cores ** (1 - vote.share), rims ** (1 - vote.share)
     ground = 1 / (1 + inside * usable(plane, window, region))
-    return grow(ground, (1 - ground) * cores.sum(axis=0) / total, detector.form), areas / total
+    return grow(ground, (1 - ground) * cores / (cores + rims), detector.form), areas
 
 
 def _scores(detector: CoreDetector, plane: Plane, window: Box) -> Floats:

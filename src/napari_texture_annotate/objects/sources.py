@@ -33,7 +33,7 @@ LEAST_EXAMPLES = 4
 FAIR, CLEAR_GAIN = 0.5, 0.2
 """For small objects regions are slow, so they are tried only where cores fall below a fair F1.
 They must then lead clearly, lest each new example change the source.
-For large ones they win a tie."""
+They draw finer outlines, so they win a tie for large objects and for those with parts."""
 TESTED, TESTED_SIDE, NEAR_SIDE = 16, 16, 3
 """The trial ends after so many examples. They are looked for in one window so many times as wide,
 or each in a small one of its own."""
@@ -67,9 +67,10 @@ def learn(
         return outlines.sketch(definition, scale, settings, some, progress)
 
     if definition.source is None:
-        own, large = _left_out_f1(cores, planes), scale.downsample >= voting.LARGE
-        if large or own < FAIR:
-            needed = max(own, FAIR) if large else own + CLEAR_GAIN
+        own = _left_out_f1(cores, planes)
+        detailed = scale.downsample >= voting.LARGE or len(definition.areas) > 1
+        if detailed or own < FAIR:
+            needed = max(own, FAIR) if detailed else own + CLEAR_GAIN
             if _left_out_f1(regions, planes) >= needed:
                 return regions(planes)
     return outlines.learn(definition, scale, settings, planes, progress)

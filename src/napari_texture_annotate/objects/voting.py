@@ -40,9 +40,13 @@ SHARES = (0.2, 0.6)
 """The vote's say on small objects, where it takes part only for added models, and on large ones."""
 LOG_ODDS = 10
 """What a full vote is worth."""
+OUTVOTED = 5
+"""The pixel model's log-odds count up to here, so that the vote can overrule it."""
 SPAN = 6
 """The texture models see this many of a plane's own spreads, so the gain does not matter."""
-RIDGE, UNKNOWN_RIDGE = 0.6, 2.0
+RIDGE, UNKNOWN_RIDGE = 1.2, 6.0
+BESIDE = -0.5
+"""The target beside an example while no plane is complete, since another object may lie there."""
 POINTS = {
     (Role.RIM, Role.CORE): 300,
     (Role.BESIDE,): 100,
@@ -77,6 +81,8 @@ def learn(
     if not inside.any() or (inside | unknown).all():
         return None
     kernel, targets = society.likeness(points, points).astype(float), np.where(inside, 1.0, -1)
+    if not (roles == Role.GROUND).any():
+        targets[roles == Role.BESIDE] = BESIDE
     gram = kernel + np.diag(np.where(unknown, UNKNOWN_RIDGE, RIDGE))
     # An unknown cell counts as ground only as far as it is unlike the examples.
     first = kernel[:, ~unknown] @ solve(gram[np.ix_(~unknown, ~unknown)], targets[~unknown])

@@ -84,6 +84,7 @@ CORE_CONSTANTS = {
     "round": basins.ROUND,
     "vote_closer": voting.CLOSER,
     "vote_log_odds": voting.LOG_ODDS,
+    "vote_outvoted": voting.OUTVOTED,
     "vote_span": voting.SPAN,
 }
 _WIDEST_MARGIN = 4096
