@@ -46,7 +46,9 @@ def grow(ground: Floats, core: Floats, form: Form) -> Grown:
     pairs, passes = _passes(basins, layers)
     order = np.argsort(-passes[:, _HEIGHT], kind="stable")
     sums, tops = _measure(basins, count, inside, layers)
-    roots = _join(sums, tops, pairs[order], passes[order], form.usual_area, regularity)
+    roots = _join(
+        sums, tops, pairs[order], passes[order], form.usual_area, regularity, APART + form.cohesion
+    )
     kept, numbers = np.unique(roots, return_inverse=True)
     numbers = numbers.astype(np.int32).take(basins)
     if form.solid:
@@ -64,6 +66,16 @@ def grow(ground: Floats, core: Floats, form: Form) -> Grown:
         if max(axis.stop - axis.start for axis in box) > form.longest:
             scores[index] = 0
     return Grown(numbers, scores)
+
+
+def cohesion(inside: NDArray[np.bool_], core: NDArray[np.bool_]) -> float:
+    """Return the least `Form.cohesion` at which an example stays whole with room to spare."""
+    ground, area = (~inside).astype(np.float32), float(inside.sum())
+    for level in np.arange(0, 1, APART).tolist() if area else ():
+        form = Form(area, 0, math.inf, max(irregularity(inside), 0), False, level - APART)
+        if len(grow(ground, core.astype(np.float32), form).scores) <= 1:
+            return level
+    return 0  # It is in pieces, which nothing would join.
 
 
 def irregularity(mask: NDArray[np.bool_]) -> float:
@@ -185,6 +197,7 @@ def _join(
     passes: Floats,
     usual_area: float,
     regularity: float,
+    enough: float,
 ) -> NDArray[np.int32]:
     """Return each basin's group. A second round sees the groups that the first has made."""
     parents, both = np.arange(len(sums)).astype(np.int32), np.empty(sums.shape[1])
@@ -208,7 +221,7 @@ def _join(
                 - FAINTNESS * (1 - core)
                 - SIZE * min(max(math.log(area / usual_area), 0), 2)
             )
-            if reasons < APART or max(neck, dip) < 0.01:
+            if reasons < enough or max(neck, dip) < 0.01:
                 parents[b], sums[a] = a, both
                 for layer in range(tops.shape[1]):
                     tops[a, layer] = max(tops[a, layer], tops[b, layer])

@@ -2,40 +2,24 @@
 
 from __future__ import annotations
 
-import functools
-import threading
-
 import numpy as np
-from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
 from ..classify.pixel_scores import ScoreField, aligned
 from ..features.arrays import Floats
 from ..features.grid import CELL, Box, Plane, Tile, length, relative
-from ..images import Image
 from ..images.pixel_set import PixelSet
-from ..parallel import Progress, parallel_map, serial_blas
+from ..parallel import serial_blas
 from . import voting
 from .apprentice import CoreDetector
 from .basins import grow
-from .detection import Match, size_in_memory
+from .detection import Match
 from .growing import Grown, interpolated, objects_of, overlap
 from .judging import areas_of, arranged
 from .viewing import features_of, usable
 
-_CACHE_BYTES = 200 << 20
 _CERTAIN = 30
 """Log-odds are cut here, so that their exponentials stay finite."""
-
-
-def detect(
-    detector: CoreDetector, image: Image, plane: int, region: PixelSet | None, progress: Progress
-) -> list[list[Match]]:
-    """Return the matches of each tile of a plane. One on a seam may be there twice."""
-    working = detector.scale.resolution.plane(image, plane)
-    tiles = working.tiles(working.working_window(region.bounds) if region else None)
-    search = functools.partial(_in_tile, detector, region)
-    return parallel_map(search, tiles, progress, f"Finding {detector.definition.name}")
 
 
 def grown_in(
@@ -71,8 +55,8 @@ def _scores(detector: CoreDetector, plane: Plane, window: Box) -> Floats:
     return out
 
 
-@cached(LRUCache(_CACHE_BYTES, size_in_memory), lock=threading.Lock())
-def _in_tile(detector: CoreDetector, region: PixelSet | None, tile: Tile) -> list[Match]:
+def matches_in(detector: CoreDetector, tile: Tile, region: PixelSet | None) -> list[Match]:
+    """Return the objects that are centred in a tile. One on a seam may be in its neighbour too."""
     plane, definition = tile.plane, detector.definition
     core = overlap(tile.core, plane.working_window(region.bounds)) if region else tile.core
     if not usable(plane, core, region).any():

@@ -5,11 +5,13 @@ from __future__ import annotations
 import threading
 from functools import partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from cachetools import LRUCache, cached
 
 from ..errors import InputError
+from ..features.grid import Tile
 from ..images import Image
 from ..images.pixel_set import PixelSet
 from ..parallel import Progress, parallel_map, serial_blas, silent
@@ -42,20 +44,26 @@ def detect(
             f"Image {image.name!r} has {image.channels} channel(s), but {name!r} was taught on "
             f"{detector.channels}."
         )
+    bounds = region.bounds if region else None
+    tiles: list[Tile] | list[SearchTile]
     if isinstance(detector, CoreDetector):
-        by_tile = cores.detect(detector, image, plane, region, progress)
-        if len(by_tile) == 1:  # Those of one tile never overlap.
-            return sorted(by_tile[0], key=lambda match: -match.score)
+        working = detector.scale.resolution.plane(image, plane)
+        tiles = working.tiles(bounds and working.working_window(bounds))
     else:
-        tiles = tiles_of(detector.region_settings, image, plane, region.bounds if region else None)
-        check_size(tiles)
-        search = partial(_in_tile, detector, region=region)
-        by_tile = parallel_map(search, tiles, progress, f"Finding {name}")
-    return disjoint(sorted(chain(*by_tile), key=lambda match: -match.score))
+        check_size(tiles := tiles_of(detector.region_settings, image, plane, bounds))
+    found = parallel_map(partial(_in_tile, detector, region), tiles, progress, f"Finding {name}")
+    matches = sorted(chain(*found), key=lambda match: -match.score)
+    # The cores of one tile never grow into each other.
+    return matches if isinstance(detector, CoreDetector) and len(tiles) == 1 else disjoint(matches)
 
 
 @cached(LRUCache(_CACHE_BYTES, size_in_memory), lock=threading.Lock())
-def _in_tile(detector: Detector, tile: SearchTile, region: PixelSet | None) -> list[Match]:
+def _in_tile(detector: Any, region: PixelSet | None, tile: Any) -> list[Match]:
+    search = cores.matches_in if isinstance(detector, CoreDetector) else _grouped_in
+    return search(detector, tile, region)
+
+
+def _grouped_in(detector: Detector, tile: SearchTile, region: PixelSet | None) -> list[Match]:
     if region and not tile.sample(region).any():
         return []
     definition, search = detector.definition, detector.search

@@ -71,6 +71,11 @@ def overlap(box: Box, other: Box) -> Box:
     return tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs)
 
 
+def sampled(pixels: PixelSet, plane: Plane, box: Box) -> NDArray[np.bool_]:
+    """Return a set of image pixels as a mask of a box of working pixels."""
+    return pixels.sample(*plane.to_image(*(np.arange(axis.start, axis.stop) for axis in box)))
+
+
 def interpolated(layers: NDArray, places: Sequence[NDArray]) -> NDArray[np.float32]:
     """Sample (layers, rows, columns) linearly on a mesh of `places`, repeating the border."""
     for axis, at in enumerate(places, 1):

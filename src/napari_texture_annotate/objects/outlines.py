@@ -21,7 +21,7 @@ from scipy import ndimage
 from ..classify.pixel_model import PixelModel, PixelTask
 from ..errors import InputError
 from ..features.arrays import Floats
-from ..features.grid import length, relative
+from ..features.grid import Plane, length, relative
 from ..features.normalisation import Normalisation
 from ..features.pixel_features import PixelFeatures, components, feature_levels, layer_counts
 from ..features.resolution import Resolution
@@ -30,16 +30,17 @@ from ..images.pixel_set import PixelSet
 from ..parallel import Progress, parallel_map
 from . import voting
 from .apprentice import CoreDetector, CoreScale, Form
-from .basins import depths, irregularity
+from .basins import cohesion, depths, irregularity
 from .classifiers import some
 from .cores import grown_in
 from .depth import Depth
 from .growing import LONGEST, overlap
 from .hierarchy import ObjectClass
 from .learning import learn_structures
+from .lessons import Specimen
 from .material import TaughtPlane
 from .necks import holes
-from .roles import Role, TaughtTile, roles_of_numbers, taught_tiles
+from .roles import Role, TaughtTile, roles_around, roles_of_numbers, taught_tiles
 from .viewing import features_of, store
 
 RADIUS, LEAST_DOWNSAMPLE = 12, 0.5
@@ -60,7 +61,7 @@ PIXELS = 5000
 """About so many of each role are trained on."""
 GUESSED_WINDOWS, GUESSED_SIDE, GUESSED_WEIGHT = 4, 512, 2
 """Untaught objects are looked for in so many squares, and outweigh the examples so far at most."""
-MAX_TILES, MAX_MEASURED = 96, 2000
+MAX_TILES, MAX_MEASURED, MAX_GROWN = 96, 2000, 25
 
 _WEIGHTS = np.array([1, 1, 0.7, 1.5, 1, 0.7, 0.3])
 """By role."""
@@ -159,13 +160,25 @@ def scale_of(planes: Sequence[TaughtPlane]) -> CoreScale:
 def _form(resolution: Resolution, planes: Sequence[TaughtPlane]) -> Form:
     areas, lengths, _, _, irregularities, solid = _measured(resolution, planes)
     usual = float(np.median(areas))
+    working = [resolution.plane(each.image, each.plane) for each in planes]
+    examples = [(at, s) for at, plane in zip(working, planes, strict=True) for s in plane.examples]
+    tried = some(np.arange(len(examples)), MAX_GROWN)
     return Form(
         usual_area=usual,
         least_area=float(min(usual / 12, areas.min() / 2)),
         longest=float(min(8 * lengths.max(), LONGEST)),
         irregularity=max(float(np.median(irregularities)), 0),
         solid=bool(solid.mean() >= 0.5),
+        cohesion=float(np.median([_cohesion(*examples[n]) for n in tried])),
     )
+
+
+def _cohesion(plane: Plane, specimen: Specimen) -> float:
+    def measure() -> float:
+        roles = roles_around(plane, specimen)
+        return cohesion(roles <= Role.CORE, roles == Role.CORE)
+
+    return store.derived.get((plane, specimen, cohesion), measure)
 
 
 def _measured(resolution: Resolution, planes: Sequence[TaughtPlane]) -> NDArray:
@@ -321,6 +334,6 @@ def _mean(models: Sequence[PixelModel]) -> PixelModel:
     return PixelModel(
         np.hstack([each.hidden for each in models]),
         np.hstack([each.offsets for each in models]),
-        np.vstack([each.output for each in models]) / len(models),
+        np.vstack([each.output for each in models], dtype=np.float32) / np.float32(len(models)),
         np.mean([each.biases for each in models], axis=0),
     )

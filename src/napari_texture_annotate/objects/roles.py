@@ -16,7 +16,7 @@ from ..features.resolution import Resolution
 from ..images.pixel_set import PixelSet
 from .basins import depths
 from .classifiers import some
-from .growing import overlap
+from .growing import overlap, sampled
 from .lessons import Specimen
 from .material import TaughtPlane
 from .viewing import store, usable
@@ -63,11 +63,11 @@ class TaughtTile:
             box = _around(plane, specimen.pixels)
             shared = overlap(box, tile.core)
             here = relative(shared, tile.core)
-            own, drawn = roles[here], _drawn(plane, specimen)[relative(shared, box)]
+            own, drawn = roles[here], roles_around(plane, specimen)[relative(shared, box)]
             own[(drawn == Role.BESIDE) & (own >= Role.GROUND)] = Role.BESIDE
             np.copyto(own, drawn, where=(drawn != Role.BESIDE) & (drawn != Role.UNKNOWN))
             for name, pixels in specimen.areas.items() if len(areas) > 1 else ():
-                places[here][_sampled(plane, pixels, shared)] = areas.index(name)
+                places[here][sampled(pixels, plane, shared)] = areas.index(name)
         if (valid := store.valid_pixels(tile)) is not None:
             roles[~valid] = -1
         return roles, places
@@ -113,15 +113,11 @@ def _around(plane: Plane, pixels: PixelSet) -> Box:
     return grown(box, math.ceil(RIM * min(map(length, box)) / 2) + 2, plane.size)
 
 
-def _sampled(plane: Plane, pixels: PixelSet, box: Box) -> NDArray[np.bool_]:
-    return pixels.sample(*plane.to_image(*(np.arange(axis.start, axis.stop) for axis in box)))
-
-
-def _drawn(plane: Plane, specimen: Specimen) -> NDArray[np.int8]:
-    """Return the roles that one specimen gives the pixels `_around` it."""
+def roles_around(plane: Plane, specimen: Specimen) -> NDArray[np.int8]:
+    """Return the roles that one specimen gives the pixels in and around it."""
 
     def draw() -> NDArray[np.int8]:
-        mask = _sampled(plane, specimen.pixels, _around(plane, specimen.pixels))
+        mask = sampled(specimen.pixels, plane, _around(plane, specimen.pixels))
         roles = np.full(mask.shape, Role.UNKNOWN, np.int8)
         if specimen.rejected:
             roles[mask] = Role.REJECTED

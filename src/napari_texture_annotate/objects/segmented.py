@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import copy
-import threading
 from functools import cached_property
 
 import numpy as np
-from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..features.cache import Memo
 from ..features.grid import Plane
 from ..features.models.base import colour_axes
 from ..images import Image
@@ -23,7 +22,7 @@ from .regions import Regions, blur, edge_strength, segment
 from .tiles import REGION_SIDE, SearchTile, tiles_of
 
 MAX_SHOWN_TILES = 16
-_CACHE_BYTES = 400 * 2**20
+_segmented = Memo(400 << 20)
 
 
 class ScaledWindow:
@@ -102,9 +101,8 @@ class SegmentedTile(ScaledWindow):
         return self.valid.size * (80 + 12 * len(self.colours))
 
 
-@cached(LRUCache(_CACHE_BYTES, lambda segmented: segmented.nbytes), lock=threading.Lock())
 def segmented_tile(tile: SearchTile) -> SegmentedTile:
-    return SegmentedTile(tile)
+    return _segmented.get(tile, lambda: SegmentedTile(tile))
 
 
 def region_map(

@@ -1,20 +1,20 @@
-"""Tiles: overlapping windows of a plane, at the working scale of a class."""
+"""The overlapping windows in which regions are grouped. Saved models depend on where they lie."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..features.grid import Plane, grown, overlapping
+from ..features.grid import Box, Grid, Plane, grown
 from ..features.resolution import Resolution
 from ..images import Image
 from ..images.pixel_set import PixelSet, Window
 from .apprentice import RegionSettings
+from .growing import sampled
 
 REGION_SIDE = 6
 """Planes are reduced until a region is this wide, so the cost follows the number of regions."""
@@ -31,11 +31,11 @@ def tiles_of(
 ) -> list[SearchTile]:
     """Return the tiles of a plane, or those whose cores a window of image pixels reaches into."""
     working = resolution_of(settings).plane(image, plane)
-    sides = SearchTile(settings, working, 0, 0).sides
-    window = working.working_window(window) if window else working.whole
-    rows, columns = (overlapping(*each) for each in zip(window, sides, strict=True))
-    places = product(range(rows.start, rows.stop), range(columns.start, columns.stop))
-    return [SearchTile(settings, working, *place) for place in places]
+    # A plane that one tile's window would cover is not cut.
+    sides = tuple(n if n <= CORE + 2 * settings.margin else CORE for n in working.size)
+    grid = replace(working.grid, tile=sides)
+    positions = grid.tile_positions(working.working_window(window) if window else working.whole)
+    return [SearchTile(settings, working, grid, position) for position in positions]
 
 
 def tile_at(
@@ -57,19 +57,13 @@ def check_size(tiles: list[SearchTile]) -> None:
 class SearchTile:
     region_settings: RegionSettings
     plane: Plane
-    row: int
-    column: int
+    grid: Grid
+    position: tuple[int, ...]
 
     @property
-    def sides(self) -> list[int]:
-        return [n if n <= CORE + 2 * self.region_settings.margin else CORE for n in self.plane.size]
-
-    @property
-    def core(self) -> Window:
+    def core(self) -> Box:
         """The working pixels whose objects this tile answers for."""
-        height, width = self.sides
-        top, left = self.row * height, self.column * width
-        return grown(np.s_[top : top + height, left : left + width], 0, self.plane.size)
+        return self.grid.core(self.position)
 
     @property
     def window(self) -> Window:
@@ -77,6 +71,4 @@ class SearchTile:
 
     def sample(self, pixels: PixelSet) -> NDArray[np.bool_]:
         """Return a set of image pixels as a mask of the window."""
-        rows, columns = self.window
-        centres = np.arange(rows.start, rows.stop), np.arange(columns.start, columns.stop)
-        return pixels.sample(*self.plane.to_image(*centres))
+        return sampled(pixels, self.plane, self.window)

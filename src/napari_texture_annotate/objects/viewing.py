@@ -12,6 +12,7 @@ from ..features.store import FeatureStore
 from ..features.windows import by_tile
 from ..images.pixel_set import PixelSet
 from .apprentice import CoreScale
+from .growing import sampled
 
 store = FeatureStore()
 
@@ -29,6 +30,5 @@ def features_of(scale: CoreScale, tile: Tile) -> PixelFeatures:
 
 def usable(plane: Plane, window: Box, region: PixelSet | None) -> NDArray[np.bool_]:
     """Tell which working pixels of a window are valid, and in the region."""
-    ys, xs = (np.arange(axis.start, axis.stop) for axis in window)
-    valid = by_tile(plane, (ys, xs), bool, store.valid)
-    return valid & region.sample(*plane.to_image(ys, xs)) if region else valid
+    valid = by_tile(plane, [np.arange(axis.start, axis.stop) for axis in window], bool, store.valid)
+    return valid & sampled(region, plane, window) if region else valid

@@ -222,6 +222,7 @@ class FormRecord(Record):
     longest: float = Field(ge=0, le=growing.LONGEST)
     irregularity: NotNegative
     solid: bool
+    cohesion: float = Field(ge=0, le=1)
 
 
 class InsideVoteRecord(Record):
