@@ -9,7 +9,7 @@ Scenes, each in a process of its own and with an empty cache:
     slide-close the same, zoomed in on as many working pixels as `one` has
     many        10,000 image files
     volume      a 256 x 256 x 256 volume in memory
-    lazy-volume a lazy 1024 x 1024 x 1024 volume that repeats it, in chunks 64 planes deep
+    lazy-volume a Zarr file of 1024 x 1024 x 1024 that repeats it, in chunks 64 planes deep
     convpaint   the first image in Convpaint's dock; --peer names the Python that has it
 
 `stroke_ms` runs from the mouse's release to the result layer holding the new labels around the
@@ -157,14 +157,18 @@ def balls(side: int) -> np.ndarray:
     return np.where(z * z + y * y + x * x < 20**2, 100 + 3 * noise, 60 + noise)
 
 
-def volume(scene: str) -> object:
-    if scene == "volume":
-        return balls(256)
-    import dask.array as da
+def write_volume(path: Path) -> Path:
+    """All chunks are links to the first, so that a gigavoxel is quickly written."""
+    import zarr
 
     block = balls(256)[:64]
-    chunks = da.core.normalize_chunks(block.shape, (SIDE,) * 3)
-    return da.map_blocks(block.copy, chunks=chunks, meta=block[:0, :0, :0], name="balls")
+    array = zarr.create_array(path, shape=(SIDE,) * 3, chunks=block.shape, dtype=block.dtype)
+    array[:64, :256, :256] = block
+    for place in list(np.ndindex(array.cdata_shape))[1:]:
+        chunk = path.joinpath("c", *map(str, place))
+        chunk.parent.mkdir(parents=True, exist_ok=True)
+        chunk.hardlink_to(path / "c/0/0/0")
+    return path
 
 
 def turned(workspace: object, button: object) -> dict[str, object]:
@@ -204,9 +208,10 @@ def ours(scene: str, folder: Path) -> dict[str, object]:
     viewer.window.resize(1400, 850)
     if scene == "many":
         write_files(folder)
-    elif "volume" in scene:
-        viewer.add_image(volume(scene), contrast_limits=(0, 255))
-        viewer.dims.set_point(0, 96)
+    elif scene == "lazy-volume":
+        folder = write_volume(folder / "balls.zarr")
+    elif scene == "volume":
+        viewer.add_image(balls(256))
     else:
         viewer.add_image(tissue() if scene == "one" else slide(), rgb=True)
     dock, dock_s = open_dock(viewer, "napari-texture-annotate", "Annotate")
@@ -220,10 +225,12 @@ def ours(scene: str, folder: Path) -> dict[str, object]:
     session.jobs.failed.connect(give_up)
     session.answered.connect(lambda: answers.append(time.perf_counter()))
     start, collections = time.perf_counter(), long_collections()
-    if scene == "many":
+    if scene in ("many", "lazy-volume"):
         workspace.loader.add_paths([folder])
     run_loop(lambda: workspace.brush.layer)
     figures = {"open_dock_s": dock_s, "then_to_brush_s": round(time.perf_counter() - start, 2)}
+    if "volume" in scene:
+        session.slide(0, 96)
     pause(0.1)
     with Stalls() as indexing:
         run_loop(lambda: not session.jobs.active)

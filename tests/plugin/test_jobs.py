@@ -21,6 +21,21 @@ def test_work_runs_on_a_thread_and_answers_on_the_qt_thread(jobs):
     assert seen[0] != seen[1] == threading.get_ident()
 
 
+def test_unfinished_work_is_shown_as_it_was_and_never_piles_up(jobs):
+    shown, values, ended = [], [], threading.Event()
+
+    def work(_):
+        for number in range(100):
+            values.append(number)
+            jobs.offer(shown.append, values)
+        ended.set()
+
+    jobs.start("a", work)
+    ended.wait()
+    jobs.wait()
+    assert shown == [[0]]
+
+
 def test_only_the_latest_of_a_burst_runs_and_answers(jobs):
     gate, ran, answers = threading.Event(), [], []
 

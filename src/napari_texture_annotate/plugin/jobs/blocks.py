@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-import time
 from collections.abc import Callable
 from itertools import chain, pairwise, product
 
@@ -17,11 +15,6 @@ from ...images.header import Index
 from ...parallel import Progress, stream
 from ...project.state import State
 from ..layers.lazy_levels import View, compute
-
-SHOW_INTERVAL = 0.25
-"""The least time between two showings of a view that is not complete, in seconds."""
-SHOWN_A_SECOND = 2**24
-"""A view of many elements is shown less often, since each showing holds up the window."""
 
 
 def fill_view(
@@ -41,22 +34,16 @@ def fill_view(
 
     if not others:
         return block(first).astype(before.dtype)
-    values, shown = before.copy(), -math.inf
+    values = before.copy()
     # The first block has all cores to itself, and the others get one each.
     parts = chain(map(block, [first]), stream(block, others))
     for done, (box, part) in enumerate(zip(blocks, parts, strict=True), 1):
         pairs = zip(box, view.box, strict=True)
         values[tuple(slice(a.start - b.start, a.stop - b.start) for a, b in pairs)] = part
         progress("Labelling", done, len(blocks))
-        if done < len(blocks) and is_due(shown, values):
-            show(values.copy())
-            shown = time.monotonic()
+        if done < len(blocks):
+            show(values)
     return values
-
-
-def is_due(shown: float, values: NDArray) -> bool:
-    """Tell whether to show unfinished values again, given the `time.monotonic` of the last time."""
-    return time.monotonic() - shown > max(SHOW_INTERVAL, values.size / SHOWN_A_SECOND)
 
 
 def _blocks(state: State, image: Image, view: View) -> list[Index]:

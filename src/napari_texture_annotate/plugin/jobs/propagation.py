@@ -65,7 +65,8 @@ class Propagation:
 
         def work(progress: Progress) -> None:
             self._warm_up(progress)
-            project.index(progress, state=state, images=[image.name] * (image.planes == 1))
+            if image.planes == 1:  # Of a stack, nobody knows yet which planes will be marked.
+                project.index(progress, state=state, images=[image.name])
 
         session.jobs.start(PROPAGATE, work, lambda _: self._warm_shapes(), activity="Getting ready")
 

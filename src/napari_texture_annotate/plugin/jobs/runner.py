@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -20,6 +22,10 @@ Answer = TypeVar("Answer")
 
 REPORT_INTERVAL = 0.05
 """The least time between two reports of a job's progress, in seconds."""
+SHOW_INTERVAL, FRAME = 0.25, 0.02
+"""The least time between two showings of unfinished work, and that after which one is drawn."""
+REST = 4
+"""After such a showing, the window is left alone for so many times as long as it took."""
 
 logger = logging.getLogger(__name__)
 
@@ -39,6 +45,7 @@ class Job:
     done: int = 0
     total: int = 0
     cancelled: bool = False
+    next_showing: float = 0
 
 
 class _Courier(QtCore.QObject):
@@ -103,6 +110,27 @@ class Jobs:
         """From inside a job's work: make a call on the Qt thread, unless the job is cancelled."""
         job = self._own.job
         self._courier.sent.emit(lambda: job.cancelled or call())
+
+    def offer(self, show: Callable[[Answer], object], unfinished: Answer) -> None:
+        """From inside a job's work: have a copy of it shown, if the window can spare the time.
+
+        Without a graphics card, one frame of a volume may take seconds.
+        """
+        job = self._own.job
+        if time.monotonic() < job.next_showing:
+            return
+        job.next_showing, values = math.inf, copy.deepcopy(unfinished)
+
+        def rest(start: float) -> None:
+            now = time.monotonic()
+            job.next_showing = now + max(REST * (now - start), SHOW_INTERVAL)
+
+        def call() -> None:
+            start = time.monotonic()
+            show(values)
+            self.soon(partial(rest, start), FRAME)
+
+        self.post(call)
 
     def cancel(self, key: str | None = None) -> None:
         """Cancel the job with this key, or all jobs."""

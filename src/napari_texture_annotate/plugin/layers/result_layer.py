@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
@@ -17,7 +16,7 @@ from psygnal import Signal
 
 from ...images import Image
 from ...parallel import Progress, stream
-from ..jobs.blocks import fill_view, is_due
+from ..jobs.blocks import fill_view
 from ..scales import is_vast
 from ..session import Session
 from . import keys
@@ -105,7 +104,7 @@ class ResultLayer(ABC):
                 return lambda: None
 
             def show(values: Any) -> None:
-                self._session.jobs.post(partial(apply, result, values, whole=False))
+                self._session.jobs.offer(partial(apply, result, whole=False), values)
 
             return partial(apply, result, compute(result, progress, show), whole=True)
 
@@ -309,15 +308,13 @@ class PatchResultLayer(ResultLayer):
                 partial(content.values, result, image.name),
                 result.patch_size(image.name),
             )
-            values, shown = of_plane(first), time.monotonic()
+            values = of_plane(first)
             patches = np.zeros((len(part.planes), *values.shape), content.dtype)
             patches[0] = values
             for done, values in enumerate(stream(of_plane, others), 1):
                 patches[done] = values
                 progress("Labelling", done, len(others))
-                if is_due(shown, patches):
-                    show((patches.copy(), size))
-                    shown = time.monotonic()
+                show((patches, size))
             return patches, size
 
         return compute

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -15,7 +14,6 @@ from numpy.typing import NDArray
 
 from ...images import Image
 from ...parallel import Progress
-from ..jobs.blocks import is_due
 from ..session import Session
 from .display import box_levels
 from .image_layers import READ_FROM
@@ -145,13 +143,13 @@ class StandIns:
 
     def _read(self, samplings: dict[ImageLayer, Sampling], progress: Progress) -> None:
         for layer, sampling in samplings.items():
-            values, slabs, shown = sampling.zeros(), sampling.slabs(), time.monotonic()
-            for done, (part, index) in enumerate(slabs, 1):
-                values[part] = np.asarray(sampling.level[index])
+            values, slabs, fill = sampling.zeros(), sampling.slabs(), partial(self._fill, layer)
+            for done, (part, index) in enumerate(slabs):
                 progress("", done, len(slabs))
-                if done == len(slabs) or is_due(shown, values):
-                    self._session.jobs.post(partial(self._fill, layer, values.copy()))
-                    shown = time.monotonic()
+                if done:
+                    self._session.jobs.offer(fill, values)
+                values[part] = np.asarray(sampling.level[index])
+            self._session.jobs.post(partial(fill, values))
 
     def _fill(self, layer: ImageLayer, values: NDArray) -> None:
         if (stand_in := self._managed[layer].layer) is not None:

@@ -95,8 +95,9 @@ class StackRow(widgets.Container):
         depth = dims.ndim - 2 - len(axes) + axes.index("Z" if "Z" in axes else "T")
         three = depth, dims.ndim - 2, dims.ndim - 1
         others = [axis for axis in range(dims.ndim) if axis not in three]
-        if view != "3D":
+        if view != "3D" and dims.ndisplay == 3:
             dims.ndisplay = 2
+            session.viewer.fit_to_view()
         dims.order = (*others, *(three[at] for at in ORDERS[view]))
         if view == "3D" and dims.ndisplay != 3:
             dims.ndisplay = 3
