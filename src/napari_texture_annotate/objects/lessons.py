@@ -131,23 +131,21 @@ class Lessons:
 
         Those of a volume are given as they are seen in that plane.
         """
-        tag = self.pooled(tag)
-        flat = self._by_plane.get(tag, [])
-        solids = self._solids.get((tag.image, tag.kind), ())
-        sections = [section for each in solids if (section := each.at(tag.plane))]
-        return sorted([*flat, *sections], key=_place) if sections else flat
+        return self.outlines_on(tag, None)
 
     def solids_in(self, tag: PlaneTag, stack: range) -> list[Specimen]:
         """Return the specimens that are whole objects of a volume."""
-        solids = self._solids.get((tag.image, self.root(tag.kind)), ())
-        return [each for each in solids if each.stack == stack]
+        return self._solids.get((tag.image, self.root(tag.kind)), {}).get(stack, [])
 
-    def outlines_on(self, tag: PlaneTag, stack: range) -> list[Specimen]:
-        """Return the other specimens in one plane of that volume."""
+    def outlines_on(self, tag: PlaneTag, stack: range | None) -> list[Specimen]:
+        """Return what `on` does, less those of that volume."""
         tag = self.pooled(tag)
-        # An image that is read along other axes than it was taught has other volumes.
-        strays = (s for s in self._solids.get((tag.image, tag.kind), ()) if s.stack != stack)
-        return [*self._by_plane.get(tag, ()), *filter(None, (s.at(tag.plane) for s in strays))]
+        flat = self._by_plane.get(tag, [])
+        # An image that is now read along other axes has other volumes than were taught.
+        volumes = self._solids.get((tag.image, tag.kind), {}).items()
+        solids = (s for key, own in volumes if key != stack and tag.plane in key for s in own)
+        sections = [section for each in solids if (section := each.at(tag.plane))]
+        return sorted([*flat, *sections], key=_place) if sections else flat
 
     def root(self, kind: str) -> str:
         """Return the class that finds a class's objects: the one that it is among, or itself."""
@@ -304,10 +302,12 @@ class Lessons:
         return grouped
 
     @cached_property
-    def _solids(self) -> dict[tuple[str, str], list[Specimen]]:
-        grouped: dict[tuple[str, str], list[Specimen]] = {}
+    def _solids(self) -> dict[tuple[str, str], dict[Any, list[Specimen]]]:
+        """By image and class, and then by the planes of their volume."""
+        grouped: dict[tuple[str, str], dict[Any, list[Specimen]]] = {}
         for each in sorted((s for s in self.specimens if s.solid), key=_place):
-            grouped.setdefault((each.image, self.root(each.kind)), []).append(each)
+            volumes = grouped.setdefault((each.image, self.root(each.kind)), {})
+            volumes.setdefault(each.stack, []).append(each)
         return grouped
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary, ref
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ from ..features.grid import relative
 from ..images.pixel_set import PixelSet
 from .voxels import VoxelSet
 
+Answer = TypeVar("Answer")
 Extent = TypeVar("Extent", PixelSet, VoxelSet)
 """Where an object is, in a plane or in a volume. One call takes sets of one sort."""
 
@@ -39,6 +41,18 @@ class Sectioned:
     @property
     def voxels(self) -> VoxelSet | None:
         return self.extent if self.solid else None
+
+
+_KNOWN: WeakKeyDictionary[Any, dict[Hashable, Any]] = WeakKeyDictionary()
+
+
+def remembered(sets: Iterable[Any], key: Hashable, compute: Callable[[], Answer]) -> Answer:
+    """Compute something of some sets once, and keep it for as long as the first is in use."""
+    first, *others = sets
+    known, key = _KNOWN.setdefault(first, {}), (key, *map(ref, others))
+    if key not in known:
+        known[key] = compute()
+    return known[key]
 
 
 def steps(pixels: PixelSet | VoxelSet) -> tuple[int, ...]:

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from ..images import Image
 from .classifiers import distances, some
 from .depth import Depth
-from .pixels import Extent, pieces, steps, union, widened
+from .pixels import Extent, pieces, remembered, steps, union, widened
 from .referee import MAX_EXAMPLES, Referee, trait_count
 from .sifting import Nearby
 from .voxels import voxel_size
@@ -165,14 +165,14 @@ def _touching(sets: Sequence[Extent]) -> Iterator[tuple[int, int]]:
 
 
 def _clump(gauge: Referee, image: Image, *sets: Extent) -> tuple[float, float]:
-    return _narrowest(_spacing(image, sets[0]), *sets), gauge.size(image, union(sets))
-
-
-@functools.lru_cache(2**14)
-def _narrowest(spacing: tuple[float, ...], *sets: Extent) -> float:
     from .necks import Lobes
 
-    return Lobes.of(np.pad(union(sets).mask, 1), spacing).narrowest
+    def measure() -> tuple[float, float]:
+        whole = union(sets)
+        lobes = Lobes.of(np.pad(whole.mask, 1), _spacing(image, whole))
+        return lobes.narrowest, gauge.size(image, whole)
+
+    return remembered(sets, ("clump", image, gauge.pixel_size), measure)
 
 
 def _spacing(image: Image, pixels: Extent) -> tuple[float, ...]:

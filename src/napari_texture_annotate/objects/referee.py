@@ -16,7 +16,7 @@ from ..images import Image
 from ..images.pixel_set import PixelSet
 from .classifiers import some
 from .depth import Depth
-from .pixels import steps, union
+from .pixels import remembered, steps, union
 from .voxels import VoxelSet, stack_of, voxel_size
 
 SHAPE_TRAITS = ("size", "elongation", "roundness", "share of its first part", "number of pieces")
@@ -60,6 +60,10 @@ class Referee:
 
     def traits(self, image: Image, plane: int, areas: Areas) -> NDArray:
         """Return `SHAPE_TRAITS`, then each of `CHANNEL_TRAITS` for every channel."""
+        key = "traits", image, plane, self.pixel_size, self.depth
+        return remembered(areas.values(), key, lambda: self._traits(image, plane, areas))
+
+    def _traits(self, image: Image, plane: int, areas: Areas) -> NDArray:
         pixels = union(areas.values())
         mask, places, solid = pixels.mask, np.argwhere(pixels.mask), pixels.mask.ndim == 3
         sides = np.multiply(voxel_size(image), steps(pixels)) if solid else np.ones(2)

@@ -138,14 +138,14 @@ def specimen_of(
     plane = min(sections, default=0)
     areas: Mapping[str, Any] = sections.get(plane, {})
     if len(sections) > 1:
-        stack = volume_of(state, image, kind, sections)
+        stack = _volume_for(state, image, kind, sections)
         areas = stacked_areas({stack.index(at): own for at, own in sections.items()})
     areas = {area: areas[area] for area in definition.areas if area in areas}
     check_example(definition, areas)
     return Specimen.of(source, plane, kind, areas, chosen=bool(state.objects.among(kind)))
 
 
-def volume_of(state: State, image: str, kind: str, planes: Collection[int]) -> range:
+def _volume_for(state: State, image: str, kind: str, planes: Collection[int]) -> range:
     """Return the planes of the volume in which an object has some `planes`, or say why none."""
     source, lessons = state.image(image), state.objects
     stack = stack_of(source, min(planes))
@@ -219,8 +219,10 @@ def same_objects(state: State, objects: Iterable[Specimen | Detection]) -> set[S
         tag = PlaneTag(each.image, each.stack[0] if each.stack else each.plane, each.kind)
         together[lessons.pooled(tag), each.stack].append(each.extent)
     for (tag, stack), sets in together.items():
-        earlier: dict[Specimen, Any] = {s: s.pixels for s in lessons.on(tag) if not s.solid}
-        if stack:
+        earlier: dict[Specimen, Any]
+        if not stack:
+            earlier = {each: each.pixels for each in lessons.on(tag) if not each.solid}
+        else:
             earlier = {each: each.extent for each in lessons.solids_in(tag, stack)}
             for z, plane in enumerate(stack):
                 outlines = lessons.outlines_on(replace(tag, plane=plane), stack)
