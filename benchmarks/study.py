@@ -203,11 +203,14 @@ def cluster(folder: Path, side: int) -> None:
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with LocalCluster(n_workers=2, **options) as own, timed("apply on two workers"):
         outputs, address = exchange.Outputs(("ome-zarr",)), own.scheduler_address
+        before = sum(own.get_client().run(time.process_time).values())
         exchange.apply_model(model, [path], folder, outputs, scheduler=address, progress=note)
         spans = np.diff([*starts.values(), time.perf_counter()])
         print(
             *(f"{what}: {span:.1f} s" for what, span in zip(starts, spans, strict=True)), sep="\n"
         )
+        workers = sum(own.get_client().run(time.process_time).values()) - before
+        print(f"The workers' CPU time, with their imports: {workers:.1f} s")
 
 
 def main() -> None:

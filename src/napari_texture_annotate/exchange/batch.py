@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import math
 import os
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -12,6 +13,8 @@ from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+from cachetools import LRUCache, cached
 
 from ..atomic import WriteError, new_folder
 from ..errors import InputError
@@ -241,6 +244,12 @@ def _loaded(path: Path) -> Model:
     return Model.load(path)
 
 
+@cached(LRUCache(1), key=lambda key, _: key, condition=threading.Condition())
+def _kept(key: object, opened: _Opened) -> Result:
+    """A worker's blocks of one image share a result, and so the features along their edges."""
+    return opened.result()
+
+
 class _Task(NamedTuple):
     """The work on one image, which can be sent to a worker."""
 
@@ -264,7 +273,9 @@ class _Task(NamedTuple):
         return self._draft(opened, blocks, progress)
 
     def fill(self, block: int, progress: Progress) -> None:
-        self._blocks(self.job.open(), shared=True).fill(progress, block)
+        opened = self.job.open()
+        kept = partial(_kept, (self.place, opened.version), opened)
+        self._blocks(opened._replace(result=kept), shared=True).fill(progress, block)
 
     def finish(self, progress: Progress) -> _Draft:
         opened = self.job.open()
