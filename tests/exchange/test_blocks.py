@@ -1,7 +1,5 @@
 """Large images go block by block: once each, on any worker, and on from where a kill left off."""
 
-import os
-import signal
 from collections import Counter
 
 import numpy as np
@@ -74,12 +72,12 @@ def test_any_window_of_the_blocks_is_that_of_the_result(project, labelled, tmp_p
 
 
 @pytest.mark.parametrize("axes", ["TZYX", "ZTYX"])
-def test_a_tiles_planes_go_in_order_and_each_once(model, labelled, tmp_path, axes):
+def test_a_tiles_planes_go_in_order_and_each_once(model, labelled, axes):
     lengths = {"T": 2, "Z": blocks.RUN + 2, "Y": 50, "X": 40}
     result = model.apply(np.zeros([lengths[axis] for axis in axes], np.uint8), axes=axes)
     image = result.state.image("image")
 
-    split = Blocks(result, "image", {}, tmp_path).split()
+    split = blocks.split(result, "image", 8)
 
     assert sorted(tile for block in split for tile in block) == raster.plane_tiles(image)
     for block in split:
@@ -88,8 +86,18 @@ def test_a_tiles_planes_go_in_order_and_each_once(model, labelled, tmp_path, axe
         assert (np.diff([at["Z"] for at in places]) == 1).all()
 
 
+def test_a_slide_is_cut_into_squares_of_bounded_size(model):
+    result = model.apply(np.broadcast_to(np.uint8(9), (16384, 16384)), axes="YX")
+    for parts, side in (1, 8), (16, 4), (1000, 1):
+        split = blocks.split(result, "image", parts)
+        assert len(split) == (16 // side) ** 2
+        assert all((np.ptp(block, axis=0) == (0, side - 1, side - 1)).all() for block in split)
+
+
 @pytest.mark.parametrize("since", ["nothing", "damage", "another input"])
-def test_an_interrupted_image_goes_on_from_its_blocks(model, inputs, labelled, out, since):
+def test_an_interrupted_image_goes_on_from_its_blocks(
+    model, inputs, labelled, out, since, monkeypatch
+):
     def interrupt(*_):
         if len(kept(out)) >= 2:
             raise KeyboardInterrupt
@@ -103,6 +111,7 @@ def test_an_interrupted_image_goes_on_from_its_blocks(model, inputs, labelled, o
         (inputs / "b.tif").replace(inputs / "a.tif")
         done = []
     labelled.clear()
+    monkeypatch.setattr(blocks, "MOST_IN_MEMORY", 2**30)  # As after a cluster's run.
 
     apply_model(model, [inputs / "a.tif"], out)
 
@@ -112,9 +121,7 @@ def test_an_interrupted_image_goes_on_from_its_blocks(model, inputs, labelled, o
     assert not kept(out)
 
 
-def test_a_cluster_shares_a_volume_and_a_slide_and_survives_kills(
-    model, cluster, stack, tmp_path, out
-):
+def test_a_cluster_shares_a_volume_and_a_slide_and_resumes(model, cluster, stack, tmp_path, out):
     tifffile.imwrite(slide := tmp_path / "slide.tif", np.tile(yard(), (4, 11)))
     address, inputs = cluster.scheduler_address, [stack, slide]
 
@@ -125,7 +132,7 @@ def test_a_cluster_shares_a_volume_and_a_slide_and_survives_kills(
     with cluster.get_client() as client:
         with pytest.raises(KeyboardInterrupt):
             apply_model(model, inputs, out, ZARR, scheduler=address, progress=interrupt)
-        os.kill(next(iter(client.run(os.getpid).values())), getattr(signal, "SIGKILL", 15))
+        client.restart_workers(list(client.nthreads())[:1])
         early = {path: path.stat().st_mtime_ns for path in kept(out)}
         assert early
         assert not list(out.glob("*.zarr"))
@@ -139,7 +146,7 @@ def test_a_cluster_shares_a_volume_and_a_slide_and_survives_kills(
         outcome = apply_model(model, inputs, out, ZARR, scheduler=address, progress=watch)
 
     assert (len(outcome.written), outcome.failed, seen, kept(out)) == (2, {}, early, [])
-    assert "5" in blocks_run  # Two runs of planes, and three tiles.
+    assert "4" in blocks_run  # Two for each worker.
     apply_model(model, inputs, tmp_path / "threads", ZARR)
     assert digests(out) == digests(tmp_path / "threads")
     store = zarr.open(out / "stack.labels.ome.zarr")

@@ -25,16 +25,16 @@ from ..images.identity import digest, located
 from ..parallel import Progress, parallel_map, silent
 from ..project.model import Model
 from ..project.storage.encoding import Encoder
-from .blocks import Blocks
+from .blocks import Blocks, split
 from .filenames import image_stem, safe_name
 from .ledger import Ledger, Workplace
 from .moved_inputs import follow_moves, stale_sources
 from .outcome import NEARLY_ALL, Outcome
 from .outputs import Outputs
 from .previews import packed_preview
-from .raster import LARGEST_FLAT_PLANE, TILE
+from .raster import PlaneTile
 from .receipts import Receipt, without_outputs
-from .scheduling import Task, run_tasks
+from .scheduling import Task, run_tasks, worker_count
 from .summaries import REPORT, SUMMARIES, update_summary, write_tables
 from .tables import AREAS, DOUBTS, Tables
 
@@ -46,8 +46,10 @@ logger = logging.getLogger(__name__)
 
 _OUTPUT_FORMAT = "4"
 """Raise it when files or tables change their layout, so that no old one is taken for done."""
-FEW_IMAGES = 4
-"""So few cannot keep a cluster busy, so even small ones are shared out in blocks."""
+USUAL_WORKERS = 8
+"""How many to expect of a cluster whose jobs are still in the queue."""
+_one_block_at_a_time = threading.Lock()
+"""A block uses all of a worker's cores, and several would push each other out of its caches."""
 
 
 def find_inputs(
@@ -244,7 +246,7 @@ def _loaded(path: Path) -> Model:
     return Model.load(path)
 
 
-@cached(LRUCache(1), key=lambda key, _: key, condition=threading.Condition())
+@cached(LRUCache(1), key=lambda key, _: key)
 def _kept(key: object, opened: _Opened) -> Result:
     """A worker's blocks of one image share a result, and so the features along their edges."""
     return opened.result()
@@ -259,23 +261,25 @@ class _Task(NamedTuple):
     outputs: Outputs
     place: Workplace
 
-    def start(self, largest: float, progress: Progress) -> _Draft | int | None:
-        """Return None if the image is done already, and its draft if it has few pixels.
+    def start(self, parts: int, progress: Progress) -> _Draft | list[list[PlaneTile]] | None:
+        """Return None if the image is done already, or else its draft.
 
-        With more than `largest`, return the number of its blocks, to `fill` before the `finish`.
+        If it should be shared out in some `parts`, return its blocks, to `fill` and then `finish`.
         """
         opened = self.job.open()
         if opened.version and opened.version == self.blank.version:
             return None
-        blocks = self._blocks(opened, shared=math.prod(opened.image.shape) > largest)
-        if blocks.shared and blocks.result.state.labels and (count := len(blocks.split())) > 1:
-            return count
+        blocks = self._blocks(opened, shared=False)
+        result, name = blocks.result, opened.image.name
+        if parts and result.state.labels and len(shares := split(result, name, parts)) > 1:
+            return shares
         return self._draft(opened, blocks, progress)
 
-    def fill(self, block: int, progress: Progress) -> None:
+    def fill(self, block: list[PlaneTile], progress: Progress) -> None:
         opened = self.job.open()
         kept = partial(_kept, (self.place, opened.version), opened)
-        self._blocks(opened._replace(result=kept), shared=True).fill(progress, block)
+        with _one_block_at_a_time:
+            self._blocks(opened._replace(result=kept), shared=True).fill(progress, block)
 
     def finish(self, progress: Progress) -> _Draft:
         opened = self.job.open()
@@ -316,12 +320,12 @@ def _run(
         done = ledger.finished(source, outputs.kinds)
         blank = Receipt(source, ledger.maker, done.version if done else None, sorted(outputs.kinds))
         tasks.append(_Task(job, blank, outputs, Workplace(ledger.scratch, source)))
-    blocks: list[tuple[_Task, int]] = []
+    shared: list[tuple[_Task, list]] = []
 
-    def deliver(task: _Task, answer: _Draft | int | Exception | None) -> None:
+    def deliver(task: _Task, answer: _Draft | list | Exception | None) -> None:
         source, name = task.blank.source, task.job.name
-        if isinstance(answer, int):
-            blocks.extend((task, block) for block in range(answer))
+        if isinstance(answer, list):
+            shared.append((task, answer))
             return
         if isinstance(answer, _Draft):
             try:
@@ -338,7 +342,9 @@ def _run(
         if (share := _unlabelled_share(ledger.receipts[source])) >= NEARLY_ALL:
             outcome.unlabelled[name] = share
 
-    def run(steps: list[tuple[_Task, Task]], activity: str, *, errors_only: bool = False) -> None:
+    def run(
+        steps: Sequence[tuple[_Task, Task]], activity: str, *, errors_only: bool = False
+    ) -> None:
         def each(index: int, answer: Any) -> None:
             if answer or not errors_only:
                 deliver(steps[index][0], answer)
@@ -346,14 +352,13 @@ def _run(
         if steps:
             run_tasks([step for _, step in steps], each, activity, progress, scheduler)
 
-    largest = LARGEST_FLAT_PLANE if len(jobs) > FEW_IMAGES else TILE * TILE
-    run(
-        [(t, partial(t.start, largest if scheduler else math.inf)) for t in tasks],
-        "Labelling images",
-    )
-    run([(t, partial(t.fill, block)) for t, block in blocks], "Labelling blocks", errors_only=True)
-    filled = [t for t, block in blocks if block == 0 and t.job.name not in outcome.failed]
-    run([(t, t.finish) for t in filled], "Writing images")
+    workers = (worker_count(scheduler) or USUAL_WORKERS) if scheduler else 0
+    parts = math.ceil(2 * workers / max(len(tasks), 1))
+    run([(task, partial(task.start, parts)) for task in tasks], "Labelling images")
+    steps = [(task, partial(task.fill, block)) for task, blocks in shared for block in blocks]
+    run(steps, "Labelling blocks", errors_only=True)
+    filled = [task for task, _ in shared if task.job.name not in outcome.failed]
+    run([(task, task.finish) for task in filled], "Writing images")
 
 
 def _report(

@@ -12,7 +12,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain, groupby, product
+from itertools import chain, product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,14 +39,48 @@ RUN = 32
 """This many planes of a stack share the work on their features."""
 SQUARE, WIDEST_SQUARE = 4, 16
 """Neighbouring tiles share work too, so they go in squares: of working tiles, and of an image's."""
-ENOUGH_BLOCKS, LARGEST_BLOCK = 16, 16 << 20
+LARGEST_BLOCK = 64 << 20
+"""In working pixels."""
 _COUNTS, _DOUBT = "counts", "doubt"
+
+
+def split(result: Result, name: str, parts: int = 1) -> list[list[PlaneTile]]:
+    """Halve an image until it has so many `parts`, if it can, and until none is too large.
+
+    The work along each cut is done twice, so frames are parted first, then runs of planes, and
+    last the longer side. The tiles of a block come in the order in which to label them.
+    """
+    image = result.state.image(name)
+    zoom, tiles = result.working_scale.zoom(image), plane_tiles(image)
+    positions = (plane_position(image, plane) for plane in range(image.planes))
+    runs = [(at.get("T", 0), at.get("Z", 0) // RUN) for at in positions]
+    places = np.array([(*runs[tile.plane], tile.row, tile.column) for tile in tiles])
+    most = LARGEST_BLOCK * len(tiles) / math.prod((*image.shape, *zoom))
+
+    def halved(own: NDArray, parts: int) -> list[NDArray]:
+        low, spans = places[own].min(axis=0), np.ptp(places[own], axis=0)
+        if not spans.any() or (parts <= 1 and len(own) <= most):
+            return [own]
+        axis = 0 if spans[0] else 1 if spans[1] else 2 + spans[2:].argmax()
+        first = places[own, axis] <= low[axis] + spans[axis] // 2
+        return [part for half in (first, ~first) for part in halved(own[half], -(-parts // 2))]
+
+    def in_squares(own: NDArray) -> list[PlaneTile]:
+        side = min(math.ceil(SQUARE / min(zoom)), WIDEST_SQUARE)
+        frame, run, row, column = (places[own] - places[own].min(axis=0)).T
+        return [
+            tiles[at]
+            for at in own[np.lexsort((column, row, column // side, row // side, run, frame))]
+        ]
+
+    return [in_squares(own) for own in halved(np.arange(len(tiles)), parts)]
 
 
 class Blocks:
     """An image's labels, and some `extras` such as its confidence, each computed once.
 
-    Tiles are kept in memory, or in the `folder` if the image is large or `shared`.
+    Tiles are kept in memory, or in the `folder` if the image is large or `shared`, or if an
+    earlier run has left some there.
     """
 
     def __init__(
@@ -64,29 +98,12 @@ class Blocks:
         self._values = [label.value for label in result.state.labels.values()]
         self._judged = set(judged_tiles(self.image)) if result.labelling.classifier else set()
         size = sum(array.size * array.dtype.itemsize for array in self._arrays.values())
-        self.shared, self._folder = shared, folder if shared or size > MOST_IN_MEMORY else None
+        self._folder = folder if shared or size > MOST_IN_MEMORY or folder.is_dir() else None
         self._held: dict[PlaneTile, dict[str, NDArray]] = {}
 
-    def split(self) -> list[list[PlaneTile]]:
-        """Cut the image into blocks: enough to share out, and each large enough to be worth it."""
-        image, scale = self.image, self.result.working_scale
-        side = min(math.ceil(SQUARE / min(scale.zoom(image))), WIDEST_SQUARE)
-
-        def run_of(tile: PlaneTile) -> tuple[int, ...]:
-            position = plane_position(image, tile.plane)
-            run = position.get("T", 0), position.get("Z", 0) // RUN
-            return *run, tile.row // side, tile.column // side, tile.row, tile.column
-
-        tiles = sorted(plane_tiles(image), key=run_of)
-        runs = [list(run) for _, run in groupby(tiles, run_of)]
-        working = math.prod((*image.shape, *scale.zoom(image)))
-        each = math.ceil(len(runs) / max(ENOUGH_BLOCKS, working / LARGEST_BLOCK))
-        return [list(chain(*runs[at : at + each])) for at in range(0, len(runs), each)]
-
-    def fill(self, progress: Progress = silent, block: int | None = None) -> None:
-        """Label the tiles that are not there yet, of one of the blocks or of all."""
-        blocks = self.split()
-        tiles = [tile for own in (blocks if block is None else [blocks[block]]) for tile in own]
+    def fill(self, progress: Progress = silent, block: Sequence[PlaneTile] | None = None) -> None:
+        """Label the tiles that are not there yet, of one block or of the whole image."""
+        tiles = block or list(chain(*split(self.result, self.image.name)))
         missing = [tile for tile in tiles if not self._has(tile)]
         # A lone tile is done here, which leaves the cores to its own inner work.
         labelled = (stream if missing[1:] else map)(self._label, missing)

@@ -6,13 +6,16 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import dask.threaded
 from dask.system import CPU_COUNT
 
 from ..errors import InputError
 from ..parallel import Progress, silent
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 Answer = TypeVar("Answer")
 Task = Callable[[Progress], Answer]
@@ -75,18 +78,29 @@ def _attempt(task: Task[Answer], progress: Progress = silent) -> Answer | Except
         return error.with_traceback(None)  # Its frames would keep the image's pixels alive.
 
 
-def _on_cluster(tasks: Sequence[Task], finish: Callable[[int, Any], None], address: str) -> None:
+def worker_count(address: str) -> int:
+    """Return how many workers a cluster has now."""
+    with _client(address) as client:
+        return len(client.nthreads())
+
+
+def _client(address: str) -> Client:
     try:
-        from distributed import Client, KilledWorker, as_completed
+        from distributed import Client
     except ImportError as error:
         raise InputError(
             "A cluster needs the extra: pip install 'napari-texture-annotate[cluster]'."
         ) from error
     try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}.") from error
-    with client:
+
+
+def _on_cluster(tasks: Sequence[Task], finish: Callable[[int, Any], None], address: str) -> None:
+    with _client(address) as client:
+        from distributed import KilledWorker, as_completed
+
         futures = client.map(_attempt, tasks, pure=False)
         indices = {future.key: index for index, future in enumerate(futures)}
         for future in as_completed(futures, loop=client.loop):
