@@ -23,7 +23,9 @@ from napari_texture_annotate.classify.weighting import (
 from napari_texture_annotate.features import pixel_features, smoothing
 from napari_texture_annotate.features.grid import Grid
 from napari_texture_annotate.features.models import measures
+from napari_texture_annotate.features.normalisation import Normalisation
 from napari_texture_annotate.features.pixel_features import PixelFeatures
+from napari_texture_annotate.features.store import Recipe
 
 seeds = st.integers(0, 2**32 - 1)
 sides = st.integers(1, 4).map(lambda cells: 8 * cells)
@@ -215,8 +217,9 @@ def test_the_pixel_model_learns_what_no_straight_border_can_and_heeds_negatives(
     truth[features[:, 2] > 0.3] = 0
     # Where there is no label, each example only rules one of the two out.
     allowed = np.where(truth[:, None], np.eye(3)[truth], 1 - np.eye(3)[1 + np.arange(4000) % 2])
+    grey = Recipe((), 32, Normalisation((0.0,), (1.0,)))
     model = PixelTask.prepare(
-        features, allowed > 0, np.full(4000, 500, np.float32), features, 1
+        features, allowed > 0, np.full(4000, 500, np.float32), features, grey
     ).train()
     assert np.mean(np.insert(model.scores(features), 0, 0, axis=1).argmax(axis=1) == truth) > 0.9
 
@@ -236,7 +239,7 @@ def test_stage_weights_minimise_the_cross_entropy_under_their_prior(useful):
 
     best = optimize.minimize(loss, [1, 1, 0, 0], bounds=[(0.1, 3)] * 2 + [(None, None)] * 2).x
     allowed = np.eye(3, dtype=bool)[truth + 1]
-    weights, offsets = stage_weights(scores, allowed, np.full(400, 1 / 400), 120_000)
+    weights, offsets = stage_weights(scores, allowed, np.full(400, 1 / 400), 120_000, prior)
     np.testing.assert_allclose([*weights / prior, *offsets], best, atol=0.03)
     assert (weights / prior)[useful] > (weights / prior)[1 - useful]
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from ..features.arrays import Floats
 from ..features.compiled import kernel
-from ..features.pixel_features import feature_levels
+from ..features.store import Recipe
 
 UNITS = (8, 16)
 """Hidden units while there is little to learn from, and little to tell apart; and otherwise."""
@@ -24,6 +24,8 @@ BATCH = 64
 STEPS = (120, 1500)
 STEPS_PER_WIDTH = 1.5
 """Between those bounds, the steps grow as the square root of the marked area."""
+MANY_FEATURES = 2
+"""A volume has about so many times the features of a plane, and gets as many times the steps."""
 RATE, DECAY = 0.04, 0.3
 NOISE, NOISE_PER_LEVEL = 0.05, 0.35
 """In spreads of a feature, at `USUAL_AREA` marked pixels a label. It falls by `NOISE_POWER`."""
@@ -94,10 +96,11 @@ class PixelTask:
     scale: Floats
     noise: Floats
     steps: int
+    volumetric: bool = False
 
     @classmethod
     def prepare(
-        cls, features: Floats, allowed: NDArray, areas: Floats, reference: Floats, channels: int
+        cls, features: Floats, allowed: NDArray, areas: Floats, reference: Floats, recipe: Recipe
     ) -> PixelTask:
         """`areas` is what each pixel stands for, and `reference` holds unlabelled pixels' features.
 
@@ -109,7 +112,7 @@ class PixelTask:
         kinds = allowed.argmax(axis=1) + allowed.shape[1] * allowed[:, 0] * allowed.argmin(axis=1)
         weights = weights / np.bincount(kinds, weights)[kinds] ** BALANCE
         some = features[resampled(weights, MAX_ROWS_FOR_STATISTICS)]
-        noise = NOISE + NOISE_PER_LEVEL * feature_levels(channels)
+        noise = NOISE + NOISE_PER_LEVEL * recipe.feature_levels
         noise *= (USUAL_AREA / max(total / (allowed.shape[1] - 1), USUAL_AREA / 20)) ** NOISE_POWER
         inflation = np.sqrt(1 + noise**2)
         spread = np.sqrt((some.var(axis=0) + reference.var(axis=0)) / 2)
@@ -122,6 +125,7 @@ class PixelTask:
             scale.astype(np.float32),
             (noise / inflation).astype(np.float32),
             int(np.clip(STEPS_PER_WIDTH * total**0.5, *STEPS)),
+            recipe.volumetric,
         )
 
     def with_guesses(self, features: Floats, scores: NDArray, share: float) -> PixelTask:
@@ -141,11 +145,13 @@ class PixelTask:
 
     def train(self, among: NDArray[np.bool_] | None = None, share: float = 1) -> PixelModel:
         """Fit a model to all pixels or to those `among`, in a `share` of the usual steps."""
-        steps, (count, answers) = int(self.steps * share), (len(self.centre), self.allowed.shape[1])
+        count, answers = len(self.centre), self.allowed.shape[1]
+        full = min(MANY_FEATURES * self.steps, STEPS[1]) if self.volumetric else self.steps
+        steps = int(full * share)
         weights = self.weights * among if among is not None and among.any() else self.weights
         rows = resampled(weights, steps * BATCH)
         np.random.default_rng(0).shuffle(rows)
-        units = UNITS[self.steps > FEW_STEPS or answers - 1 > FEW_LABELS]
+        units = UNITS[self.volumetric or self.steps > FEW_STEPS or answers - 1 > FEW_LABELS]
         random, sizes = _random_numbers(count), ((count + 1) * units, (units + 1) * answers)
         parameters = np.resize(random, sum(sizes)) * np.repeat(
             np.array([count**-0.5, 0.1], np.float32), sizes

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -120,15 +121,14 @@ class Predictor:
                 )
             return terms.reshape(len(terms), *other.shape(other.cell))
 
-        corrections = by_cell(tile.plane, ring, lambda other: self._sums(contest, other)[1])
-        cells = [
-            np.zeros((1, *map(length, ring)), np.float32),
-            np.tensordot(contrast, corrections, 1)[None],
-            self._smoothed(tile.plane, ring, votes, REACHES),
-        ]
-        field = self._enlarged(
-            np.concatenate(cells), contest.pixel_model.mixed(contrast), tile, ys, xs
-        )
+        def layers(plane: Plane) -> Floats:
+            corrections = by_cell(plane, ring, lambda other: self._sums(contest, other)[1])
+            for_pixels = np.zeros((1, *map(length, ring)), np.float32)
+            mended = np.tensordot(contrast, corrections, 1)[None]
+            return np.concatenate([for_pixels, mended, self._smoothed(plane, ring, votes, REACHES)])
+
+        cells = _between_planes(tile.plane, layers)
+        field = self._enlarged(cells, contest.pixel_model.mixed(contrast), tile, ys, xs)
         names = [PIXEL, CORRECTIONS, *(member.name for member in members)]
         terms = dict(zip(names, _in_bands(field.values, tile, ys, xs), strict=True))
         return {name: terms[name] for name in (*models, CORRECTIONS)}
@@ -169,7 +169,18 @@ class Predictor:
     def _field(
         self, contest: Contest, tile: Tile, ys: NDArray, xs: NDArray, lift: float = 0
     ) -> ScoreField:
-        plane, ring = tile.plane, self._ring(tile, ys, xs)
+        ring = self._ring(tile, ys, xs)
+        key = (contest.values, *((axis.start, axis.stop) for axis in ring))
+
+        def kept(plane: Plane) -> Floats:
+            return self._memo.get((plane, key), lambda: self._cells(contest, plane, ring))
+
+        cells = _between_planes(tile.plane, kept)
+        cells[:-1] += np.float32(lift)
+        return self._enlarged(cells, contest.pixel_model, tile, ys, xs)
+
+    def _cells(self, contest: Contest, plane: Plane, ring: Box) -> Floats:
+        """Return the corrected vote of a box of cells, and then their `Uncertainty.margin`."""
 
         def votes(other: Tile) -> Floats:
             return self._sums(contest, other)[0]
@@ -182,8 +193,7 @@ class Predictor:
         )
         # A cell on an edge is like nothing, so the plain mean of its neighbours may speak for it.
         cells[-1] = contest.uncertainty.margin(np.maximum(cells[-1], near), around)
-        cells[:-1] += np.float32(lift)
-        return self._enlarged(cells, contest.pixel_model, tile, ys, xs)
+        return cells
 
     def _sums(self, contest: Contest, tile: Tile) -> tuple[Floats, Floats]:
         """Return a tile's votes with its likeness to the nearest positive, and its corrections."""
@@ -260,6 +270,11 @@ class Predictor:
     def _on_pixels(self, tile: Tile, by_patch: NDArray, ys: NDArray, xs: NDArray) -> NDArray:
         patches = tile.elements(self.society.recipe.patch_size, ys[:, None], xs)
         return by_patch[patches].reshape(len(ys), len(xs))
+
+
+def _between_planes(plane: Plane, cells: Callable[[Plane], Floats]) -> Floats:
+    """Return a new array of a plane's cells. In a volume they may lie between two layers."""
+    return reduce(np.add, (np.float32(share) * cells(each) for each, share in plane.cell_planes()))
 
 
 def _in_bands(

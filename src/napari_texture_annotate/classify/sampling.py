@@ -20,6 +20,8 @@ MAX_PLANES = 128
 MAX_PIXELS = 16 * TILE**2
 MAX_PIXELS_OF_PLANE = 4 * TILE**2
 CELLS = 2048
+SLAB, PLANES_OF_SLAB, PIXELS_OF_SLAB = 32, 4, TILE**2 // 8
+"""How thick a slab of a volume is, in working pixels, and how much of it is sampled."""
 BESIDE = 32
 """How far away a neighbour lies that is most often in the same texture."""
 
@@ -33,10 +35,26 @@ def in_content_order(store: FeatureStore, tiles: Iterable[Tile]) -> list[Tile]:
     """Sort tiles by their planes' pixels, so that neither names nor the order of adding count."""
     tiles = list(tiles)
     planes = list(dict.fromkeys(tile.plane for tile in tiles))
-    unread = [plane for plane in planes if plane not in store.derived]
+    unread = list({first: 0 for plane in planes if (first := plane.at(0)) not in store.derived})
     parallel_map(store.pixel_sample, unread)
-    keys = {plane: (store.pixel_sample(plane).digest, plane.size) for plane in planes}
+    keys = {plane: (store.pixel_sample(plane).digest, plane.size, plane.z) for plane in planes}
     return sorted(tiles, key=lambda tile: (keys[tile.plane], tile.position))
+
+
+def standing_for(tiles: Iterable[Tile]) -> set[Tile]:
+    """Return the tiles to sample for some marked ones: themselves, or a few of their slab.
+
+    So in a volume, a stroke on another plane seldom changes the sample.
+    """
+    chosen = set()
+    for first in {
+        tile.at(tile.plane.z - tile.plane.z % tile.plane.planes_in(SLAB)) for tile in tiles
+    }:
+        plane, count = first.plane, np.clip(PIXELS_OF_SLAB // first.area, 1, PLANES_OF_SLAB)
+        depth = min(plane.planes_in(SLAB), len(plane.volume) - plane.z)
+        middles = (np.arange(count) + 0.5) * depth / count
+        chosen |= {first.at(plane.z + int(middle)).with_cells for middle in middles}
+    return chosen
 
 
 def survey_tiles(store: FeatureStore, firsts: Iterable[Plane]) -> list[Tile]:

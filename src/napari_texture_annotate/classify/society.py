@@ -183,6 +183,8 @@ class Society:
         return _projected(self.members, vectors, count)
 
     def tile_points(self, store: FeatureStore, tile: Tile) -> TilePoints:
+        tile = tile.with_cells
+
         def project() -> TilePoints:
             raw, cells = store.cell_features(tile, self.recipe).vectors, tile.shape(tile.cell)
 

@@ -79,9 +79,9 @@ class Training:
         def pixel_stage() -> tuple[PixelTask | None, list[PixelModel]]:
             if not _can_teach_pixels(pixels, values):
                 return None, [PixelModel.empty(len(values))] * 2
-            allowed, channels = _allowed(pixels, values), society.recipe.channels
+            allowed, recipe = _allowed(pixels, values), society.recipe
             reference = society.reference_pixels
-            task = PixelTask.prepare(pixels.features, allowed, pixels.areas, reference, channels)
+            task = PixelTask.prepare(pixels.features, allowed, pixels.areas, reference, recipe)
             return task, [task.train(folds[1] != fold, TRIAL_SHARE) for fold in (False, True)]
 
         voted, modelled = together(vote_stage, pixel_stage)
@@ -103,7 +103,7 @@ class Training:
         """
         cells, cell_of = self.examples.cells, self._cell_of
         voters, pixels = cells.take(self.voting), np.flatnonzero(self._known & (cell_of >= 0))
-        weights = prior_weights(len(self.values))
+        weights = self._prior
         scores = weights[0] * np.nan_to_num(self.regression.left_out(voters.marks))
         sums = np.zeros((len(cells), len(self.values)))
         np.add.at(sums, cell_of[pixels], weights[1] * self._unseen_pixels(pixels))
@@ -130,12 +130,12 @@ class Training:
         ]
         unseen = np.where(self.folds[0][tried, None], halves[1], halves[0])
 
-        weights, offsets = prior_weights(len(self.values)), np.zeros(len(self.values))
+        weights, offsets = self._prior, np.zeros(len(self.values))
         if len(tested):
             scores = np.array([unseen[tried.searchsorted(cell_of[tested])], modelled[tested]])
             shares = np.bincount(self._kinds, pixels.areas)[self._kinds[tested]] ** COMMONNESS
             weights, offsets = stage_weights(
-                scores, self._allowed[tested], shares / shares.sum(), pixels.areas.sum()
+                scores, self._allowed[tested], shares / shares.sum(), pixels.areas.sum(), weights
             )
         voted = OWN_SHARE * alike @ self.vote.coefficients + (1 - OWN_SHARE) * unseen
         return weights, offsets, checked, voted[tried.searchsorted(cell_of[checked])]
@@ -157,21 +157,26 @@ class Training:
         """Train on all examples and, while those are few, on guesses for the reference pixels.
 
         A few marks differ in many features by chance. Guesses from both stages show the model which
-        of those differences hold for the images at large.
+        of those differences hold for the images at large. In a volume the guesses are mostly wrong
+        where they matter: a first answer gives rare labels far too much of it.
         """
         society, count = self.society, len(self.values)
         if not self.task:
             return PixelModel.empty(count)
         area = self.examples.pixels.areas.sum() / count
         share = GUESSED_SHARE / (1 + (area / GUESSES_UP_TO) ** 2) - LEAST_GUESSED
-        if share <= 0 or not society.members:
+        if share <= 0 or not society.members or society.recipe.volumetric:
             return self.task.train()
-        weights, pixels = prior_weights(count), society.reference_pixels
+        weights, pixels = self._prior, society.reference_pixels
         scores = society.likeness_to_reference(self.vote.points).T @ self.vote.coefficients
         scores *= weights[0]
         if self._known.all():
             scores += weights[1] * sum(model.scores(pixels) for model in self.half_models) / 2
         return self.task.with_guesses(pixels, GUESS_SHARPNESS * scores, share).train()
+
+    @cached_property
+    def _prior(self) -> NDArray[np.float64]:
+        return prior_weights(len(self.values), self.society.recipe.volumetric)
 
     @cached_property
     def _cell_of(self) -> NDArray[np.intp]:

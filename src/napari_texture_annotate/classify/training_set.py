@@ -20,6 +20,7 @@ from .memory import Memory
 from .sample import joined
 from .sampling import in_content_order, share_of
 from .society import Society
+from .solid_marks import joined_along_z
 
 CELLS = 8192
 CELLS_OF_TILE = (128, 2048)
@@ -165,6 +166,7 @@ def gather(
         return None
     cells, pixels = zip(*tables, strict=True)
     all_cells, all_pixels = ExampleCells.join(cells), ExamplePixels.join(pixels)
+    all_cells = joined_along_z(all_cells, tiles)
     if len(memories) > 1:
         all_cells = all_cells.take(~_echoes(all_cells, all_cells.points))
         all_pixels = all_pixels.take(~_echoes(all_pixels, all_pixels.features))

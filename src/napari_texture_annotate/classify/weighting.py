@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 VOTE_WEIGHT, LABEL_POWER, PIXEL_WEIGHT = 3.0, 0.8, 1.0
+IN_VOLUMES = 0.5
+"""Of its weight is left to the vote there, as most of its models see one plane alone."""
 AREA_TO_LOWER, AREA_TO_RAISE = 40_000, 1_000
 """The prior counts as much as so many marked pixels. Strokes are mostly corrections, which lie
 where the stages fail. So they make a stage look worse than it is, but never better."""
@@ -14,16 +16,17 @@ BOUNDS = (0.1, 3)
 ITERATIONS, LONGEST_STEP, CLOSE_ENOUGH = 6, 0.5, 0.05
 
 
-def prior_weights(labels: int) -> NDArray[np.float64]:
+def prior_weights(labels: int, volumetric: bool = False) -> NDArray[np.float64]:
     """Return the weights of the vote and of the pixel model where examples say nothing.
 
     The vote's scores sum to about one, so among more labels a smaller lead means as much.
     """
-    return np.array([VOTE_WEIGHT * (max(labels, 2) / 2) ** LABEL_POWER, PIXEL_WEIGHT])
+    vote = VOTE_WEIGHT * (max(labels, 2) / 2) ** LABEL_POWER
+    return np.array([vote * IN_VOLUMES if volumetric else vote, PIXEL_WEIGHT])
 
 
 def stage_weights(
-    scores: NDArray, allowed: NDArray, shares: NDArray, area: float
+    scores: NDArray, allowed: NDArray, shares: NDArray, area: float, prior: NDArray
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Find the weights under which the stages' summed scores best predict left-out examples.
 
@@ -37,13 +40,15 @@ def stage_weights(
         How much each example counts. They sum to one.
     area
         How many marked pixels the examples stand for together.
+    prior
+        The `prior_weights`.
 
     Returns
     -------
     The two weights, and an offset for each label: the vote does not know how common each is.
     """
     labels = scores.shape[2]
-    prior, start = prior_weights(labels), np.repeat([1.0, 0.0], [2, labels])
+    start = np.repeat([1.0, 0.0], [2, labels])
     stages = np.zeros((2, *allowed.T.shape))
     stages[:, 1:] = scores.transpose(0, 2, 1) * prior[:, None, None]
     fitted, curvature = start.copy(), np.empty((len(start), len(start)))

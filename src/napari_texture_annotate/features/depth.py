@@ -37,11 +37,17 @@ def z_step(image: Image) -> float | None:
     return _STEPS[image]
 
 
+def is_volume(image: Image) -> bool:
+    """Tell whether an image has planes that belong together along Z."""
+    return z_step(image) is not None
+
+
 def volume_of(image: Image, plane: int) -> range:
     """Return the planes, counted flat over T and Z, that share a plane's time point."""
     depth = image.header.length("Z")
-    first = plane - plane % depth
-    return range(first, first + depth)
+    stride = image.header.length("T") if image.plane_axes == "ZT" else 1
+    first = plane - plane // stride % depth * stride
+    return range(first, first + depth * stride, stride)
 
 
 def _step_by_likeness(image: Image) -> float | None:
@@ -52,7 +58,8 @@ def _step_by_likeness(image: Image) -> float | None:
     firsts = np.linspace(0, image.header.length("Z") - 1, 2 * PAIRS + 1)[1::2].astype(int)
     within, between = np.zeros(len(shifts)), np.zeros(2)
     for first in np.unique(firsts).tolist():
-        one, other = (_centred(image, index, *window) for index in (first, first + 1))
+        pair = volume_of(image, 0)[first : first + 2]
+        one, other = (_centred(image, index, *window) for index in pair)
         within += [(_gap(one, one, by) + _gap(other, other, by)) / 2 for by in shifts]
         between += [_gap(one, other, by) for by in (0, shifts[-1])]
     if not between[0] < IN_REGISTER * between[1]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from typing import Any
@@ -17,9 +17,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..images import Image, Pixels
+from .depth import volume_of, z_step
 
 CELL = 8
 """The side of the squares on which the society votes."""
+CELL_DEPTH = 2
+"""How thick they are in a volume. Thicker ones would carry a correction through thin structures."""
 TILE = 1024
 MARGIN = 128
 """How far around a tile its features can see."""
@@ -117,20 +120,66 @@ class Grid:
 
 @dataclass(frozen=True)
 class Plane:
-    """One plane of an image at its working `size`. Planes with the same pixels are equal."""
+    """One plane of an image at its working `size`. Planes with the same pixels are equal.
+
+    If it is `volumetric`, its features are those of a volume, and see the planes around it.
+    """
 
     image: Image = field(compare=False)
     index: int
     size: tuple[int, int]
+    volumetric: bool = False
     content: Hashable = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "content", self.image.version or self.image)
+        image = self.image
+        content: Hashable = image.version or image
+        if self.volumetric:
+            content = content, image.z_spacing, image.z_aspect, image.pixel_size
+        object.__setattr__(self, "content", content)
 
     @cached_property
     def grid(self) -> Grid:
         spacing = (self.image.height / self.size[0], self.image.width / self.size[1])
         return Grid(self.size, spacing, (CELL, CELL), (TILE, TILE))
+
+    @cached_property
+    def z_spacing(self) -> float:
+        """To the next plane that features see, in working pixels. Without one it is infinite."""
+        step = z_step(self.image) if self.volumetric else None
+        return step / math.sqrt(math.prod(self.grid.spacing)) if step else math.inf
+
+    @cached_property
+    def volume(self) -> range:
+        """The planes that this one's features may draw on, itself included."""
+        if self.z_spacing == math.inf:
+            return range(self.index, self.index + 1)
+        return volume_of(self.image, self.index)
+
+    @property
+    def z(self) -> int:
+        return self.volume.index(self.index)
+
+    def at(self, z: int) -> Plane:
+        """Return a plane of the `volume`, or the last if there are not so many."""
+        index = self.volume[min(z, len(self.volume) - 1)]
+        return self if index == self.index else replace(self, index=index)
+
+    def planes_in(self, depth: float) -> int:
+        """Count the planes that make up a `depth` in working pixels: one at least."""
+        return max(round(depth / self.z_spacing), 1)
+
+    def cell_planes(self) -> list[tuple[Plane, float]]:
+        """Return the planes between whose cells this one lies, with shares, the nearest first.
+
+        Each layer of cells is described on one plane.
+        """
+        stride = self.planes_in(CELL_DEPTH)
+        layer, beyond = divmod(self.z, stride)
+        shares = [(self.at(layer * stride), 1 - beyond / stride)]
+        if beyond:
+            shares.append((self.at((layer + 1) * stride), beyond / stride))
+        return sorted(shares, key=lambda each: -each[1])
 
     @property
     def whole(self) -> Any:
@@ -171,6 +220,15 @@ class Tile:
     @cached_property
     def core(self) -> Box:
         return self.plane.grid.core(self.position)
+
+    def at(self, z: int) -> Tile:
+        """Return the same tile of another plane of its volume."""
+        return Tile(self.plane.at(z), self.position)
+
+    @cached_property
+    def with_cells(self) -> Tile:
+        """The tile on which this one's cells are described. In a volume it may be a neighbour."""
+        return Tile(self.plane.cell_planes()[0][0], self.position)
 
     @property
     def corner(self) -> tuple[int, ...]:

@@ -17,6 +17,7 @@ from .grid import Plane
 
 SAMPLE_PIXELS = 4096
 OUTLIERS = 0.001
+SAMPLED_PLANES = 7
 WHOLE_SIDE = 2560
 """Up to this, which takes in the usual cameras, a sample spans the whole plane."""
 MAX_BANDS = 32
@@ -28,7 +29,7 @@ objects too sparse to count in the scaling can be a hundred times brighter than 
 
 @dataclass(frozen=True, eq=False)
 class PixelSample:
-    """A fixed sample of a plane's valid pixels, (channels, count), in their own type."""
+    """A fixed sample of the valid pixels of a plane or volume, (channels, count), in their type."""
 
     values: NDArray
 
@@ -42,10 +43,13 @@ class PixelSample:
             for size in plane.size
         ]
         area = math.prod(sum(run.stop - run.start for run in axis) for axis in runs)
-        stride = math.isqrt(area // SAMPLE_PIXELS) | 1  # odd, so in step with no usual pattern
+        middles = (np.arange(SAMPLED_PLANES) + 0.5) * len(plane.volume) / SAMPLED_PLANES
+        planes = [plane.at(z) for z in np.unique(middles.astype(int)).tolist()]
+        # Odd, so in step with no usual pattern.
+        stride = math.isqrt(area * math.isqrt(len(planes)) // SAMPLE_PIXELS) | 1
         pieces = []
-        for window in product(*runs):
-            values, valid = plane.read((window[0], window[1]))
+        for each, *window in product(planes, *runs):
+            values, valid = each.read(tuple(window))
             values = values[:, ::stride, ::stride]
             keep = np.ones(values.shape[1:], bool) if valid is None else valid[::stride, ::stride]
             pieces.append(values[:, keep])

@@ -23,6 +23,11 @@ from .smoothing import blur, halve
 LEVELS = 5
 ALIGNMENT = 2**LEVELS
 DERIVATIVES, ENERGIES = 5, 4
+SOLID_DERIVATIVES, ORIENTED, POOLED_LEVELS = 6, 6, 2
+"""In a volume: the derivatives that no rotation changes, the first and second along each axis, and
+how many finer levels give their energies to a level."""
+ORIENTED_DOUBT = 1
+"""A stroke shows one orientation only, so that is trusted as if it were so many levels coarser."""
 ABSOLUTE_LEVELS = (0, 2)
 """On these, values also count as they are, so that brightness between images can be learned."""
 MAX_CHANNELS_WITH_DERIVATIVES = 8
@@ -43,31 +48,49 @@ def components(channels: int) -> Floats:
     return grey if channels == 1 else np.vstack([grey, np.eye(channels, dtype=np.float32)])
 
 
-def _with_derivatives(channels: int, level: int) -> int:
+def with_derivatives(channels: int, level: int) -> int:
     """Count the leading components whose derivatives are taken on a level."""
     few = channels <= MAX_CHANNELS_WITH_DERIVATIVES
     return len(components(channels)) if few and level else 1
 
 
-def layer_counts(channels: int) -> list[int]:
-    """Count each level's layers: the values, their derivatives, and the finer level's energies."""
-    return [
-        len(components(channels))
-        + DERIVATIVES * _with_derivatives(channels, level)
-        + ENERGIES * (level > 0)
+def _layers(channels: int, level: int, volumetric: bool) -> tuple[int, int, int]:
+    """Count a level's values with their derivatives, its oriented ones, and finer energies."""
+    derivatives = SOLID_DERIVATIVES if volumetric else DERIVATIVES
+    return (
+        len(components(channels)) + derivatives * with_derivatives(channels, level),
+        ORIENTED * (volumetric and level > 0),
+        ENERGIES * min(level, POOLED_LEVELS if volumetric else 1),
+    )
+
+
+def layer_counts(channels: int, volumetric: bool = False) -> list[int]:
+    """Count each level's layers."""
+    return [sum(_layers(channels, level, volumetric)) for level in range(LEVELS)]
+
+
+def feature_levels(channels: int, volumetric: bool = False) -> NDArray:
+    """Return the level that each column of `PixelFeatures.at` counts as."""
+    levels = [
+        level + np.repeat([0, ORIENTED_DOUBT, 0], _layers(channels, level, volumetric))
         for level in range(LEVELS)
     ]
+    return np.concatenate([*levels, np.repeat(ABSOLUTE_LEVELS, len(components(channels)))])
 
 
-def feature_levels(channels: int) -> NDArray[np.intp]:
-    """Return the level of each column of `PixelFeatures.at`."""
-    absolute = np.repeat(ABSOLUTE_LEVELS, len(components(channels)))
-    return np.concatenate([np.repeat(range(LEVELS), layer_counts(channels)), absolute])
+def empty_levels(channels: int, core: Box, volumetric: bool = False) -> tuple[Halves, ...]:
+    """Make room for `PixelFeatures.levels`."""
+    sides = [-(-length(axis) // ALIGNMENT) * ALIGNMENT for axis in core]
+    return tuple(
+        np.empty((count, *((side >> level) + 2 for side in sides)), np.uint16)
+        for level, count in enumerate(layer_counts(channels, volumetric))
+    )
 
 
 def own_values(features: Floats, channels: int) -> Floats:
     """Return the columns of `PixelFeatures.at` that are the pixels' own values, as they are."""
-    return features[:, sum(layer_counts(channels)) :][:, : len(components(channels))]
+    count = len(components(channels))
+    return features[:, -count * len(ABSOLUTE_LEVELS) :][:, :count]
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +102,7 @@ class PixelFeatures:
     levels
         For each level, finest first: (layers, rows + 2, columns + 2), with a ring around the tile.
     centre, spread
-        Of each component over the whole plane. A value layer is (value - centre) / spread.
+        Of each component over the plane or volume. A value layer is (value - centre) / spread.
     """
 
     levels: tuple[Halves, ...]
@@ -93,12 +116,8 @@ class PixelFeatures:
         `sample` is (channels, count), from all over the plane.
         """
         axes, channels = components(len(pixels)), len(pixels)
-        centre, spread = _statistics(axes @ sample)
-        sides = [-(-length(axis) // ALIGNMENT) * ALIGNMENT for axis in core]
-        levels = tuple(
-            np.empty((count, *((side >> level) + 2 for side in sides)), np.uint16)
-            for level, count in enumerate(layer_counts(channels))
-        )
+        centre, spread = statistics(axes @ sample)
+        levels = empty_levels(channels, core)
 
         def describe(component: int) -> None:
             nonzero = np.flatnonzero(axes[component])
@@ -110,13 +129,13 @@ class PixelFeatures:
             for level, layers in enumerate(levels):
                 plane = halve(plane) if level else plane
                 smooth, corner = blur(plane), [(axis.start >> level) - 1 for axis in core]
-                _store(smooth, *corner, layers[component : component + 1])
-                if component < _with_derivatives(channels, level):
+                store_layers(smooth, *corner, layers[component : component + 1])
+                if component < with_derivatives(channels, level):
                     first = len(axes) + DERIVATIVES * component
                     _store_derivatives(smooth[0], *corner, layers[first : first + DERIVATIVES])
                 if component == 0 and level + 1 < LEVELS:
                     coarser = [(axis.start >> level + 1) - 1 for axis in core]
-                    _store(_energies(smooth[0]), *coarser, levels[level + 1][-ENERGIES:])
+                    store_layers(_energies(smooth[0]), *coarser, levels[level + 1][-ENERGIES:])
 
         parallel_map(describe, range(len(axes)))
         return cls(levels, centre, spread)
@@ -143,7 +162,7 @@ class PixelFeatures:
         return out
 
 
-def _statistics(values: Floats) -> tuple[Floats, Floats]:
+def statistics(values: Floats) -> tuple[Floats, Floats]:
     """Return the median and spread of each row, which a few bright objects do not sway."""
     if not values.size:
         values = np.zeros((len(values), 1), np.float32)
@@ -184,7 +203,7 @@ def _load_row(plane: Floats, y: int, left: int, out: Floats) -> None:
 
 
 @kernel
-def _store(planes: Floats, top: int, left: int, out: Halves) -> None:
+def store_layers(planes: Floats, top: int, left: int, out: Halves) -> None:
     row = np.empty(out.shape[2], np.float32)
     for layer in range(len(out)):
         for y in range(out.shape[1]):

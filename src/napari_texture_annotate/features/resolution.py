@@ -9,7 +9,8 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Protocol
 from weakref import WeakKeyDictionary
 
@@ -19,6 +20,7 @@ from ..errors import InputError
 from ..images import Image
 from ..images.pixel_set import PixelSet, Window
 from .audio import BANDS
+from .depth import is_volume
 from .grid import Plane
 from .settings import Settings
 
@@ -41,6 +43,13 @@ class Marked(Protocol):
     def pixels(self) -> PixelSet: ...
 
 
+class Brought(Protocol):
+    """What it needs to know of a label from a saved model."""
+
+    @property
+    def resolution(self) -> Resolution: ...
+
+
 class Study(Protocol):
     """What it needs to know of a project's state."""
 
@@ -50,17 +59,21 @@ class Study(Protocol):
     def images(self) -> Mapping[str, Image]: ...
     @property
     def examples(self) -> Sequence[Marked]: ...
+    @property
+    def memories(self) -> Mapping[int, Brought]: ...
 
 
 @dataclass(frozen=True)
 class Resolution:
     """Images are brought to `pixel_size`, and then reduced `downsample` times.
 
-    `pixel_size` is (y, x) in micrometres. Images without one are taken to have it.
+    `pixel_size` is (y, x) in micrometres. Images without one are taken to have it. If it is
+    `volumetric`, features look along Z too.
     """
 
     pixel_size: tuple[float, float] | None
     downsample: float
+    volumetric: bool = False
 
     @classmethod
     def overview(cls, settings: Settings, images: Iterable[Image]) -> Resolution:
@@ -94,10 +107,11 @@ class Resolution:
     def sentence(self) -> str:
         """Say what this is, such as "1/4 resolution, 2 µm a pixel"."""
         share = "full" if self.downsample == 1 else f"1/{self.downsample:g}"
+        words = f"{share} resolution" + " in 3D" * self.volumetric
         if not self.pixel_size:
-            return f"{share} resolution"
+            return words
         sides = dict.fromkeys(f"{side * self.downsample:.3g}" for side in self.pixel_size)
-        return f"{share} resolution, {' x '.join(sides)} µm a pixel"
+        return f"{words}, {' x '.join(sides)} µm a pixel"
 
     def zoom(self, image: Image) -> tuple[float, float]:
         """Return the working pixels for each pixel of the image, in y and in x."""
@@ -116,9 +130,8 @@ class Resolution:
                 f"The pixels of image {image.name!r} are {max(y, x):.0f} times as large as those "
                 f"worked on, and the limit is {MAX_ENLARGEMENT}: check its pixel size."
             )
-        return Plane(
-            image, index, (max(round(image.height * y), 1), max(round(image.width * x), 1))
-        )
+        size = max(round(image.height * y), 1), max(round(image.width * x), 1)
+        return Plane(image, index, size, self.volumetric)
 
     def patch_size(self, image: Image, side: int) -> tuple[float, float]:
         """Return the height and width, in the image's own pixels, of `side` working pixels."""
@@ -154,10 +167,20 @@ def _coarseness(pixels: PixelSet) -> float:
     return _COARSENESS[pixels]
 
 
+def _in_3d(study: Study) -> bool:
+    """Tell whether all that is learned from is volumes. Before that, the first image is."""
+    for memory in study.memories.values():
+        return memory.resolution.volumetric
+    if not study.images or study.settings.spread == "covers":  # The paper's search is planar.
+        return False
+    marked = (each.image for each in study.examples) if study.examples else islice(study.images, 1)
+    return all(is_volume(study.images[name]) for name in marked)
+
+
 def working_scale(study: Study) -> Resolution:
-    """`Resolution.following`, computed once for each state."""
+    """`Resolution.following`, in 3D where the marks allow it. It is computed once for a state."""
     if study not in _RESOLUTIONS:
-        _RESOLUTIONS[study] = Resolution.following(study)
+        _RESOLUTIONS[study] = replace(Resolution.following(study), volumetric=_in_3d(study))
     return _RESOLUTIONS[study]
 
 

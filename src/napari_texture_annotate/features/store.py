@@ -16,10 +16,15 @@ from .cache import DiskCache, Memo
 from .grid import MARGIN, Box, Plane, Tile, grown, overlapping, relative
 from .models import PIXEL, model_named
 from .models.base import Piece, TextureModel
+from .models.measures import mix
 from .normalisation import Normalisation, PixelSample
-from .pixel_features import ALIGNMENT, PixelFeatures
+from .pixel_features import ALIGNMENT, PixelFeatures, components, feature_levels, statistics
+from .stack import Stack
+from .voxel_features import Pyramid
 
 FEATURE_BYTES, PIXEL_BYTES, DERIVED_BYTES = 96 << 20, 304 << 20, 320 << 20
+SLICE_BYTES = (128 << 20, 128 << 20, 64 << 20, 32 << 20, 16 << 20)
+"""For each level of the pyramids of volumes."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,7 @@ class Recipe:
     patch_size: int
     normalisation: Normalisation
     weights: str | None = field(default=None, compare=False, repr=False)
+    volumetric: bool = False
 
     @cached_property
     def models(self) -> tuple[TextureModel, ...]:
@@ -47,6 +53,11 @@ class Recipe:
     @property
     def channels(self) -> int:
         return len(self.normalisation.low)
+
+    @property
+    def feature_levels(self) -> NDArray:
+        """The level of each of the pixel features."""
+        return feature_levels(self.channels, self.volumetric)
 
     def step(self, model: TextureModel) -> int:
         return model.step or self.patch_size
@@ -68,11 +79,14 @@ class FeatureStore:
         self.derived = Memo(DERIVED_BYTES)
         self._features = Memo(FEATURE_BYTES)
         self._pixels = Memo(PIXEL_BYTES)
+        self._slices = [Memo(size) for size in SLICE_BYTES]
 
     def pixel_sample(self, plane: Plane) -> PixelSample:
-        return self.derived.get(plane, lambda: PixelSample.take(plane))
+        """All planes of a volume share one, so that an empty plane is seen to be empty."""
+        return self.derived.get(plane.at(0), lambda: PixelSample.take(plane))
 
     def cell_features(self, tile: Tile, recipe: Recipe) -> CellFeatures:
+        tile = tile.with_cells
         return self._features.get((tile, recipe), lambda: self._load_or_describe(tile, recipe))
 
     def vectors_at(self, tile: Tile, recipe: Recipe, places: NDArray) -> Vectors:
@@ -89,6 +103,9 @@ class FeatureStore:
         """They are quicker to compute than to read, so they are not kept on disk."""
 
         def compute() -> PixelFeatures:
+            if tile.plane.volumetric:
+                core = relative(tile.core, grown(tile.core, MARGIN, tile.plane.size))
+                return self._pyramid(tile, normalisation, MARGIN).features(tile.plane.z, core)
             sample = normalisation.apply(self.pixel_sample(tile.plane).values)
             return PixelFeatures.compute(*self._read(tile, normalisation, MARGIN), sample)
 
@@ -152,7 +169,8 @@ class FeatureStore:
 
     def _piece(self, tile: Tile, recipe: Recipe) -> Piece:
         size = recipe.patch_size
-        pixels, core = self._read(tile, recipe.normalisation, -(-size // MARGIN) * MARGIN, size)
+        window = recipe.normalisation, -(-size // MARGIN) * MARGIN, size * (size > ALIGNMENT)
+        pixels, core = self._read(tile, *window)
         # A ragged patch at the image's edge is moved inward, so that it sees real pixels only.
         tops, lefts = (
             np.minimum(np.arange(run.start, run.stop) * size, max(side - size, 0))
@@ -163,7 +181,29 @@ class FeatureStore:
         )
         mean, covariance = recipe.normalisation.statistics(self.pixel_sample(tile.plane))
         pixels = recipe.normalisation.banded(pixels)
-        return Piece(pixels, core, size, (tops, lefts), mean, covariance, recipe.weights)
+        solid = None
+        if tile.plane.volumetric:
+            solid = self._pyramid(tile, *window).cell_energies(tile.plane.z)
+        return Piece(pixels, core, size, (tops, lefts), mean, covariance, recipe.weights, solid)
+
+    def _pyramid(
+        self, tile: Tile, normalisation: Normalisation, margin: int, least: int = 0
+    ) -> Pyramid:
+        """Return the pyramid of the same tile on all planes of its volume, as `_read` gives it."""
+        plane, axes = tile.plane, components(len(normalisation.low))
+        centre, spread = self.derived.get(
+            (plane.at(0), normalisation),
+            lambda: statistics(axes @ normalisation.apply(self.pixel_sample(plane).values)),
+        )
+
+        def read(z: int) -> Floats:
+            pixels = self._read(tile.at(z), normalisation, margin, least)[0]
+            values = mix(axes / spread[:, None], pixels)
+            return np.subtract(values, (centre / spread)[:, None, None], out=values)
+
+        key = (tile.at(0), normalisation, margin, least)
+        stack = Stack(read, len(plane.volume), plane.z_spacing, self._slices, key)
+        return Pyramid.of(stack, len(normalisation.low), centre, spread)
 
     def _read(
         self, tile: Tile, normalisation: Normalisation, margin: int, least: int = 0

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..errors import InputError
+from ..features.resolution import working_scale
 from ..images import Image
 from ..images.channel_names import places_of
 from ..images.description import Description, Overrides
@@ -16,7 +17,7 @@ from .state import State
 
 def bring_label(state: State, model: Model, name: str) -> State:
     """Add a model's label with its examples' features, and take over the model's resolution."""
-    theirs, memory = model.remembered(name)
+    theirs, memory = model.remembered(name, volumetric=working_scale(state).volumetric)
     if name not in state.labels:
         free = all(label.value != theirs.value for label in state.labels.values())
         value = theirs.value if free else None

@@ -12,8 +12,16 @@ from weakref import WeakKeyDictionary
 from ..classify.classifier import Classifier
 from ..classify.marks import tiles_of
 from ..classify.paper import MAX_PATCHES, Clustering, ExamplePatches
+from ..classify.predictor import Predictor
 from ..classify.sample import Sample
-from ..classify.sampling import CELLS, MAX_PLANES, draw, in_content_order, survey_tiles
+from ..classify.sampling import (
+    CELLS,
+    MAX_PLANES,
+    draw,
+    in_content_order,
+    standing_for,
+    survey_tiles,
+)
 from ..classify.society import Society
 from ..classify.training import train
 from ..classify.training_set import Examples, gather
@@ -23,7 +31,6 @@ from ..features.cache import DiskCache, Memo
 from ..features.grid import TILE, Tile
 from ..features.models import model_named, sitting_out
 from ..features.normalisation import Normalisation
-from ..features.pixel_features import feature_levels
 from ..features.resolution import Resolution, working_scale
 from ..features.store import FeatureStore, Recipe
 from ..images.identity import digest
@@ -89,9 +96,11 @@ class Engine:
         """Describe tiles ahead of need. Before there are marks, their scales are a guess."""
         if not state.images:
             return
-        marked = state.examples or state.memories
-        overview = Resolution.overview(state.settings, state.images.values())
-        layout = self._lay_out(state, working_scale(state) if marked else overview)
+        scale = working_scale(state)
+        if not (state.examples or state.memories):
+            overview = Resolution.overview(state.settings, state.images.values())
+            scale = replace(overview, volumetric=scale.volumetric)
+        layout = self._lay_out(state, scale)
         examples = layout.by_tile(state.examples)
         recipe = self._recipe(state, self._reference(state, layout, examples), progress)
         images = state.images.values() if names is None else [state.image(name) for name in names]
@@ -101,7 +110,8 @@ class Engine:
                 region = state.regions.get(image.name)
                 for index in range(image.planes):
                     plane = layout.resolution.plane(image, index)
-                    yield from plane.tiles(plane.working_window(region.bounds) if region else None)
+                    tiles = plane.tiles(plane.working_window(region.bounds) if region else None)
+                    yield from (tile for tile in tiles if tile.with_cells == tile)
 
         total, describe = sum(1 for _ in tiles()), self._store.cell_features
         for done, _ in enumerate(stream(lambda tile: describe(tile, recipe), tiles())):
@@ -119,14 +129,21 @@ class Engine:
         learned = None
         if state.images and (settled.examples or state.memories):
             learned = self._learn(state, layout, settled, progress)
-        classifier = learned.classifier if learned else None
+        classifier, store = learned.classifier if learned else None, self._store
 
         def survey(progress: Progress = silent) -> tuple[Society, list[Tile]]:
             society = classifier and classifier.society
             return society or self._fit(state, layout.survey, progress)[0], layout.survey
 
         taught = taught_sizes(learned.examples, state.memories) if learned else {}
-        labelling = Labelling(state, layout.resolution, self._store, classifier, settled, taught)
+
+        def flat() -> Predictor | None:
+            planar = learned and learned.planar()
+            return planar and Predictor(store, planar.classifier)
+
+        labelling = Labelling(
+            state, layout.resolution, store, classifier, settled, taught, functools.cache(flat)
+        )
         result = Result(labelling, Model.freeze, learned, survey if state.images else None)
         self._result = result
         return result
@@ -145,6 +162,11 @@ class Engine:
         classifier = Classifier(
             society, contests, exclusive and state.settings.spread == "everything"
         )
+        if layout.resolution.volumetric and not state.memories:
+            flat = _Layout(state, replace(layout.resolution, volumetric=False), store)
+            learn = serial_blas()(functools.partial(self._learn, state, flat, settled, silent))
+            planar = functools.partial(Memo(FIT_BYTES).get, None, learn)
+            return Learned(classifier, training, trainings, sample, planar=planar)
         if state.settings.spread != "covers":
             return Learned(classifier, training, trainings, sample)
         grow = functools.partial(Clustering.grow, store, society, tiles, progress)
@@ -178,7 +200,7 @@ class Engine:
         """Return the tiles that everything is fitted on: those with marks, if there are any."""
         if state.settings.spread == "covers" or not (examples or state.memories):
             return layout.survey
-        tiles = in_content_order(self._store, {tile for tile, _ in examples})
+        tiles = in_content_order(self._store, standing_for({tile for tile, _ in examples}))
         return tiles[:: 1 + len(tiles) // MAX_REFERENCE_TILES]
 
     def _recipe(self, state: State, tiles: Sequence[Tile], progress: Progress) -> Recipe:
@@ -199,7 +221,8 @@ class Engine:
             planes = dict.fromkeys(tile.plane for tile in tiles)
             normalisation = Normalisation.fit(list(map(self._store.pixel_sample, planes)))
         revisions = tuple((model.name, model.revision) for model in models)
-        return Recipe(revisions, settings.patch_size, normalisation, settings.weights)
+        volumetric = tiles[0].plane.volumetric if tiles else working_scale(state).volumetric
+        return Recipe(revisions, settings.patch_size, normalisation, settings.weights, volumetric)
 
     def _fit(
         self, state: State, tiles: Sequence[Tile], progress: Progress
@@ -242,7 +265,7 @@ def _pooled(recipe: Recipe, samples: Sequence[Sample]) -> Sample:
     widest = max(sample.pixels.shape[1] for sample in samples)
     if any(own != widths[0] for own in widths) or widest not in (
         0,
-        len(feature_levels(recipe.channels)),
+        len(recipe.feature_levels),
     ):
         raise InputError("A brought label has other features than these images: delete it.")
     kept = [sample for sample in samples if sample.pixels.shape[1] == widest]

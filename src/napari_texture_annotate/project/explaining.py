@@ -32,7 +32,7 @@ JUDGED_PIXELS = TILE**2
 """Agreement is measured on so many pixels from all over the collection, and as many marked."""
 OWN_PATCH = "its own patch"
 
-Kind = Literal["example", "covered", "voted", "finished", "unlike", "outside"]
+Kind = Literal["example", "covered", "voted", "filled", "finished", "unlike", "outside"]
 
 
 @dataclass(frozen=True)
@@ -115,6 +115,7 @@ class Reason:
             "example": f"Marked by you as {self.label}." if self.label else "Ruled out by you.",
             "covered": f"{self.label}: in a cover of {self.model}.",
             "voted": f"{self.label}: explained here by {self.model}{helped}.",
+            "filled": f"{self.label or 'Unlabelled'}: a speck here went to what lies around it.",
             "finished": f"{self.label or 'Unlabelled'}: this image is finished.",
             "unlike": "Unlabelled: not enough like any example.",
             "outside": "Outside the image or its region.",
@@ -137,11 +138,8 @@ class Explainer:
         return self._memo.get(label.value, lambda: self._explain(predictor, label.value, progress))
 
     def why(self, plane: Plane, y: int, x: int) -> Reason:
-        labelling, predictor, mesh = (
-            self._labelling,
-            self._predictor,
-            (np.array([y]), np.array([x])),
-        )
+        labelling, mesh = self._labelling, (np.array([y]), np.array([x]))
+        predictor, seen = labelling.predicting(plane)
         if not labelling.valid(plane, *mesh)[0, 0]:
             return Reason(None, "outside")
         value = int(labelling.labels(plane, *mesh)[0, 0])
@@ -149,7 +147,11 @@ class Explainer:
         spread: Kind = "covered" if predictor and predictor.classifier.covers else "voted"
         reason = Reason(self._names.get(value), spread if value else "unlike", confidence)
         if predictor:
-            reason = self._with_scores(reason, predictor, plane, value, *plane.to_working(*mesh))
+            ys, xs = plane.to_working(*mesh)
+            reason = self._with_scores(reason, predictor, seen, value, ys, xs)
+            reason = replace(reason, nearest=self._nearest(plane, np.stack([ys, xs], axis=1)))
+            if predictor.labels(seen, ys, xs)[0, 0] != value:
+                reason = replace(reason, kind="filled")
         marks = [each for each in labelling.examples(plane) if each.pixels.sample(*mesh)[0, 0]]
         if labelling.finished(plane) is not None:
             return replace(reason, kind="finished")
@@ -159,7 +161,8 @@ class Explainer:
 
     def patch_models(self, plane: Plane, labels: NDArray) -> NDArray[np.uint8]:
         """Given each patch's label, return 1 + the index of the model that explains it there."""
-        if not (predictor := self._predictor):
+        predictor, plane = self._labelling.predicting(plane)
+        if not predictor:
             return np.zeros(labels.shape, np.uint8)
         recipe = predictor.society.recipe
 
@@ -231,7 +234,7 @@ class Explainer:
                 score=float(contest.contrast(value) @ scores),
                 terms={name: float(term[0, 0]) for name, term in terms.items()},
             )
-        return replace(reason, nearest=self._nearest(tile, np.stack(mesh, axis=1)))
+        return reason
 
     def _covers(self, model: CoverModel, label: int) -> Iterator[Cover]:
         clustered, hypothesis = self._learned and self._learned.clustered, model.hypotheses[label]
@@ -252,12 +255,12 @@ class Explainer:
                 patches = _places(clustered.examples.sample, [row])
             yield Cover(trees[0][0], 1, patches)
 
-    def _nearest(self, tile: Tile, place: NDArray) -> tuple[tuple[str, Place], ...]:
+    def _nearest(self, plane: Plane, place: NDArray) -> tuple[tuple[str, Place], ...]:
         if not (learned := self._learned):
             return ()
         society, cells = learned.classifier.society, learned.examples.cells
         cells = cells.take(~cells.negative & (cells.sources >= 0))
-        own = society.points_at(self._labelling.store, tile, place)
+        own = society.points_at(self._labelling.store, plane.tile_at(*place[0]), place)
         order = np.argsort(-society.likeness(own, cells.points)[0], kind="stable")
         best_of_marks = order[np.sort(np.unique(cells.marks[order], return_index=True)[1])]
         return tuple(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property, partial, reduce
 from itertools import product
 from typing import Any
@@ -15,6 +16,7 @@ from ..classify.classifier import Classifier
 from ..classify.marks import union
 from ..classify.predictor import Predictor
 from ..features.compiled import kernel
+from ..features.depth import is_volume
 from ..features.grid import TILE, Box, Plane
 from ..features.resolution import Resolution
 from ..features.store import FeatureStore
@@ -39,10 +41,14 @@ class Labelling:
         classifier: Classifier | None,
         settled: Settled | None = None,
         taught: Mapping[int, int] | None = None,
+        flat: Callable[[], Predictor | None] = lambda: None,
     ) -> None:
-        """`taught` has the `taught_sizes`, without which no speck is removed by default."""
+        """`taught` has the `taught_sizes`, without which no speck is removed by default.
+
+        `flat` gives the predictor for images that are no volumes, if the classifier is in 3D.
+        """
         self.state, self.resolution, self.store = state, resolution, store
-        self.classifier = classifier
+        self.classifier, self._flat = classifier, flat
         self.settled = settle(state.examples, state.labels, settled)
         self.predictor = Predictor(store, classifier) if classifier else None
         self.dtype = np.min_scalar_type(
@@ -56,13 +62,25 @@ class Labelling:
     def restated(self, state: State) -> Labelling:
         """Return the labelling of a state that teaches the same, with this one's predictions."""
         other = Labelling(
-            state, self.resolution, self.store, self.classifier, self.settled, self.taught
+            state,
+            self.resolution,
+            self.store,
+            self.classifier,
+            self.settled,
+            self.taught,
+            self._flat,
         )
         other.predictor, other._predictions = self.predictor, self._predictions
         return other
 
     def plane(self, name: str, index: int = 0) -> Plane:
         return self.resolution.plane(self.state.image(name), index)
+
+    def predicting(self, plane: Plane) -> tuple[Predictor | None, Plane]:
+        """Return the predictor that serves a plane, and the plane as that sees it."""
+        if plane.volumetric and not is_volume(plane.image) and (flat := self._flat()):
+            return flat, replace(plane, volumetric=False)
+        return self.predictor, plane
 
     def foreground(self, plane: Plane, ys: NDArray, xs: NDArray) -> NDArray:
         """Return the labels as images show them, with 0 for the background."""
@@ -225,10 +243,11 @@ class Labelling:
         if region := self.state.regions.get(plane.image.name):
             part = region.span(ys, xs)
         rows, columns = plane.to_working(ys[part[0]], xs[part[1]])
-        if self.predictor is None or not len(rows) or not len(columns):
+        predictor, plane = self.predicting(plane)
+        if predictor is None or not len(rows) or not len(columns):
             return np.zeros((len(ys), len(xs)), dtype)
         rows = np.zeros_like(rows) if plane.image.sound else rows  # one answer for each moment
-        found = _once_each(rows, columns, lambda *grid: ask(self.predictor, plane, *grid))
+        found = _once_each(rows, columns, lambda *grid: ask(predictor, plane, *grid))
         if found.shape == (len(ys), len(xs)):
             return found.astype(dtype, copy=False)
         out = np.zeros((len(ys), len(xs)), dtype)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -43,6 +43,8 @@ class Learned:
     sample: Sample
     """What the society was fitted on."""
     clustered: Clustered | None = None
+    planar: Callable[[], Learned | None] = lambda: None
+    """If this was learned in 3D: learns the same plane by plane, for images that are no volumes."""
 
     def place(self, cells: ExampleCells, row: int) -> Place:
         return Place.at(self.examples.tiles[cells.sources[row]].plane, *cells.places[row])

@@ -10,6 +10,7 @@ from typing import Any
 from ..classify.classifier import Classifier
 from ..classify.memory import Memory
 from ..errors import InputError, unknown
+from ..features.depth import is_volume
 from ..features.resolution import Resolution
 from ..features.settings import Settings
 from ..features.store import FeatureStore
@@ -48,6 +49,9 @@ class Model:
     """By category: the query that defines it."""
     taught_sizes: Mapping[int, int]
     """By label value, and for 0: the smallest region that the marks ask for, in working pixels."""
+    flat_classifier: Classifier | None
+    flat_memories: Mapping[str, Memory]
+    """If it was taught in 3D: the same, learned plane by plane, for images that are no volumes."""
 
     @classmethod
     def freeze(
@@ -60,27 +64,21 @@ class Model:
         description = Description.of(state.typical_images())
         # Images without a pixel size were taken to have the working one.
         size = description.pixel_size or labelling.resolution.pixel_size
-        memories = {
-            name: replace(
-                learned.memory(label.value, labelling.resolution),
-                min_size=labelling.taught[label.value],
-            )
-            for name, label in state.labels.items()
-            if learned and label.value in learned.classifier.values
-        }
         settings = replace(state.settings, weights=None)  # a folder means nothing elsewhere
         classifier = classifier and classifier.with_weights(None)
-        apprentice = objects.apprentice()
+        apprentice, planar = objects.apprentice(), learned and learned.planar()
         return cls(
             settings,
             state.labels,
             replace(description, pixel_size=size),
             labelling.resolution,
             classifier,
-            memories,
+            _memories(labelling, learned),
             apprentice,
             rules,
             labelling.taught,
+            planar and planar.classifier.with_weights(None),
+            _memories(labelling, planar),
         )
 
     @classmethod
@@ -89,7 +87,9 @@ class Model:
         model = cls(**documents.read(path, KIND, ModelRecord))
         if weights is None or model.classifier is None:
             return model
-        return replace(model, classifier=model.classifier.with_weights(str(weights)))
+        flat = model.flat_classifier and model.flat_classifier.with_weights(str(weights))
+        classifier = model.classifier.with_weights(str(weights))
+        return replace(model, classifier=classifier, flat_classifier=flat)
 
     def save(self, path: str | PathLike) -> None:
         documents.write(path, KIND, ModelRecord, self)
@@ -104,8 +104,11 @@ class Model:
             rules=self.rules,
             objects=Lessons.given(self.objects),
         )
+        resolution, classifier = self.resolution, self.classifier
+        if self.flat_classifier and not is_volume(image):
+            resolution, classifier = replace(resolution, volumetric=False), self.flat_classifier
         labelling = Labelling(
-            state, self.resolution, FeatureStore(), self.classifier, taught=self.taught_sizes
+            state, resolution, FeatureStore(), classifier, taught=self.taught_sizes
         )
         return Result(labelling, freeze=lambda *_: self)
 
@@ -125,7 +128,23 @@ class Model:
         result = self.apply(source, **reading)
         return result.scores(next(iter(result.state.images)), label)
 
-    def remembered(self, name: str) -> tuple[Label, Memory]:
+    def remembered(self, name: str, *, volumetric: bool = True) -> tuple[Label, Memory]:
+        """Return a label and its examples: in 3D only if they were so taught, and are so wanted."""
         if name not in self.memories:
             raise unknown("label with examples", name, self.memories)
-        return self.label_table[name], self.memories[name]
+        flat = None if volumetric else self.flat_memories.get(name)
+        return self.label_table[name], flat or self.memories[name]
+
+
+def _memories(labelling: Labelling, learned: Learned | None) -> dict[str, Memory]:
+    if not learned:
+        return {}
+    volumetric = learned.classifier.society.recipe.volumetric
+    resolution = replace(labelling.resolution, volumetric=volumetric)
+    return {
+        name: replace(
+            learned.memory(label.value, resolution), min_size=labelling.taught[label.value]
+        )
+        for name, label in labelling.state.labels.items()
+        if label.value in learned.classifier.values
+    }

@@ -668,7 +668,8 @@ class Project:
     def refresh(self) -> None:
         """Take up image files that were replaced on disk, with an `ImageWarning` that names them.
 
-        `propagate`, `detect` and the like do this first, unless they are given a `state`.
+        `propagate`, `detect` and the like do this first, unless they are given a `state`. Right
+        after a stroke among hundreds of images, they look at the marked ones alone.
         """
         self._file.refresh()
 
@@ -707,5 +708,5 @@ class Project:
         return self._file.changed
 
     def _fresh_state(self) -> State:
-        self.refresh()
+        self._file.refresh_to_answer()
         return self.state

@@ -37,6 +37,7 @@ KIND = "project"
 SUFFIX = ".texproj"
 """What dialogs suggest. A project may have any name."""
 _WAIT_FOR_WRITER = 60
+_QUICKLY_CHECKED = 256
 
 
 class ConflictError(InputError):
@@ -52,6 +53,7 @@ class ProjectFile:
         self._saved: State | None = history.state
         self._revisions: dict[Path, int | None] = {}
         self._changed: tuple[str, ...] = ()
+        self._answered: object = None
 
     @property
     def path(self) -> Path | None:
@@ -139,10 +141,21 @@ class ProjectFile:
             file._find(Relinker(images_beside([*lost, path] if path else lost)))
         return file
 
-    def refresh(self) -> None:
+    def refresh_to_answer(self) -> None:
+        """Refresh, but after a stroke in a large collection only what is learned from."""
+        state, last = self.history.state, self._answered
+        self._answered = state.examples
+        stroke = last is not None and last is not state.examples
+        if stroke and len(state.images) > _QUICKLY_CHECKED:
+            self.refresh(map(state.image, {example.image for example in state.examples}))
+        else:
+            self.refresh()
+
+    def refresh(self, images: Iterable[Image] | None = None) -> None:
         """Take up the files that were written to since they were added, and warn of new content."""
         before, saved = self.history.state, not self.unsaved
-        rechecked = {image: _rechecked(image) for image in before.images.values()}
+        images = before.images.values() if images is None else images
+        rechecked = {image: _rechecked(image) for image in images}
         if touched := {old: new for old, new in rechecked.items() if new is not old}:
             self.history.rewrite(partial(_swapped, found=touched))
             changed = self._find(Relinker(lost_files(touched.values())))

@@ -23,5 +23,5 @@ def warm_up(progress: Progress = silent, models: Sequence[str] = ("default",)) -
     progress(ACTIVITY, 0, 2)
     result = project.propagate(lambda *_: progress(ACTIVITY, 0, 2))
     progress(ACTIVITY, 1, 2)
-    np.asarray(result.labels("noise"))
+    result.areas("noise")
     progress(ACTIVITY, 2, 2)

@@ -36,6 +36,8 @@ class Piece:
     """Of the channels, over the whole plane."""
     weights: str | None = None
     """The folder in which the user keeps pretrained weights."""
+    solid_energies: Floats | None = None
+    """In a volume, (layers, rows, columns) of cells: the strength of edges, sheets and tubes."""
     _shared: dict[Callable, Any] = field(default_factory=dict)
     _locks: dict[Callable, threading.Lock] = field(default_factory=dict)
 

@@ -68,7 +68,7 @@ def grey_patterns(piece: Piece) -> Floats:
 
 
 @kernel
-def _load_rows(plane: Floats, y: int, rows: Floats) -> None:
+def load_rows(plane: Floats, y: int, rows: Floats) -> None:
     """Copy the rows above, at and below `y`, repeating the border all round."""
     for offset in range(3):
         source, target = plane[min(max(y + offset - 1, 0), len(plane) - 1)], rows[offset]
@@ -92,7 +92,7 @@ def local_shapes(plane: Floats, side: int) -> Floats:
     zero, half, two = np.float32(0), np.float32(0.5), np.float32(2)
     up, mid, down = rows[0], rows[1], rows[2]
     for y in range(height):
-        _load_rows(plane, y, rows)
+        load_rows(plane, y, rows)
         # Several short loops, since LLVM does not vectorise one that writes to many arrays.
         for x in range(width):
             first[x], second[x] = (mid[x + 2] - mid[x]) * half, (down[x + 1] - up[x + 1]) * half
@@ -145,7 +145,7 @@ def binary_patterns(plane: Floats, side: int) -> Floats:
     counts = np.zeros((width // side, PATTERNS), np.uint8)
     rows, rings = np.empty((3, width + 2), np.float32), np.empty(width, np.int32)
     for y in range(height):
-        _load_rows(plane, y, rows)
+        load_rows(plane, y, rows)
         rings[:], centre = 0, rows[1, 1:]
         for bit, (dy, dx) in enumerate(_RING):
             neighbour, value = rows[dy, dx:], np.int32(1 << bit)

@@ -70,6 +70,8 @@ class Pooled:
 
     @_Kept
     def energy(self) -> Floats:
+        if self._piece.solid_energies is not None:
+            return np.log(self.mean(_solid_energies) + FLOOR)
         return np.log(_flat(self.shapes[:, :EDGE_COS]) + FLOOR)
 
     @property
@@ -145,6 +147,12 @@ def wide(piece: Piece) -> Pooled:
 def _energy_moments(piece: Piece) -> Floats:
     logarithms = np.log(_flat(piece.shared(cell).shapes[:, :PIT]) + 2 * FLOOR)
     return np.concatenate([logarithms, np.square(logarithms)])
+
+
+def _solid_energies(piece: Piece) -> Floats:
+    """They are in spreads of the volume, and the planar ones in parts of the range of values."""
+    assert piece.solid_energies is not None
+    return piece.solid_energies * np.float32(1 / 4)
 
 
 def _spread(moments: Floats) -> Floats:

@@ -42,6 +42,7 @@ from .memory import NormalisationRecord
 
 CONSTANTS = {
     "cell": grid.CELL,
+    "cell_depth": grid.CELL_DEPTH,
     "tile": grid.TILE,
     "margin": grid.MARGIN,
     "sharpness": distances.SHARPNESS,
@@ -62,6 +63,7 @@ class RecipeRecord(Record):
     revisions: tuple[tuple[str, int], ...]
     patch_size: int = Field(ge=PATCH_SIZES[0], le=PATCH_SIZES[-1])
     normalisation: NormalisationRecord
+    volumetric: bool
 
 
 class ProjectionRecord(Record):
@@ -111,7 +113,8 @@ class SocietyRecord(Record):
 
     @property
     def pixel_features(self) -> int:
-        return len(pixel_features.feature_levels(len(self.recipe.normalisation.low)))
+        channels = len(self.recipe.normalisation.low)
+        return len(pixel_features.feature_levels(channels, self.recipe.volumetric))
 
     def check(self) -> None:
         finest = (m.projection.matrix.rows for m in self.members if m.step == self.members[0].step)

@@ -28,6 +28,7 @@ class ResolutionRecord(Record):
 
     pixel_size: PixelSize | None
     downsample: float = Field(ge=1, le=1024)
+    volumetric: bool
 
 
 class NormalisationRecord(Record):

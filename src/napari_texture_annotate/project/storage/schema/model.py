@@ -31,6 +31,8 @@ class ModelRecord(Record):
     objects: ApprenticeRecord
     rules: dict[Name, str]
     taught_sizes: dict[int, MinSize] = Field(default_factory=dict)
+    flat_classifier: ClassifierRecord | None = None
+    flat_memories: dict[str, MemoryRecord] = Field(default_factory=dict)
 
     @classmethod
     def fields_of(cls, value: Any) -> dict[str, Any]:
@@ -53,8 +55,13 @@ class ModelRecord(Record):
         for kind, precedents in self.objects.precedents.items():
             precedents.check_for(self.input.channels, "objects", "precedents", kind)
         channels = {each.channels for each in self.objects.detectors.values()}
-        channels |= {memory.channels for memory in self.memories.values()}
-        if self.classifier:
-            require_among(self.classifier.values, values, "label", "classifier", "values")
-            channels.add(self.classifier.channels)
+        require_among(self.flat_memories, self.memories, "label", "flat_memories")
+        channels |= {
+            each.channels for each in (*self.memories.values(), *self.flat_memories.values())
+        }
+        for name, solid in ("classifier", self.resolution.volumetric), ("flat_classifier", False):
+            if classifier := getattr(self, name):
+                require_among(classifier.values, values, "label", name, "values")
+                require(classifier.society.recipe.volumetric == solid, "has other axes", name)
+                channels.add(classifier.channels)
         require(channels == {self.input.channels}, "is not what was learned", "input", "channels")
