@@ -53,10 +53,10 @@ def test_exchanging_the_axes_changes_few_voxels(grains):
 @pytest.mark.parametrize("axes", ["TZYX", "ZTYX"])
 def test_time_points_are_not_mixed(grains, axes):
     volume, _, project = grains
-    model, others = project.propagate().model, made.two_grains(seed=7)[0]
-    series = np.stack([others, volume], axis=axes.index("T"))
-    found = np.asarray(model.labels(series, axes=axes, pixel_size=(1, 1, 1)))
-    alone = np.asarray(model.labels(volume, axes="ZYX", pixel_size=(1, 1, 1)))
+    model = project.propagate().model
+    series = np.stack([volume[::-1], volume], axis=axes.index("T"))
+    found = np.asarray(model.labels(series, axes=axes))
+    alone = np.asarray(model.labels(volume, axes="ZYX"))
     assert np.array_equal(found.take(1, axes.index("T")), alone)
 
 
@@ -84,7 +84,8 @@ def test_a_flat_image_is_labelled_as_if_the_volume_were_taught_plane_by_plane(gr
     mixed.add_image(volume[10], name="flat")
     assert np.array_equal(made.labels_of(mixed), made.labels_of(project))
     assert np.array_equal(made.labels_of(mixed, "flat"), expected)
-    assert mixed.propagate().why("flat", (5, 5)).label == str(expected[5, 5])
+    reasons = mixed.propagate().why("flat", (30, 30)), planar.propagate().why("v", (30, 30), 10)
+    assert reasons[0].terms == reasons[1].terms
 
     project.propagate().save_model(tmp_path / "model")
     model = Model.load(tmp_path / "model")
@@ -92,14 +93,17 @@ def test_a_flat_image_is_labelled_as_if_the_volume_were_taught_plane_by_plane(gr
     assert np.array_equal(model.labels(volume, axes="ZYX")[10], made.labels_of(project)[10])
 
 
-@pytest.mark.parametrize("index", [np.s_[:], 10])
-def test_a_label_taught_on_a_volume_is_brought_to_volumes_and_to_flat_images(grains, index):
-    (volume, truth), other = made.two_grains(seed=7), Project()
-    other.add_image(volume[index], name="v", axes="ZYX"[-volume[index].ndim :])
-    for name in "1", "2":
-        other.bring_label(grains[2].propagate().model, name)
-    assert other.propagate().working_scale.volumetric == (index != 10)
-    assert np.mean(made.labels_of(other) == truth[index]) > 0.8
+def test_a_label_taught_on_a_volume_is_brought_to_volumes_and_to_flat_images(grains):
+    def brought(teacher, pixels, axes):
+        project = Project()
+        project.add_image(pixels, name="v", axes=axes)
+        for name in "1", "2":
+            project.bring_label(teacher.propagate().model, name)
+        return made.labels_of(project)
+
+    (volume, truth), planar = made.two_grains(seed=7), made.taught(*grains[:2], 32, "TYX")
+    assert np.mean(brought(grains[2], volume, "ZYX") == truth) > 0.8
+    assert np.array_equal(brought(grains[2], volume[10], "YX"), brought(planar, volume[10], "YX"))
 
 
 def test_the_terms_of_a_voxel_between_two_layers_of_cells_sum_to_its_score(grains):
