@@ -9,9 +9,10 @@ from balls import BALLS, SHAPE, VOXEL, at, ball, numbered, overlaps, stained
 from scipy import ndimage
 from tampering import Stored
 
-from napari_texture_annotate import InputError, Model, Project
+from napari_texture_annotate import InputError, Model, Project, exchange
 from napari_texture_annotate.images.pixel_set import PixelSet
 from napari_texture_annotate.objects import blocks
+from napari_texture_annotate.objects.apprentice import CoreDetector
 from napari_texture_annotate.objects.detection import Match
 from napari_texture_annotate.objects.lessons import PlaneTag
 from napari_texture_annotate.objects.linking import drawn_over, linked
@@ -263,6 +264,15 @@ def test_masks_in_three_dimensions_teach_the_rest():
     found = project.detect("v", "ball")
     assert sorted(each.taught for each in found) == [False] * 3 + [True] * 4
     assert overlaps(found, TRUTH).min() > 0.75
+
+
+def test_empty_planes_of_a_complete_volume_do_not_make_it_a_set_of_whole_images():
+    truth = TRUTH * np.isin(TRUTH, (1, 2, 3, 6))
+    project = blank(truth)
+    exchange.import_objects(project, {"v": truth})
+    project.add_image(stained(TRUTH > 0, 1), "w", axes="ZYX", pixel_size=VOXEL)
+    assert isinstance(project.finder().detector("ball"), CoreDetector)
+    assert len(project.detect("w", "ball")) == len(BALLS)
 
 
 def test_outlines_on_a_few_planes_teach_whole_objects():

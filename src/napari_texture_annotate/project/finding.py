@@ -8,11 +8,13 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
+import numpy as np
 from cachetools import LRUCache, cached, cachedmethod
 
 from ..errors import InputError, unknown
 from ..images import Image
 from ..objects.apprentice import Apprentice, CoreDetector, Detector, RegionSettings, SceneDetector
+from ..objects.classifiers import some
 from ..objects.competing import contestants, settle
 from ..objects.detection import Detection, Match
 from ..objects.hierarchy import ObjectClass, as_names
@@ -282,9 +284,14 @@ class ObjectFinder:
 
     def _taught(self, kind: str) -> tuple[TaughtPlane, ...]:
         from ..objects.material import taught_planes
+        from ..objects.whole_images import MIN_PLANES
 
         lessons = self._lessons.in_sections(self._searched(kind))
-        return taught_planes(lessons, kind, self.state.images, self.state.regions)
+        planes = taught_planes(lessons, kind, self.state.images, self.state.regions)
+        # Any volume has empty planes, and many would be taken for images that lack the class.
+        empty = [p for p in planes if not p.specimens and lessons.is_solid(p.image, kind)]
+        spare = set(empty) - {empty[n] for n in some(np.arange(len(empty)), MIN_PLANES - 1)}
+        return tuple(plane for plane in planes if plane not in spare)
 
     @cachedmethod(lambda self: self._settled, lambda _, *args: args[:2], lambda self: self._lock)
     def _in_plane(self, scope: Scope, roots: tuple[str, ...], progress: Progress) -> list[Match]:
