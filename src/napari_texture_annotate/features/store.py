@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -25,6 +26,7 @@ from .voxel_features import Pyramid
 FEATURE_BYTES, PIXEL_BYTES, DERIVED_BYTES = 96 << 20, 304 << 20, 320 << 20
 SLICE_BYTES = (128 << 20, 128 << 20, 64 << 20, 32 << 20, 16 << 20)
 """For each level of the pyramids of volumes."""
+PYRAMID_BYTES = 8 << 20
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,7 @@ class FeatureStore:
         self._features = Memo(FEATURE_BYTES)
         self._pixels = Memo(PIXEL_BYTES)
         self._slices = [Memo(size) for size in SLICE_BYTES]
+        self._pyramids = Memo(PYRAMID_BYTES)
 
     def pixel_sample(self, plane: Plane) -> PixelSample:
         """All planes of a volume share one, so that an empty plane is seen to be empty."""
@@ -190,20 +193,22 @@ class FeatureStore:
         self, tile: Tile, normalisation: Normalisation, margin: int, least: int = 0
     ) -> Pyramid:
         """Return the pyramid of the same tile on all planes of its volume, as `_read` gives it."""
-        plane, axes = tile.plane, components(len(normalisation.low))
-        centre, spread = self.derived.get(
-            (plane.at(0), normalisation),
-            lambda: statistics(axes @ normalisation.apply(self.pixel_sample(plane).values)),
-        )
+        plane, key = tile.plane, (tile.at(0), normalisation, margin, least)
+        store = weakref.proxy(self)  # A cycle would keep all features until the next collection.
 
-        def read(z: int) -> Floats:
-            pixels = self._read(tile.at(z), normalisation, margin, least)[0]
-            values = mix(axes / spread[:, None], pixels)
-            return np.subtract(values, (centre / spread)[:, None, None], out=values)
+        def set_up() -> Pyramid:
+            axes = components(channels := len(normalisation.low))
+            centre, spread = statistics(axes @ normalisation.apply(self.pixel_sample(plane).values))
 
-        key = (tile.at(0), normalisation, margin, least)
-        stack = Stack(read, len(plane.volume), plane.z_spacing, self._slices, key)
-        return Pyramid.of(stack, len(normalisation.low), centre, spread)
+            def read(z: int) -> Floats:
+                pixels = store._read(tile.at(z), normalisation, margin, least)[0]
+                values = mix(axes / spread[:, None], pixels)
+                return np.subtract(values, (centre / spread)[:, None, None], out=values)
+
+            stack = Stack(read, len(plane.volume), plane.z_spacing, self._slices, object())
+            return Pyramid.of(stack, channels, centre, spread)
+
+        return self._pyramids.get(key, set_up)
 
     def _read(
         self, tile: Tile, normalisation: Normalisation, margin: int, least: int = 0

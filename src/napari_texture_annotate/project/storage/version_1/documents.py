@@ -126,6 +126,7 @@ def _image(image: dict) -> dict:
 def _model(model: dict, arrays: Arrays) -> dict:
     model["labels"] = _listed(model.pop("label_table"))
     model["input"] = _description(model)
+    model["resolution"]["volumetric"] = False
     labeller = model.pop("labeller")
     model["classifier"] = labeller and _learned("classifier", labeller, arrays)
     memories = model["memories"].items()
