@@ -25,6 +25,27 @@ def attach(session: Session, viewer: Viewer) -> None:
     Strips(session, window)
 
 
+class StatusGuard:
+    """In 3D, keeps napari from describing what is under the mouse until that has moved.
+
+    Before then it has no direction to look in, and fails on any Labels layer that has names.
+    """
+
+    def __init__(self, session: Session) -> None:
+        self._viewer, self._waiting = session.viewer, False
+        session.turning.connect(self._wait)
+        self._viewer.mouse_move_callbacks.append(self._on_move)
+        self._wait()
+
+    def _wait(self) -> None:
+        if self._viewer.dims.ndisplay == 3 and self._viewer.mouse_over_canvas:
+            self._viewer.mouse_over_canvas, self._waiting = False, True
+
+    def _on_move(self, *_: object) -> None:
+        if self._waiting:
+            self._viewer.mouse_over_canvas, self._waiting = True, False
+
+
 class _SaveKey(QtCore.QObject):
     """Hands Ctrl+S to a layer that the user marks on, before napari's menu takes it."""
 

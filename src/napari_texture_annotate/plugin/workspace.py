@@ -26,7 +26,7 @@ from .layers.surface_brush import SurfaceBrush
 from .layers.tools import Tools
 from .project_file import ProjectFile
 from .session import Session
-from .window import attach
+from .window import StatusGuard, attach
 
 _workspaces: WeakValueDictionary[int, Workspace] = WeakValueDictionary()
 
@@ -36,6 +36,7 @@ class Workspace:
 
     def __init__(self, viewer: ViewerModel) -> None:
         self.session = session = Session(viewer)
+        self.status_guard = StatusGuard(session)
         self.switcher = ImageSwitcher(session)
         self.loader = ImageLoader(session, self.switcher)
         self.derived = DerivedLayers(session, self.switcher)

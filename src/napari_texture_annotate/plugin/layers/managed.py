@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -79,8 +78,7 @@ class ManagedLayer(Generic[Kind]):
         if layer is None or layout != self._layout:
             self._layout, self._transform = layout, transform
             new = self._kind(data, **{**self._style, **transform, **fixed, **attributes})
-            with _no_status(self._viewer):
-                self._replace(layer, new)
+            self._replace(layer, new)
             return new
         if data is not layer.data:
             layer.data = data
@@ -114,8 +112,7 @@ class ManagedLayer(Generic[Kind]):
         """Remove the layer."""
         layer, self._layer = self.layer, None
         if layer is not None:
-            with _no_status(self._viewer):
-                self._viewer.layers.remove(layer)
+            self._viewer.layers.remove(layer)
 
     def _set(self, key: str) -> None:
         self._placing = True
@@ -147,16 +144,6 @@ class ManagedLayer(Generic[Kind]):
         for key, value in handed_on.items():
             if getattr(layer, key) != value:
                 setattr(layer, key, value)
-
-
-@contextmanager
-def _no_status(viewer: ViewerModel) -> Iterator[None]:
-    """napari fails to describe a newly active Labels layer in 3D before the mouse has moved."""
-    over, viewer.mouse_over_canvas = viewer.mouse_over_canvas, False
-    try:
-        yield
-    finally:
-        viewer.mouse_over_canvas = over
 
 
 def _alike(old: Any, new: NDArray) -> bool:

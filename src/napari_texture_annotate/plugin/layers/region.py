@@ -65,12 +65,18 @@ class RegionShade:
             session.viewer, Labels, GUIDE, name="Outside the region", opacity=0.6
         )
         self._shown: tuple[PixelSet, int] | None = None
+        session.turning.connect(self._on_turning)
         session.moved.connect(self._show)
         session.edited.connect(self._on_edited)
 
     @property
     def layer(self) -> Labels | None:
         return self._managed.layer
+
+    def _on_turning(self) -> None:
+        """In 3D the shade would be a wall, and as large as the volume."""
+        if not self._session.in_section:
+            self._managed.clear()
 
     def _on_edited(self, before: State) -> None:
         if self._session.state.regions is not before.regions:

@@ -27,6 +27,7 @@ class SurfaceBrush:
         session.viewer.dims.events.ndisplay.connect(self._take_over)
 
     def _watch(self, layer: Labels) -> None:
+        layer.rendering = "translucent"  # Shaded, a thin example is as dark as a negative.
         layer.events.mode.connect(self._on_mode)
         layer.mouse_drag_callbacks.append(self._on_drag)
         self._on_mode()
