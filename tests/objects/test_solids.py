@@ -115,7 +115,7 @@ def test_a_planar_class_counts_cross_sections(project):
 
 
 @pytest.mark.parametrize("axes", ["TZYX", "ZTYX"])
-def test_time_is_no_spatial_axis(axes):
+def test_time_is_no_spatial_axis(axes, tmp_path):
     frames = np.stack([TRUTH > 0, TRUTH == 5], axis=axes.index("T"))
     project = Project()
     project.add_image(np.uint8(frames) * 99, "v", axes=axes, pixel_size=VOXEL)
@@ -126,7 +126,8 @@ def test_time_is_no_spatial_axis(axes):
     assert len(found) == len(BALLS) + 1
     assert np.array_equal(np.sum([each.mask for each in found], axis=0), frames)
     project.reject(at(found, (1, *LARGE) if axes == "TZYX" else (LARGE[0], 1, *LARGE[1:])))
-    assert len(project.detect("v", "ball")) == len(BALLS)
+    project.save(tmp_path / "p.texproj")
+    assert len(Project.open(tmp_path / "p.texproj").detect("v", "ball")) == len(BALLS)
     with pytest.raises(InputError, match="time points"):
         project.add_object("v", "ball", mask=frames)
 

@@ -10,12 +10,13 @@ from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError
+from ..features.depth import is_volume, volume_of
 from ..images import Image
 from ..objects.detection import Detection, Match
 from ..objects.hierarchy import ObjectClass, Part
 from ..objects.lessons import Specimen
 from ..objects.pixels import union
-from ..objects.voxels import VoxelSet, is_volume, stack_of
+from ..objects.voxels import VoxelSet
 from ..parallel import Progress, parallel_map, silent
 from ..project.project import Project
 from ..project.state import State
@@ -146,7 +147,7 @@ def measure_objects(
     solid = {name for s in sets for name, _, each in s if isinstance(each.pixels, VoxelSet)}
     for name, each in product(state.images, sets):
         for plane, own in each.by_image.get(name, {}).items():
-            first = stack_of(state.image(name), plane)[0] if name in solid else plane
+            first = volume_of(state.image(name), plane)[0] if name in solid else plane
             kinds[name, first] |= dict.fromkeys(each.kinds)
             instances[name, first] += [(plane, instance) for instance in own]
 
@@ -179,7 +180,7 @@ def measure_objects(
 def _detection(definition: ObjectClass, instance: Instance, image: Image, plane: int) -> Detection:
     match = Match(_areas(definition, instance), math.nan, {})
     if isinstance(match.pixels, VoxelSet):
-        plane = stack_of(image, plane)[match.pixels.widest]
+        plane = volume_of(image, plane)[match.pixels.widest]
     return Detection.placed(match, definition, image, plane)
 
 

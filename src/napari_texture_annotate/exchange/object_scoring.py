@@ -9,10 +9,11 @@ from typing import Any
 import pandas as pd
 
 from ..errors import InputError
+from ..features.depth import volume_of
 from ..images import Image
 from ..objects.pixels import Extent, mostly_in
 from ..objects.sifting import Nearby, on_border
-from ..objects.voxels import VoxelSet, stack_of
+from ..objects.voxels import VoxelSet
 from ..parallel import Progress, parallel_map, silent
 from ..project.finding import ObjectFinder
 from .reading.instances import Instance, Instances, Sources, instance_sources, read_instances
@@ -121,7 +122,7 @@ def _places(
     Truth that is only outlines on some planes is compared with the cross-sections there.
     """
     for plane, instances in true.items():
-        stack = stack_of(image, plane)
+        stack = volume_of(image, plane)
         spans = any(isinstance(each.pixels, VoxelSet) for each in true.get(stack[0], ())[:1])
         empty = solid and not instances and all(true.get(each) == [] for each in stack)
         if not (spans or empty) or plane == stack[0]:

@@ -12,11 +12,12 @@ import numpy as np
 from cachetools import cached
 from numpy.typing import DTypeLike, NDArray
 
+from ..features.depth import volume_of
 from ..images import PlaneArray
 from ..images.pixel_set import PixelSet
 from ..objects.detection import Detection
 from ..objects.hierarchy import MAX_AREAS, as_names
-from ..objects.voxels import stack_of, stacks_of
+from ..objects.voxels import volumes_of
 from ..parallel import Progress, parallel_map, silent
 from ..project.annotating import PALETTE
 from ..project.candidates import Same, recent
@@ -42,7 +43,7 @@ def first_planes(finder: ObjectFinder, name: str) -> list[int]:
     """Return the first plane of each volume of an image or, if it has none, every plane."""
     image = finder.state.image(name)
     solid = has_solids(finder, name)
-    return [stack[0] for stack in stacks_of(image)] if solid else list(range(image.planes))
+    return [stack[0] for stack in volumes_of(image)] if solid else list(range(image.planes))
 
 
 def numbered(finder: ObjectFinder, name: str, plane: int, progress: Progress = silent) -> Numbered:
@@ -59,7 +60,7 @@ def numbered_volume(
     Values count from 1 in each.
     """
     if has_solids(finder, name):
-        return _in_volume(finder, name, stack_of(finder.state.image(name), plane), progress)
+        return _in_volume(finder, name, volume_of(finder.state.image(name), plane), progress)
     found = (each for kind in finder.kinds for each in finder.detect(name, kind, plane, progress))
     return list(enumerate(found, 1))
 

@@ -10,12 +10,13 @@ from typing import Any, Generic
 import numpy as np
 from numpy.typing import NDArray
 
+from ..features.depth import volume_of
 from ..images import Image, PlaneArray
 from ..images.pixel_set import PixelSet
 from .hierarchy import ObjectClass
 from .lessons import PlaneTag, Specimen
 from .pixels import Extent, Sectioned, union
-from .voxels import VoxelSet, sections_at, stack_of
+from .voxels import VoxelSet, sections_at
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,7 @@ class Detection(Match[PixelSet], Sectioned):
         """One in a volume is seen in `plane` if it reaches there, or else where it is widest."""
         values = {each.name: getattr(match, each.name) for each in fields(Match)}
         if isinstance(match.pixels, VoxelSet):
-            stack = stack_of(source, plane)
+            stack = volume_of(source, plane)
             if not (areas := sections_at(match.areas, stack.index(plane))):
                 plane = stack[match.pixels.widest]
                 areas = sections_at(match.areas, match.pixels.widest)
@@ -88,7 +89,7 @@ class Detection(Match[PixelSet], Sectioned):
     @cached_property
     def stack(self) -> range | None:
         """The planes of its volume, if it is in one."""
-        return stack_of(self.source, self.plane) if self.solid else None
+        return volume_of(self.source, self.plane) if self.solid else None
 
     @cached_property
     def planes(self) -> range:

@@ -11,13 +11,14 @@ from typing import Any
 from scipy.ndimage import binary_erosion
 
 from ..errors import unknown
+from ..features.depth import is_volume, volume_of
 from ..images import Image
 from ..images.pixel_set import PixelSet
 from .apprentice import Apprentice
 from .hierarchy import ObjectClass, SceneClass
 from .pixels import Sectioned, shared_area, union
 from .sifting import has_parts
-from .voxels import VoxelSet, is_volume, sections_at, stack_of
+from .voxels import VoxelSet, sections_at
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,7 @@ class Specimen(Sectioned):
         whole = union(areas.values())
         if isinstance(whole, PixelSet):
             return cls(image.name, plane, kind, areas, **flags)  # type: ignore[arg-type]
-        stack, z = stack_of(image, plane), whole.widest
+        stack, z = volume_of(image, plane), whole.widest
         return cls(
             image.name, stack[z], kind, sections_at(areas, z), **flags, solid=areas, stack=stack
         )

@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from ..features.depth import volume_of
 from ..features.resolution import Resolution
 from ..images import Image
 from ..images.pixel_set import PixelSet
 from .classifiers import some
 from .depth import Depth
 from .pixels import remembered, steps, union
-from .voxels import VoxelSet, stack_of, voxel_size
+from .voxels import VoxelSet, voxel_size
 
 SHAPE_TRAITS = ("size", "elongation", "roundness", "share of its first part", "number of pieces")
 CHANNEL_TRAITS = ("intensity", "texture", "grain")
@@ -79,7 +80,7 @@ class Referee:
             math.log(sum(ndimage.label(each.mask, touching)[1] for each in areas.values())),
         )
         if solid:
-            stack, levels = stack_of(image, plane), some(np.array(pixels.levels), MAX_SECTIONS)
+            stack, levels = volume_of(image, plane), some(np.array(pixels.levels), MAX_SECTIONS)
             read = [self._under(image, stack[z], pixels.section(z)) for z in levels]
         else:
             read = [self._under(image, plane, pixels)]

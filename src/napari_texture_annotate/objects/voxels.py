@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ..features.depth import z_step
+from ..features.depth import volume_of, z_step
 from ..features.grid import Box
 from ..images import Image
 from ..images.pixel_set import PixelSet
@@ -132,22 +132,12 @@ def stacked_areas(sections: Mapping[int, Mapping[str, PixelSet]]) -> dict[str, V
     }
 
 
-def is_volume(image: Image) -> bool:
-    """Tell whether an image has planes along Z that are sections through one thing."""
-    return z_step(image) is not None
+stack_of = volume_of
 
 
-def stack_of(image: Image, plane: int) -> range:
-    """Return the flat planes, in the order of Z, that share a plane's moment in time."""
-    depth, frames = image.header.length("Z"), image.header.length("T")
-    if image.plane_axes == "ZT":
-        return range(plane % frames, image.planes, frames)
-    return range(plane - plane % depth, plane - plane % depth + depth)
-
-
-def stacks_of(image: Image) -> list[range]:
-    """Return `stack_of` for each moment."""
-    return list(dict.fromkeys(stack_of(image, plane) for plane in range(image.planes)))
+def volumes_of(image: Image) -> list[range]:
+    """Return the planes of each time point."""
+    return list(dict.fromkeys(volume_of(image, plane) for plane in range(image.planes)))
 
 
 def voxel_size(image: Image) -> tuple[float, float, float]:

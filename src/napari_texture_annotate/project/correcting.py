@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from ..errors import InputError
+from ..features.depth import volume_of
 from ..objects.detection import Detection
 from ..objects.lessons import PlaneTag, Specimen
 from ..objects.pixels import Extent, intersection, pieces, steps, union
-from ..objects.voxels import VoxelSet, sections_at, stack_of, stacked_areas, voxel_size
+from ..objects.voxels import VoxelSet, sections_at, stacked_areas, voxel_size
 from . import teaching
 from .annotating import by_plane
 from .state import State
@@ -39,7 +40,7 @@ def add_objects(
     solid, chosen = state.objects.is_solid(source, kind), bool(state.objects.among(kind))
     added = []
     # Marks on planes that do not adjoin are outlines, and a run of planes holds whole objects.
-    for stack in dict.fromkeys(stack_of(source, index) for index in marks):
+    for stack in dict.fromkeys(volume_of(source, index) for index in marks):
         levels = np.flatnonzero([index in marks for index in stack])
         for run in np.split(levels, np.flatnonzero((np.diff(levels) > 1) | (not solid)) + 1):
             own = {z: marks[stack[z]] for z in run.tolist()}
@@ -147,7 +148,7 @@ def finish(
         PlaneTag(image, each, lessons.root(kind))
         for kind in found
         for plane in planes
-        for each in (stack_of(source, plane) if lessons.is_solid(source, kind) else [plane])
+        for each in (volume_of(source, plane) if lessons.is_solid(source, kind) else [plane])
     }
     return replace(state, objects=replace(state.objects, complete=lessons.complete | tags))
 

@@ -12,6 +12,7 @@ import numpy as np
 from cachetools import LRUCache, cached, cachedmethod
 
 from ..errors import InputError, unknown
+from ..features.depth import volume_of
 from ..images import Image
 from ..objects.apprentice import Apprentice, CoreDetector, Detector, RegionSettings, SceneDetector
 from ..objects.classifiers import some
@@ -23,7 +24,7 @@ from ..objects.precedents import Precedents
 from ..objects.referee import Referee
 from ..objects.scenes import Scene, find_scene, learn_scene
 from ..objects.sifting import has_size, on_border
-from ..objects.voxels import stack_of, stacks_of
+from ..objects.voxels import volumes_of
 from ..parallel import Progress, parallel_map, silent
 from .candidates import Candidates, Same, Scope, recent
 from .collection import check_plane
@@ -151,7 +152,7 @@ class ObjectFinder:
             planes = range(source.planes) if plane is None else [plane]
             scopes = [Scope(image, range(each, each + 1), solid=False) for each in planes]
         else:
-            stacks = stacks_of(source) if plane is None else [stack_of(source, plane)]
+            stacks = volumes_of(source) if plane is None else [volume_of(source, plane)]
             scopes = [Scope(image, stack, solid=True) for stack in stacks]
         self.learn(kind, progress)
         inner = progress if len(scopes) == 1 else silent

@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError, unknown
+from ..features.depth import volume_of
 from ..images.pixel_set import PixelSet
 from ..objects.classifiers import registered
 from ..objects.detection import Detection
 from ..objects.hierarchy import ObjectClass, Part, SceneClass, as_names, check_example
 from ..objects.lessons import PlaneTag, Specimen
 from ..objects.sifting import Nearby
-from ..objects.voxels import VoxelSet, stack_of, stacked_areas
+from ..objects.voxels import VoxelSet, stacked_areas
 from .annotating import by_plane
 from .collection import check_plane, lies_on
 from .state import State
@@ -148,7 +149,7 @@ def specimen_of(
 def _volume_for(state: State, image: str, kind: str, planes: Collection[int]) -> range:
     """Return the planes of the volume in which an object has some `planes`, or say why none."""
     source, lessons = state.image(image), state.objects
-    stack = stack_of(source, min(planes))
+    stack = volume_of(source, min(planes))
     if any(plane not in stack for plane in planes):
         raise InputError("An object lies in one plane or volume, but its masks span time points.")
     if not lessons.is_solid(source, kind):
@@ -264,7 +265,7 @@ def mark_complete(
     marked = tags(range(source.planes) if plane is None else [check_plane(source, plane)])
     if not complete and plane is not None and lessons.is_solid(source, kind):
         # A volume that is complete in every plane is locked, and is unlocked as one.
-        volume = tags(stack_of(source, plane))
+        volume = tags(volume_of(source, plane))
         marked = volume if volume <= lessons.complete else marked
     new = lessons.complete | marked if complete else lessons.complete - marked
     return state if new == lessons.complete else _teach(state, complete=new)

@@ -20,7 +20,7 @@ from ...images.formats import is_zarr
 from ...images.pixel_set import PixelSet
 from ...images.rasterising import rasterise
 from ...objects.pixels import frame, pieces, union
-from ...objects.voxels import VoxelSet, stacks_of
+from ...objects.voxels import VoxelSet, volumes_of
 from .examples import MAX_EXAMPLES, MAX_MASK_BYTES, LabelRef, Skipped
 from .files import annotation_files, is_geojson
 from .geojson import feature_shapes, geojson_features
@@ -94,7 +94,7 @@ def read_instances(image: Image, sources: Iterable[Any], *, solid: bool = False)
             own = _of_masks(open_label_file(label_image_in(path)), image)
         found |= own
         masked |= set(own)
-    for planes in stacks_of(image) if solid else ([plane] for plane in masked):
+    for planes in volumes_of(image) if solid else ([plane] for plane in masked):
         if not masked.isdisjoint(planes):
             found |= _regions({plane: found.get(plane) for plane in planes}, image.name)
     return as_solids(image, found) if solid else found

@@ -11,7 +11,7 @@ from ...features.grid import grown
 from ...images import Image
 from ...objects.linking import chains
 from ...objects.pixels import union
-from ...objects.voxels import VoxelSet, stacks_of
+from ...objects.voxels import VoxelSet, volumes_of
 
 if TYPE_CHECKING:
     from .instances import Instance, Instances
@@ -29,7 +29,7 @@ def as_solids(image: Image, instances: Instances) -> Instances:
     A volume's objects are listed under its first plane. Outlines on single planes stay as they are.
     """
     joined = dict(instances)
-    for stack in stacks_of(image):
+    for stack in volumes_of(image):
         own = {z: instances[plane] for z, plane in enumerate(stack) if plane in instances}
         objects = _by_number(image, own) or _by_overlap(own)
         if any(len(each) > 1 for each in objects.values()):

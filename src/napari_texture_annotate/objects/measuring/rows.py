@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import permutations
 from typing import Any
 
+from ...features.depth import is_volume, volume_of
 from ...images import Image, PlaneArray
 from ...images.pixel_set import PixelSet
 from ...parallel import Progress, silent
@@ -15,7 +16,7 @@ from ..detection import Detection
 from ..hierarchy import ObjectClass
 from ..pixels import centre
 from ..sifting import on_border
-from ..voxels import VoxelSet, is_volume, stack_of
+from ..voxels import VoxelSet
 from .contents import STATISTICS, as_stored, contents_by_plane
 from .nesting import holders
 from .shape import SHAPE_COLUMNS, shape_of
@@ -121,7 +122,7 @@ def _relations(
     def extent(each: Detection) -> Any:
         if flat or each.solid:
             return each.extent
-        return VoxelSet.stacked({stack_of(each.source, each.plane).index(each.plane): each.pixels})
+        return VoxelSet.stacked({volume_of(each.source, each.plane).index(each.plane): each.pixels})
 
     sets = {kind: [extent(detections[index]) for index in members[kind]] for kind in kinds}
     for inner, outer in permutations(kinds, 2):

@@ -153,7 +153,10 @@ class SpecimenRecord(PlaneRecord):
             pixels.check_on(image, *place, "areas", name)
         if self.solid and self.stack:
             require(
-                self.stack[1] <= image.planes, "has planes that its image lacks", *place, "stack"
+                range(*self.stack)[-1] < image.planes,
+                "has planes that its image lacks",
+                *place,
+                "stack",
             )
             for name, voxels in self.solid.items():
                 voxels.check_on(image, len(range(*self.stack)), *place, "solid", name)
