@@ -143,7 +143,7 @@ def test_a_click_for_each_class_sorts_all_objects_and_the_dock_says_why(session,
         tools.correct(tools.tool, np.array([point, point], float))
     session.show("ko")
     session.jobs.wait()
-    assert dock.summary.value.startswith("nucleus: 0 here")
+    assert dock.summary.value.startswith("In all: 2 here.\nclass 1: ")
     tools.found.pick_at(CENTRES["ko"][0])
     assert tools.found.picked.kind == "class 1"
     assert tools.found.picked.reason in dock.why.value

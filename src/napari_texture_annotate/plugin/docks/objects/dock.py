@@ -182,9 +182,14 @@ class ObjectsDock(widgets.Container):
             return "Nothing yet."
         kinds = chosen.scene.objects if chosen.scene else chosen.family
         counts, where = [], "in this volume" if answer.solid else "here"
+        sorted_out = not chosen.scene and len(kinds) > 1
+        if sorted_out:
+            total = sum(each.kind in kinds for _, each in answer.numbered)
+            counts.append(f"In all: {total} {where}.")
         for kind in kinds:
             taught = [each.taught for _, each in answer.numbered if each.kind == kind]
-            counts.append(f"{kind}: {len(taught)} {where}, {sum(taught)} of them taught.")
+            if taught or not (sorted_out and kind == kinds[0]):
+                counts.append(f"{kind}: {len(taught)} {where}, {sum(taught)} of them taught.")
         return "\n".join(counts)
 
     def _mark(self, on: bool) -> None:
