@@ -29,6 +29,8 @@ SIDE = 512
 """The side of a window in elements. SAM's masks have 256, too few for a cell in a larger one."""
 WHOLE = 1.6
 """A plane of up to this many windows' length is encoded whole."""
+FIELD = 1 / 3
+"""A mask that takes this share of the window's rim is chosen only if no other will do."""
 OUTLIERS = 0.001
 KEPT = 12
 """How many encoded windows are kept. Each takes 16 MB."""
@@ -133,12 +135,16 @@ def _mask(
     with torch.inference_mode():
         answer = network(image_embeddings=embeddings, multimask_output=True, **given)
         logits = torch.nn.functional.interpolate(answer.pred_masks[0], frame.shape, mode="bilinear")
-    masks, trust = (logits[0] > 0).cpu().numpy(), answer.iou_scores[0, 0].tolist()
+    masks, trusts = (logits[0] > 0).cpu().numpy(), answer.iou_scores[0, 0].tolist()
     at = (frame.shares(clicks) * frame.shape).astype(int).clip(0, np.subtract(frame.shape, 1)).T
-    ranks = [
-        (np.sum(mask[*at] == wanted), own * prompt.plausibility(mask.sum() * frame.scale.prod()))
-        for mask, own in zip(masks, trust, strict=True)
-    ]
+
+    def rank(mask: NDArray[np.bool_], trust: float) -> tuple[int, bool, float]:
+        # SAM also offers, and trusts, the whole field of tissue. An object has ground round it.
+        rim = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean()
+        worth = trust * prompt.plausibility(mask.sum() * frame.scale.prod())
+        return np.sum(mask[*at] == wanted), rim < FIELD, worth
+
+    ranks = list(map(rank, masks, trusts))
     pieces = ndimage.label(masks[ranks.index(max(ranks))])[0]
     clicked = pieces[*at][wanted]
     if not clicked.any():
