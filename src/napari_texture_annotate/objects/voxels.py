@@ -132,12 +132,12 @@ def stacked_areas(sections: Mapping[int, Mapping[str, PixelSet]]) -> dict[str, V
     }
 
 
-stack_of = volume_of
-
-
 def volumes_of(image: Image) -> list[range]:
     """Return the planes of each time point."""
     return list(dict.fromkeys(volume_of(image, plane) for plane in range(image.planes)))
+
+
+stack_of, stacks_of = volume_of, volumes_of
 
 
 def voxel_size(image: Image) -> tuple[float, float, float]:
