@@ -15,7 +15,7 @@ import PIL.Image
 import pytest
 import tifffile
 import zarr
-from yards import BRICK, GRASS, save_yard, truth, yard
+from yards import BRICK, GRASS, save_yard, truth, yard, yard_project
 
 from napari_texture_annotate import InputError, Project, exchange
 from napari_texture_annotate.classify.sampling import MAX_PLANES
@@ -323,3 +323,21 @@ def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
         address = "tcp://{}:{}".format(*deaf.getsockname())
         with pytest.raises(InputError, match="No Dask scheduler answers"):
             scheduling.run_tasks([print], print, "Waiting", scheduler=address)
+
+
+@pytest.mark.filterwarnings("ignore:1 image")
+def test_a_result_never_passes_for_that_of_a_file_replaced_since(inputs, out):
+    project = yard_project(*sorted(inputs.iterdir()))
+    result = project.propagate()
+    exchange.area_table(result)
+    os.utime(inputs / "c.tif", (1, 1))
+    save_yard(inputs / "b.tif", 77)
+
+    outcome = export(result, out)
+
+    assert (list(outcome.failed), sorted(outcome.written)) == (["b.tif"], ["a.tif", "c.tif"])
+    for table in exchange.area_table, exchange.group_table, exchange.doubt_table:
+        with pytest.raises(InputError, match=r"b\.tif has changed on disk"):
+            table(result)
+    project.refresh()
+    assert not export(project.propagate(), out, overwrite=True).failed

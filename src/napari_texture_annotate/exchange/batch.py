@@ -36,7 +36,7 @@ from .raster import PlaneTile
 from .receipts import Receipt, without_outputs
 from .scheduling import Task, run_tasks, worker_count
 from .summaries import REPORT, SUMMARIES, update_summary, write_tables
-from .tables import AREAS, DOUBTS, Tables
+from .tables import AREAS, DOUBTS, Tables, check_unchanged
 
 if TYPE_CHECKING:
     from ..project.result import Result
@@ -220,6 +220,7 @@ def _positions(path: Path) -> Sequence[int | None]:
 
 
 def _of_result(result: Result, image: Image) -> _Opened:
+    check_unchanged(image)
     # The group is the image's folder, which a relink may have changed.
     version, group = _image_digest(image), result.state.group(image.name)
     return _Opened(image, version and digest(version, group), lambda: result)

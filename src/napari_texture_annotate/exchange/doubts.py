@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from ..project.state import State
 
 DOUBT_COLUMNS = ("rank", "image", "group", "doubt", "unsure", "unlike", "marked", "plane")
-MOST_TILES = 32
-"""A larger image is judged on this many of its tiles."""
+MOST_TILES, MOST_IN_VOLUME = 32, 8
+"""A larger image is judged on this many of its tiles. Those of a volume cost more."""
 _PIXELS_ACROSS, _PLACES_ACROSS = 64, 12
 
 
@@ -35,11 +35,11 @@ class Doubt(NamedTuple):
 
 def judged_tiles(image: Image) -> list[PlaneTile]:
     """Return tiles from all over an image."""
-    tiles = plane_tiles(image)
-    if len(tiles) <= MOST_TILES:
+    tiles, most = plane_tiles(image), MOST_IN_VOLUME if "Z" in image.axes else MOST_TILES
+    if len(tiles) <= most:
         return tiles
     # Steps of the golden ratio fall in step with no row length.
-    steps = np.arange(MOST_TILES) * (math.sqrt(5) - 1) / 2 % 1
+    steps = (np.arange(most) + 0.5) * (math.sqrt(5) - 1) / 2 % 1
     return [tiles[at] for at in np.unique((steps * len(tiles)).astype(int))]
 
 
@@ -64,9 +64,10 @@ def doubt_of(result: Result, name: str, tile: PlaneTile) -> Doubt:
 @serial_blas()
 def _unlike(result: Result, name: str, tile: PlaneTile) -> float:
     """Return the share of a tile that is like no place of the marked images, marked or not."""
-    labelling, plane = result.labelling, result.labelling.plane(name, tile.plane)
-    assert labelling.classifier
-    society = labelling.classifier.society
+    labelling = result.labelling
+    predictor, plane = labelling.predicting(labelling.plane(name, tile.plane))
+    assert predictor
+    society = predictor.society
     ys, xs = (_spaced(axis, _PLACES_ACROSS) for axis in tile.window(plane.image))
     rows, columns = np.nonzero(labelling.valid(plane, ys, xs))
     if not (society.members and len(society.reference) and len(rows)):
@@ -74,7 +75,7 @@ def _unlike(result: Result, name: str, tile: PlaneTile) -> float:
     places = np.transpose(plane.to_working(ys[rows], xs[columns]))
     homes, home_of = np.unique(places // plane.grid.tile, axis=0, return_inverse=True)
     points = [
-        society.points_at(labelling.store, plane.tile_at(*own[0]), own)
+        society.points_at(predictor.store, plane.tile_at(*own[0]), own)
         for own in (places[home_of == at] for at in range(len(homes)))
     ]
     nearest = society.likeness(np.vstack(points), society.reference).max(axis=1)

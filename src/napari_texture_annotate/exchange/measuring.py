@@ -39,6 +39,7 @@ from .tables import (
     Row,
     Tables,
     area_rows,
+    check_unchanged,
     data_frame,
     read_csv,
 )
@@ -166,6 +167,7 @@ def table_rows(
 ) -> dict[str, list[Row]]:
     """Return an image's part of each table that applies. Its `blocks` hold some of the answers."""
     state, tables = result.state, {}
+    check_unchanged(state.image(name))
     if state.labels and AREAS in wanted:
         tables[AREAS] = area_rows(result, name, progress, blocks.areas() if blocks else None)
     if result.objects.kinds and OBJECTS in wanted:

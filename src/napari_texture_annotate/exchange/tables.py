@@ -7,12 +7,15 @@ import io
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..atomic import atomic
 from ..errors import InputError
+from ..images.files import FileSource
+from ..images.links import restore, store
 from ..parallel import Progress, parallel_map, silent
 from .raster import plane_position
 
@@ -72,6 +75,7 @@ def area_rows(
     """Return the rows of `area_table` for one image, whose planes may be `counted` already."""
     state = result.state
     image, rows = state.image(name), []
+    check_unchanged(image)
     names = {label.value: label.name for label in state.labels.values()} | {0: UNLABELLED}
     sharing = {0, *(label.value for label in state.labels.values() if not label.background)}
     if counted is None and image.planes > 1:
@@ -91,6 +95,17 @@ def area_rows(
         category = result.categories([name], progress)[name] or ""
         rows = [row | {"category": category} for row in rows]
     return rows
+
+
+def check_unchanged(image: Image) -> None:
+    """Refuse an image whose file has other content than when the result was made."""
+    for each in getattr(image.source, "parts", [image]):
+        with suppress(OSError):  # A file that is gone says so when it is read.
+            written = isinstance(each.source, FileSource) and each.source.was_written_to()
+            if written and restore(store(each, None), None).missing:
+                raise InputError(
+                    f"{image.name} has changed on disk: refresh the project, and label it again."
+                )
 
 
 def plane_keys(state: State, name: str, plane: int) -> Row:

@@ -203,6 +203,8 @@ def test_a_file_replaced_on_disk_is_exported_with_its_new_labels(study, session,
     study.click(study.dock.export.export, tmp_path / "old")
     path = session.state.images["b.tif"].path
     tifffile.imwrite(path, tifffile.imread(path)[:, ::-1])
+    study.click(study.dock.export.report, tmp_path / "new.html")
+    assert (tmp_path / "new.html").exists()
     study.click(study.dock.export.export, tmp_path / "new")
     old, new = (tifffile.imread(tmp_path / each / "b.labels.ome.tif") for each in ("old", "new"))
     assert (new == old[:, ::-1]).mean() > 0.8 > (new == old).mean()

@@ -90,6 +90,7 @@ class CheckTab:
             columns = [name for name in table.columns if name != "true_pixels"]
             self._show(table.to_dict("records"), columns, scores.sentence)
         else:
+            session.refresh()
             self._outdate()
             with_result(session, JOB, partial(_scores, truth), self._on_scored, "Scoring")
 

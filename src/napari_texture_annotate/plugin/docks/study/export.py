@@ -167,6 +167,7 @@ class ExportTab:
         self._session.jobs.start(f"write {folder}", work, done, activity="Exporting")
 
     def _report(self) -> None:
+        self._session.refresh()
         names, histograms = self._session.order, self._histograms()
 
         def write(path: Path, result: Result, progress: Progress) -> None:
