@@ -114,6 +114,8 @@ class Form:
     """By what share the ellipse with an object's moments is usually larger than the object."""
     solid: bool
     """Whether they have no holes."""
+    variety: float = 0.4
+    """The standard deviation of the logarithms of their areas."""
     cohesion: float = 0.0
     """How much speaks for parting the usual example itself, as for a dumbbell. That is excused."""
 

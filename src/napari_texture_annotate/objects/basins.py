@@ -23,10 +23,12 @@ CORE = 0.4
 """Necks are measured where the chance of a core passes this."""
 DEPTH_HEIGHT, INSIDE_HEIGHT = 0.3, 0.2
 """Summits follow the chance of a core. Where that is level, these two shape them."""
-SHAPE, DIP, BALANCE, FAINTNESS, SIZE, APART = 0.5, 0.3, 0.1, 0.45, 0.07, 0.1
+SHAPE, DIP, BALANCE, FAINTNESS, SIZE, APART = 0.5, 0.1, 0.15, 0.45, 0.16, 0.1
 """The weights of the reasons to keep two basins apart, and the sum that it takes."""
-SMALLNESS, ODDNESS, FULLNESS, KEPT = 0.2, 2.3, 0.9, 0.13
+SMALLNESS, ODDNESS, FULLNESS, KEPT = 0.15, 2.3, 1.0, 0.13
 """The same for the reasons, besides its core, to keep an object."""
+VARIETY = 0.4
+"""A large size speaks for two objects if the examples' sizes vary less, and otherwise for one."""
 ODDEST = 0.3
 """Irregularity counts up to here, so that it never outweighs a sure core."""
 ROUND = 0.1
@@ -46,8 +48,16 @@ def grow(ground: Floats, core: Floats, form: Form) -> Grown:
     pairs, passes = _passes(basins, layers)
     order = np.argsort(-passes[:, _HEIGHT], kind="stable")
     sums, tops = _measure(basins, count, inside, layers)
+    variety = SIZE * (min(max(form.variety, VARIETY / 2), 3 * VARIETY) - VARIETY)
     roots = _join(
-        sums, tops, pairs[order], passes[order], form.usual_area, regularity, APART + form.cohesion
+        sums,
+        tops,
+        pairs[order],
+        passes[order],
+        form.usual_area,
+        regularity,
+        variety,
+        APART + form.cohesion,
     )
     kept, numbers = np.unique(roots, return_inverse=True)
     numbers = numbers.astype(np.int32).take(basins)
@@ -69,12 +79,15 @@ def grow(ground: Floats, core: Floats, form: Form) -> Grown:
 
 
 def cohesion(inside: NDArray[np.bool_], core: NDArray[np.bool_]) -> float:
-    """Return the least `Form.cohesion` at which an example stays whole with room to spare."""
+    """Return the least `Form.cohesion` at which an example stays whole with room to spare.
+
+    One that is whole without any needs none.
+    """
     ground, area = (~inside).astype(np.float32), float(inside.sum())
-    for level in np.arange(0, 1, APART).tolist() if area else ():
-        form = Form(area, 0, math.inf, max(irregularity(inside), 0), False, level - APART)
+    for level in np.arange(APART, 1, APART).tolist() if area else ():
+        form = Form(area, 0, math.inf, max(irregularity(inside), 0), False, cohesion=level - APART)
         if len(grow(ground, core.astype(np.float32), form).scores) <= 1:
-            return level
+            return level if level > APART else 0
     return 0  # It is in pieces, which nothing would join.
 
 
@@ -197,6 +210,7 @@ def _join(
     passes: Floats,
     usual_area: float,
     regularity: float,
+    variety: float,
     enough: float,
 ) -> NDArray[np.int32]:
     """Return each basin's group. A second round sees the groups that the first has made."""
@@ -216,10 +230,10 @@ def _join(
             # Both terms of size are bounded, or a large clump would swallow all its neighbours.
             reasons = (
                 SHAPE * regularity * (neck + _irregularity(both) - apart)
-                + DIP * (1 - regularity) * dip
+                + DIP * (4 - 3 * regularity) * dip
                 + BALANCE * min(math.log(min(first, second) / min(area / 2, usual_area)), 0)
                 - FAINTNESS * (1 - core)
-                - SIZE * min(max(math.log(area / usual_area), 0), 2)
+                - variety * min(max(math.log(area / usual_area), 0), 2)
             )
             if reasons < enough or max(neck, dip) < 0.01:
                 parents[b], sums[a] = a, both

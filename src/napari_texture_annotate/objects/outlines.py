@@ -55,7 +55,9 @@ GAIN, GREY_SHIFT, HUE_SHIFT = 0.3, 0.1, 0.7
 """How much contrast, brightness and stain are varied in training; the last two in spreads."""
 NOISE, NOISE_PER_LEVEL = 0.075, 0.18
 """Added to each feature when there are ten examples, in spreads. It falls as they grow."""
-QUICK_STEPS, STEPS, NETWORKS = 800, 2500, 2
+QUICK_STEPS, STEPS, STEPS_PER_ROOT = 800, (1500, 4500), 400
+"""Steps grow as the root of the number of examples: long training on a few learns them by heart."""
+NETWORKS = 2
 """The mean of two networks changes less with each new example than one does."""
 PIXELS = 5000
 """About so many of each role are trained on."""
@@ -129,11 +131,12 @@ def learn(
     first = sketch(definition, scale, settings, planes, progress)
     rows = _taught_rows(definition, scale, planes, ZOOMS, progress)
     examples = sum(len(plane.examples) for plane in planes)
+    steps = int(np.clip(STEPS_PER_ROOT * examples**0.5, *STEPS))
     if (guessed := _guessed_rows(first, planes)) and guessed.inside:
         share = min(GUESSED_WEIGHT * rows.inside / guessed.inside, len(ZOOMS))
         rows = _Rows.join([rows, guessed._replace(counts=guessed.counts * share)])
         examples *= 2
-    task = _task(rows, definition, planes[0].image.channels, examples, STEPS)
+    task = _task(rows, definition, planes[0].image.channels, examples, steps)
     return replace(
         first, model=_mean(parallel_map(functools.partial(_train, task), range(NETWORKS)))
     )
@@ -169,6 +172,7 @@ def _form(resolution: Resolution, planes: Sequence[TaughtPlane]) -> Form:
         longest=float(min(8 * lengths.max(), LONGEST)),
         irregularity=max(float(np.median(irregularities)), 0),
         solid=bool(solid.mean() >= 0.5),
+        variety=float(np.log(areas).std()),
         cohesion=float(np.median([_cohesion(*examples[n]) for n in tried])),
     )
 

@@ -80,6 +80,7 @@ CORE_CONSTANTS = {
     "oddness": basins.ODDNESS,
     "fullness": basins.FULLNESS,
     "kept": basins.KEPT,
+    "variety": basins.VARIETY,
     "oddest": basins.ODDEST,
     "round": basins.ROUND,
     "vote_closer": voting.CLOSER,
@@ -222,6 +223,7 @@ class FormRecord(Record):
     longest: float = Field(ge=0, le=growing.LONGEST)
     irregularity: NotNegative
     solid: bool
+    variety: NotNegative
     cohesion: float = Field(ge=0, le=1)
 
 
