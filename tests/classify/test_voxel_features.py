@@ -4,16 +4,14 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from napari_texture_annotate.features.cache import Memo
-from napari_texture_annotate.features.stack import Stack
+from napari_texture_annotate.features.stack import Slices, Stack
 from napari_texture_annotate.features.voxel_features import Pyramid
 
 VOLUME = np.random.default_rng(0).random((20, 32, 64), np.float32)
 
 
 def stack_of(volume, spacing):
-    memos = [Memo(1 << 24) for _ in range(5)]
-    return Stack(lambda z: volume[z][None], len(volume), spacing, memos, "volume")
+    return Stack(lambda z: volume[z][None], len(volume), spacing, Slices())
 
 
 def whole(stack):

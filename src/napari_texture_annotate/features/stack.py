@@ -7,7 +7,7 @@ lie, the less they draw on each other.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,6 +20,18 @@ from .smoothing import blur, halve
 
 CLOSEST = math.sqrt(0.5)
 """Slices that lie closer than so many pixels are merged in pairs."""
+SLICE_BYTES = (32 << 20, 40 << 20, 10 << 20, 4 << 20, 2 << 20)
+"""For each kind of slice on each level of a pyramid: what its filters need of a full tile."""
+
+
+class Slices:
+    """Keeps slices by their kind and level, so that a run of large ones pushes out no others."""
+
+    def __init__(self) -> None:
+        self._memos: dict[tuple[str, int], Memo] = {}
+
+    def of(self, kind: str, level: int) -> Memo:
+        return self._memos.setdefault((kind, level), Memo(SLICE_BYTES[level]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,15 +46,14 @@ class Stack:
         How many of the image's planes a slice stands for.
     level
         How often the slices have been halved.
-    memos, key
-        Where `kept` slices go, by level, and what tells this volume from others there.
+    slices
+        Where the `kept` ones go.
     """
 
     compute: Callable[[int], Floats]
     depth: int
     spacing: float
-    memos: Sequence[Memo]
-    key: Hashable
+    slices: Slices
     planes: int = 1
     level: int = 0
 
@@ -58,11 +69,11 @@ class Stack:
         if not beyond:
             return self[int(index)]
         below, above = self.run(int(index), 2)
-        return below + np.float32(beyond) * (above - below)
+        return _weighted(below, above, above, below, (1 - beyond) / 2, beyond / 2)
 
-    def kept(self, name: str) -> Stack:
+    def kept(self, kind: str) -> Stack:
         """Return the same, with each slice computed only once while there is room for it."""
-        memo, key = self.memos[self.level], (self.key, name, self.planes)
+        memo, key = self.slices.of(kind, self.level), object()
         return replace(self, compute=lambda at: memo.get((key, at), lambda: self.compute(at)))
 
     def mapped(self, function: Callable[[Floats], Floats]) -> Stack:
@@ -79,12 +90,12 @@ class Stack:
         beside = min(0.25 / self.spacing**2, 1 / 3)
         return self.filtered(lambda a, b, c, **_: blur(_weighted(a, b, b, c, beside, 0.5 - beside)))
 
-    def halved(self, name: str) -> Stack:
+    def halved(self, kind: str) -> Stack:
         """Take one step down a pyramid, and keep that."""
         flat = replace(self.mapped(halve), spacing=self.spacing / 2, level=self.level + 1)
-        return flat.kept(name).thinned(name)
+        return flat._passing(kind).thinned(kind)
 
-    def thinned(self, name: str) -> Stack:
+    def thinned(self, kind: str) -> Stack:
         """Extend `halve` along Z, for as long as the slices lie closer than their pixels."""
         if self.spacing >= CLOSEST:
             return self
@@ -95,7 +106,11 @@ class Stack:
 
         depth, spacing, planes = -(-self.depth // 2), 2 * self.spacing, 2 * self.planes
         merged = replace(self, compute=merge, depth=depth, spacing=spacing, planes=planes)
-        return merged.kept(name).thinned(name)
+        return merged._passing(kind).thinned(kind)
+
+    def _passing(self, kind: str) -> Stack:
+        """Slices that are about to be merged are needed only briefly, and are kept apart."""
+        return self.kept("unmerged" if self.spacing < CLOSEST else kind)
 
 
 @kernel

@@ -20,12 +20,10 @@ from .models.base import Piece, TextureModel
 from .models.measures import mix
 from .normalisation import Normalisation, PixelSample
 from .pixel_features import ALIGNMENT, PixelFeatures, components, feature_levels, statistics
-from .stack import Stack
+from .stack import Slices, Stack
 from .voxel_features import Pyramid
 
 FEATURE_BYTES, PIXEL_BYTES, DERIVED_BYTES = 96 << 20, 304 << 20, 320 << 20
-SLICE_BYTES = (128 << 20, 128 << 20, 64 << 20, 32 << 20, 16 << 20)
-"""For each level of the pyramids of volumes."""
 PYRAMID_BYTES = 8 << 20
 
 
@@ -81,7 +79,7 @@ class FeatureStore:
         self.derived = Memo(DERIVED_BYTES)
         self._features = Memo(FEATURE_BYTES)
         self._pixels = Memo(PIXEL_BYTES)
-        self._slices = [Memo(size) for size in SLICE_BYTES]
+        self._slices = Slices()
         self._pyramids = Memo(PYRAMID_BYTES)
 
     def pixel_sample(self, plane: Plane) -> PixelSample:
@@ -205,7 +203,7 @@ class FeatureStore:
                 values = mix(axes / spread[:, None], pixels)
                 return np.subtract(values, (centre / spread)[:, None, None], out=values)
 
-            stack = Stack(read, len(plane.volume), plane.z_spacing, self._slices, object())
+            stack = Stack(read, len(plane.volume), plane.z_spacing, self._slices)
             return Pyramid.of(stack, channels, centre, spread)
 
         return self._pyramids.get(key, set_up)

@@ -57,16 +57,18 @@ class Pyramid:
     @classmethod
     def of(cls, stack: Stack, channels: int, centre: Floats, spread: Floats) -> Pyramid:
         """Set up the pyramid over a stack of standardised components. Nothing is computed yet."""
-        stack = stack.thinned("values").kept("values")
+        stack = stack.kept("read").thinned("values")
         values, derivatives, energies = [], [], []
         finer: list[Stack] = []
         for level in range(LEVELS):
             stack = stack.halved("values") if level else stack
             values.append(stack.blurred().kept("smooth"))
             describe = functools.partial(_describe, with_derivatives(channels, level), level > 0)
-            derivatives.append(values[-1].filtered(describe).kept("derivatives"))
+            derivatives.append(_kept_if_small(values[-1].filtered(describe), "derivatives"))
             finer = [each.halved(f"energies {n}") for n, each in enumerate(finer[:POOLED_LEVELS])]
-            energies.append(tuple(e.blurred().kept(f"pooled {n}") for n, e in enumerate(finer)))
+            energies.append(
+                tuple(_kept_if_small(e.blurred(), f"pooled {n}") for n, e in enumerate(finer))
+            )
             finer.insert(0, derivatives[-1].mapped(_strengths))
         return cls(channels, centre, spread, tuple(values), tuple(derivatives), tuple(energies))
 
@@ -87,6 +89,11 @@ class Pyramid:
         """Return (3 * ENERGIES, rows, columns) of cells: the energies of the three finer levels."""
         finest = halve(self.energies[CELL_LEVEL - 1][-1].at(plane))
         return np.concatenate([finest, *(each.at(plane) for each in self.energies[CELL_LEVEL])])
+
+
+def _kept_if_small(stack: Stack, kind: str) -> Stack:
+    """On the two finest levels, many layers cost more to keep than to compute again."""
+    return stack.kept(kind) if stack.level > 1 else stack
 
 
 def _describe(count: int, oriented: bool, *slices: Floats, spacing: float) -> Floats:

@@ -13,6 +13,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike, NDArray
 
 from ..errors import InputError
+from ..parallel import parallel_map
 from .header import Index, Shape
 from .limits import MAX_WHOLE_ARRAY
 from .pixel_set import Window
@@ -102,13 +103,21 @@ def _split(part: slice | NDArray, length: int) -> tuple[slice, Any]:
 
 
 def by_planes(
-    image: Image, index: Index, compute: Compute, leading: Shape, dtype: DTypeLike
+    image: Image,
+    index: Index,
+    compute: Compute,
+    leading: Shape,
+    dtype: DTypeLike,
+    spread: Callable = map,
 ) -> NDArray:
-    """Assemble a box along the image's axes from its planes, which may have `leading` axes."""
+    """Assemble a box along the image's axes from its planes, which may have `leading` axes.
+
+    `spread` maps a function over the planes.
+    """
     parts = dict(zip(image.axes, index, strict=True))
     places = [range(parts[a].start, parts[a].stop, parts[a].step or 1) for a in image.plane_axes]
-    numbers = (int(np.ravel_multi_index(at, image.plane_shape)) for at in product(*places))
-    planes = [compute(n, parts["Y"], parts["X"]) for n in (numbers if places else [0])]
+    numbers = [int(np.ravel_multi_index(at, image.plane_shape)) for at in product(*places) if at]
+    planes = list(spread(lambda n: compute(n, parts["Y"], parts["X"]), numbers or [0]))
     stack = planes[0] if len(planes) == 1 else np.stack(planes, axis=len(leading))
     stack = stack.reshape(*leading, *map(len, places), *stack.shape[-2:])
     order = [len(leading) + (image.plane_axes + "YX").index(axis) for axis in image.axes]
@@ -126,7 +135,9 @@ class PlaneArray(LazyArray, NDArrayOperatorsMixin):
         self._size = -(-image.height // step), -(-image.width // step)
         # No bound methods: a cycle would keep a dropped result's features in memory.
         self._window = partial(_stepped, compute, dtype, step)
-        box = partial(by_planes, image, compute=self._window, leading=(), dtype=dtype)
+        box = partial(
+            by_planes, image, compute=self._window, leading=(), dtype=dtype, spread=parallel_map
+        )
         super().__init__(image.shape_at(self._size), dtype, box)
 
     def __len__(self) -> int:

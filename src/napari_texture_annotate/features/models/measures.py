@@ -18,6 +18,8 @@ PATTERNS = 10
 
 def mix(weights: Floats, planes: Floats) -> Floats:
     """Return weighted sums of (layers, rows, columns), one for each row of `weights`."""
+    if len(planes) == 1:  # BLAS is slow at that.
+        return weights[:, :, None] * planes
     return (weights @ planes.reshape(len(planes), -1)).reshape(-1, *planes.shape[1:])
 
 
