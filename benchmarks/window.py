@@ -330,7 +330,9 @@ def main() -> None:
             subprocess.run([python, __file__, scene, "--here"], check=True)
         return
     (scene,) = options.scenes
-    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as folder:
+    # A cancelled block may still be writing to the cache.
+    cache = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+    with cache as home, tempfile.TemporaryDirectory() as folder:
         os.environ["TEXTURE_ANNOTATE_HOME"] = home
         figures = convpaint() if scene == "convpaint" else ours(scene, Path(folder))
     print(json.dumps({"scene": scene, **figures}))

@@ -55,13 +55,20 @@ def _blocks(state: State, image: Image, view: View) -> list[Index]:
         edges = np.ceil(np.arange(part.start // side + 1, part.stop / side) * side).astype(int)
         edges = np.unique([part.start, *edges.clip(part.start, part.stop), part.stop])
         axes.append([slice(start, stop, 1) for start, stop in pairwise(edges.tolist())])
-    planes = [[slice(at, at + 1, 1) for at in range(a.start, a.stop)] for a in view.box[:-2]]
 
-    blocks = list(product(*planes, *axes))
-    starts, stops = np.array([[(a.start, a.stop) for a in box] for box in blocks]).T.swapaxes(1, 2)
-    focus = _focus(state, image, view)
-    distances = np.linalg.norm(focus - focus.clip(starts, stops - 1), axis=1)
-    return [blocks[at] for at in np.argsort(distances, kind="stable")]
+    focus, tiles = _focus(state, image, view), list(product(*axes))
+    starts, stops = np.array([[(a.start, a.stop) for a in box] for box in tiles]).T.swapaxes(1, 2)
+    distances = np.linalg.norm(focus[-2:] - focus[-2:].clip(starts, stops - 1), axis=1)
+    planes = [_onwards(part, at) for part, at in zip(view.box[:-2], focus, strict=False)]
+    nearest = np.argsort(distances, kind="stable")
+    return [(*plane, *tiles[at]) for at in nearest for plane in product(*planes)]
+
+
+def _onwards(part: slice, focus: float) -> list[slice]:
+    """Go to one end and then to the other, since neighbouring planes share most of their work."""
+    first = int(np.clip(focus, part.start, part.stop))
+    places = chain(range(first, part.stop), reversed(range(part.start, first)))
+    return [slice(at, at + 1, 1) for at in places]
 
 
 def _focus(state: State, image: Image, view: View) -> NDArray:
