@@ -20,7 +20,7 @@ from .smoothing import blur, halve
 
 CLOSEST = math.sqrt(0.5)
 """Slices that lie closer than so many pixels are merged in pairs."""
-SLICE_BYTES = (32 << 20, 40 << 20, 10 << 20, 4 << 20, 2 << 20)
+SLICE_BYTES = (28 << 20, 32 << 20, 8 << 20, 3 << 20, 1 << 20)
 """For each kind of slice on each level of a pyramid: what its filters need of a full tile."""
 
 

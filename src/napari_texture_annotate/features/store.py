@@ -24,7 +24,8 @@ from .stack import Slices, Stack
 from .voxel_features import Pyramid
 
 FEATURE_BYTES, PIXEL_BYTES, DERIVED_BYTES = 96 << 20, 304 << 20, 320 << 20
-PYRAMID_BYTES = 8 << 20
+VOXEL_BYTES, PYRAMID_BYTES = 96 << 20, 8 << 20
+"""A volume's pixel features would not all fit anyway, and its pyramid makes them again quickly."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class FeatureStore:
         self._features = Memo(FEATURE_BYTES)
         self._pixels = Memo(PIXEL_BYTES)
         self._slices = Slices()
-        self._pyramids = Memo(PYRAMID_BYTES)
+        self._voxels, self._pyramids = Memo(VOXEL_BYTES), Memo(PYRAMID_BYTES)
 
     def pixel_sample(self, plane: Plane) -> PixelSample:
         """All planes of a volume share one, so that an empty plane is seen to be empty."""
@@ -110,7 +111,8 @@ class FeatureStore:
             sample = normalisation.apply(self.pixel_sample(tile.plane).values)
             return PixelFeatures.compute(*self._read(tile, normalisation, MARGIN), sample)
 
-        return self._pixels.get((tile, normalisation), compute)
+        memo = self._voxels if tile.plane.volumetric else self._pixels
+        return memo.get((tile, normalisation), compute)
 
     def pixel_features_at(self, tile: Tile, recipe: Recipe, places: NDArray) -> Floats:
         """Return (places, features), with no features if the pixel model is switched off."""

@@ -139,7 +139,7 @@ class Engine:
 
         def flat() -> Predictor | None:
             planar = learned and learned.planar()
-            return planar and Predictor(store, planar.classifier)
+            return Predictor(store, planar.classifier) if planar else None
 
         labelling = Labelling(
             state, layout.resolution, store, classifier, settled, taught, functools.cache(flat)

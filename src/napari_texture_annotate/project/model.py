@@ -66,7 +66,7 @@ class Model:
         size = description.pixel_size or labelling.resolution.pixel_size
         settings = replace(state.settings, weights=None)  # a folder means nothing elsewhere
         classifier = classifier and classifier.with_weights(None)
-        apprentice, planar = objects.apprentice(), learned and learned.planar()
+        apprentice, planar = objects.apprentice(), learned.planar() if learned else None
         return cls(
             settings,
             state.labels,
@@ -77,7 +77,7 @@ class Model:
             apprentice,
             rules,
             labelling.taught,
-            planar and planar.classifier.with_weights(None),
+            planar.classifier.with_weights(None) if planar else None,
             _memories(labelling, planar),
         )
 
