@@ -172,8 +172,12 @@ def _measure(
         for x in range(numbers.shape[1]):
             n = numbers[y, x]
             if n > 0:
-                for column, value in enumerate((1, y, x, y * y, x * x, x * y)):
-                    sums[n, column] += value
+                sums[n, _AREA] += 1
+                sums[n, _Y] += y
+                sums[n, _X] += x
+                sums[n, _YY] += y * y
+                sums[n, _XX] += x * x
+                sums[n, _XY] += x * y
                 sums[n, _INSIDE] += inside[y, x]
                 for layer in range(len(layers)):
                     tops[n, layer] = max(tops[n, layer], layers[layer, y, x])

@@ -26,7 +26,8 @@ def grown_in(
     detector: CoreDetector, plane: Plane, window: Box, region: PixelSet | None
 ) -> tuple[Grown, Floats]:
     """Return the objects in a window, and (areas, rows, columns): each area's share of a pixel."""
-    odds = np.exp(_scores(detector, plane, window).clip(-_CERTAIN, _CERTAIN))
+    scores = _scores(detector, plane, window)
+    odds = np.exp(scores.clip(-_CERTAIN, _CERTAIN, out=scores), out=scores)
     rims, cores = np.split(odds, 2)
     areas = rims + cores
     inside, cores, rims = (each.sum(axis=0) for each in (areas, cores, rims))
@@ -58,8 +59,8 @@ def _scores(detector: CoreDetector, plane: Plane, window: Box) -> Floats:
 def matches_in(detector: CoreDetector, tile: Tile, region: PixelSet | None) -> list[Match]:
     """Return the objects that are centred in a tile. One on a seam may be in its neighbour too."""
     plane, definition = tile.plane, detector.definition
-    core = overlap(tile.core, plane.working_window(region.bounds)) if region else tile.core
-    if not usable(plane, core, region).any():
+    bounds = plane.working_window(region.bounds) if region else None
+    if not usable(plane, overlap(tile.core, bounds or tile.core), region).any():
         return []
     last: list[tuple[Box, Floats]] = []
 
@@ -70,7 +71,7 @@ def matches_in(detector: CoreDetector, tile: Tile, region: PixelSet | None) -> l
 
     with serial_blas():
         found = [
-            (_clipped(each, region), score) for each, score in objects_of(tile, in_window, core)
+            (_clipped(each, region), score) for each, score in objects_of(tile, in_window, bounds)
         ]
     if len(definition.areas) == 1:
         area, part = definition.areas[0], definition.parts[0].name

@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..features.grid import TILE, Box, Plane, Tile, grown, relative
 from ..images.pixel_set import PixelSet
 
-FIRST_MARGIN, LAST_MARGIN = 64, TILE
+BOUNDED_MARGIN, FIRST_MARGIN, LAST_MARGIN = 8, 64, TILE
 LONGEST = LAST_MARGIN * 3 // 4
 SEAM = 2
 """A tile also reports objects centred this far outside it, lest both tiles disown one."""
@@ -29,14 +29,15 @@ class Grown(NamedTuple):
 
 
 def objects_of(
-    tile: Tile, grow: Callable[[Box], Grown], part: Box | None = None
+    tile: Tile, grow: Callable[[Box], Grown], bounds: Box | None = None
 ) -> list[tuple[PixelSet, float]]:
     """Return the image pixels and the score of each object that is centred in a tile.
 
     The window that is given to `grow` widens until it shows those objects with room to spare.
-    With a `part` of the tile, only the objects that reach into that are looked for.
+    `bounds` promises that no object reaches outside them.
     """
-    plane, margin, part = tile.plane, FIRST_MARGIN, part or tile.core
+    plane, part = tile.plane, overlap(tile.core, bounds) if bounds else tile.core
+    margin = BOUNDED_MARGIN if part == bounds else FIRST_MARGIN
     while True:
         window = grown(part, margin, plane.size)
         numbers, scores = grow(window)
@@ -58,9 +59,7 @@ def objects_of(
         box = boxes[number - 1]
         middles = (((a.start + a.stop) // 2, b) for a, b in zip(box, core, strict=True))
         if all(axis.start - SEAM <= at < axis.stop + SEAM for at, axis in middles):
-            box = grown(box, 1, numbers.shape)
-            place = relative(box, relative(plane.whole, window))
-            if pixels := _in_image(plane, numbers[box] == number, place):
+            if pixels := _in_image(plane, numbers, number, box, window):
                 found.append((pixels, float(scores[number - 1])))
     return found
 
@@ -104,9 +103,15 @@ def _inside(box: Box, outer: Box) -> bool:
     return all(b.start <= a.start and a.stop <= b.stop for a, b in zip(box, outer, strict=True))
 
 
-def _in_image(plane: Plane, mask: NDArray[np.bool_], box: Box) -> PixelSet | None:
-    """Carry a mask of a box of working pixels to the image's own, with a smooth outline."""
+def _in_image(
+    plane: Plane, numbers: NDArray, number: int, box: Box, window: Box
+) -> PixelSet | None:
+    """Carry the object in a box of a window to the image's own pixels, with a smooth outline."""
     if plane.grid.spacing == (1, 1):
-        return PixelSet.crop(mask, (box[0].start, box[1].start))
-    origin, step, places = image_mesh(plane, box)
-    return PixelSet.crop(interpolated(mask[None], places)[0] > 0.5, origin, step)
+        mask = numbers[box] == number
+        mask.flags.writeable = False
+        return PixelSet(mask, (box[0].start + window[0].start, box[1].start + window[1].start))
+    box = grown(box, 1, numbers.shape)
+    origin, step, places = image_mesh(plane, relative(box, relative(plane.whole, window)))
+    shares = interpolated((numbers[box] == number)[None], places)[0]
+    return PixelSet.crop(shares > 0.5, origin, step)
