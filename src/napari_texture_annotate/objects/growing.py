@@ -58,9 +58,9 @@ def objects_of(
     for number in present:
         box = boxes[number - 1]
         middles = (((a.start + a.stop) // 2, b) for a, b in zip(box, core, strict=True))
-        if all(axis.start - SEAM <= at < axis.stop + SEAM for at, axis in middles):
-            if pixels := _in_image(plane, numbers, number, box, window):
-                found.append((pixels, float(scores[number - 1])))
+        centred = all(axis.start - SEAM <= at < axis.stop + SEAM for at, axis in middles)
+        if centred and (pixels := _in_image(plane, numbers, number, box, window)):
+            found.append((pixels, float(scores[number - 1])))
     return found
 
 
