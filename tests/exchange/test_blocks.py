@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 import tifffile
 import zarr
-from yards import BRICK, yard
+from yards import BRICK, teach, yard
 
-from napari_texture_annotate import exchange
+from napari_texture_annotate import Project, exchange
 from napari_texture_annotate.exchange import Outputs, apply_model, blocks, raster
 from napari_texture_annotate.exchange.blocks import Blocks
 from napari_texture_annotate.exchange.ledger import content_digest
@@ -121,7 +121,11 @@ def test_an_interrupted_image_goes_on_from_its_blocks(
     assert not kept(out)
 
 
-def test_a_cluster_shares_a_volume_and_a_slide_and_resumes(model, cluster, stack, tmp_path, out):
+def test_a_cluster_shares_a_volume_and_a_slide_and_resumes(cluster, stack, tmp_path, out):
+    project = Project()
+    result = teach(project, project.add_image(stack).name, plane=20).propagate()
+    assert result.labelling.plane(stack.name).volumetric
+    model = result.model
     tifffile.imwrite(slide := tmp_path / "slide.tif", np.tile(yard(), (4, 11)))
     address, inputs = cluster.scheduler_address, [stack, slide]
 
@@ -129,21 +133,19 @@ def test_a_cluster_shares_a_volume_and_a_slide_and_resumes(model, cluster, stack
         if activity.startswith("Labelling blocks") and done:
             raise KeyboardInterrupt
 
-    with cluster.get_client() as client:
-        with pytest.raises(KeyboardInterrupt):
-            apply_model(model, inputs, out, ZARR, scheduler=address, progress=interrupt)
-        client.restart_workers(list(client.nthreads())[:1])
-        early = {path: path.stat().st_mtime_ns for path in kept(out)}
-        assert early
-        assert not list(out.glob("*.zarr"))
-        seen, blocks_run = {}, set()
+    with pytest.raises(KeyboardInterrupt):
+        apply_model(model, inputs, out, ZARR, scheduler=address, progress=interrupt)
+    early = {path: path.stat().st_mtime_ns for path in kept(out)}
+    assert early
+    assert not list(out.glob("*.zarr"))
+    seen, blocks_run = {}, set()
 
-        def watch(activity, done, total):
-            if activity.startswith("Labelling blocks"):
-                seen.update({path: path.stat().st_mtime_ns for path in early})
-                blocks_run.add(activity.rpartition(" of ")[2])
+    def watch(activity, done, total):
+        if activity.startswith("Labelling blocks"):
+            seen.update({path: path.stat().st_mtime_ns for path in early})
+            blocks_run.add(activity.rpartition(" of ")[2])
 
-        outcome = apply_model(model, inputs, out, ZARR, scheduler=address, progress=watch)
+    outcome = apply_model(model, inputs, out, ZARR, scheduler=address, progress=watch)
 
     assert (len(outcome.written), outcome.failed, seen, kept(out)) == (2, {}, early, [])
     assert "4" in blocks_run  # Two for each worker.

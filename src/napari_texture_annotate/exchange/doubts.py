@@ -118,7 +118,9 @@ def _of_objects(result: Result, name: str, progress: Progress) -> list[Row]:
 
 
 def _row(state: State, name: str, unsure: float, unlike: float, plane: int) -> Row:
-    marked = any(each.image == name for each in (*state.examples, *state.objects.specimens))
+    marked = any(each.image == name for each in state.examples) or any(
+        each.image == name for each in state.objects.specimens
+    )
     cells = name, state.group(name), float(np.fmax(unsure, unlike)), unsure, unlike, marked, plane
     return dict(zip(DOUBT_COLUMNS[1:], cells, strict=True))
 

@@ -305,9 +305,10 @@ def usual_plots(tables: Tables, images: Sequence[Row], histograms: Iterable[str]
         usual += [(each, "time") for each in (size, COUNT, *of_labels)]
     elif len(grouped(images, "image", "output")) > 1:
         usual += [(each, "groups") for each in (size, COUNT, *of_labels)]
-    plots = []
+    background = {*known.get("pixels", ())} - {*known.get("share", ())}
+    plots, unwanted = [], {UNLABELLED, *background}
     for measure, kind in dict.fromkeys([*reversed(usual), *wishes]):
-        for name in [name for name in known.get(measure, ()) if name != UNLABELLED][:MOST_NAMES]:
+        for name in [name for name in known.get(measure, ()) if name not in unwanted][:MOST_NAMES]:
             with suppress(InputError):  # Too many groups, or no objects in the first frame.
                 plots.append(Plot.of(tables, measure, name, kind, images=images))
     return plots
