@@ -40,9 +40,10 @@ def size_of(value: object) -> int:
 class Memo:
     """Computes each value once, however many threads ask, and forgets the least recently used."""
 
-    def __init__(self, limit_bytes: int) -> None:
-        # An oversized value pushes out all others, rather than being computed over and over.
-        self._values: LRUCache = LRUCache(limit_bytes, lambda v: min(size_of(v), limit_bytes))
+    def __init__(self, limit_bytes: int, at_least: int = 1) -> None:
+        """So many values are kept however large they are, rather than computed over and over."""
+        heaviest = limit_bytes // at_least
+        self._values: LRUCache = LRUCache(limit_bytes, lambda v: min(size_of(v), heaviest))
         self._lock = threading.Lock()
 
     def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:

@@ -21,17 +21,23 @@ from .smoothing import blur, halve
 CLOSEST = math.sqrt(0.5)
 """Slices that lie closer than so many pixels are merged in pairs."""
 SLICE_BYTES = (28 << 20, 32 << 20, 8 << 20, 3 << 20, 1 << 20)
-"""For each kind of slice on each level of a pyramid: what its filters need of a full tile."""
+"""For each kind of slice on each level of a pyramid."""
+TAPS = 4
+"""The most slices that a filter takes."""
 
 
 class Slices:
-    """Keeps slices by their kind and level, so that a run of large ones pushes out no others."""
+    """Keeps slices by their kind and level, so that a run of large ones pushes out no others.
 
-    def __init__(self) -> None:
-        self._memos: dict[tuple[str, int], Memo] = {}
+    There is room for what the filters need of so many `tiles` at once.
+    """
+
+    def __init__(self, tiles: int = 1) -> None:
+        self._tiles, self._memos = tiles, dict[tuple[str, int], Memo]()
 
     def of(self, kind: str, level: int) -> Memo:
-        return self._memos.setdefault((kind, level), Memo(SLICE_BYTES[level]))
+        at_least = self._tiles * (TAPS + (level > 0))
+        return self._memos.setdefault((kind, level), Memo(SLICE_BYTES[level], at_least))
 
 
 @dataclass(frozen=True, eq=False)

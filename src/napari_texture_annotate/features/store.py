@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ from .voxel_features import Pyramid
 FEATURE_BYTES, PIXEL_BYTES, DERIVED_BYTES = 96 << 20, 304 << 20, 320 << 20
 VOXEL_BYTES, PYRAMID_BYTES = 96 << 20, 8 << 20
 """A volume's pixel features would not all fit anyway, and its pyramid makes them again quickly."""
+TILES_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -80,8 +82,10 @@ class FeatureStore:
         self.derived = Memo(DERIVED_BYTES)
         self._features = Memo(FEATURE_BYTES)
         self._pixels = Memo(PIXEL_BYTES)
-        self._slices = Slices()
-        self._voxels, self._pyramids = Memo(VOXEL_BYTES), Memo(PYRAMID_BYTES)
+        tiles = range(1, TILES_AT_ONCE + 1)
+        self._slices = {count: Slices(count) for count in tiles}
+        self._voxels = {count: Memo(VOXEL_BYTES, 2 * count) for count in tiles}
+        self._pyramids = Memo(PYRAMID_BYTES)
 
     def pixel_sample(self, plane: Plane) -> PixelSample:
         """All planes of a volume share one, so that an empty plane is seen to be empty."""
@@ -111,7 +115,7 @@ class FeatureStore:
             sample = normalisation.apply(self.pixel_sample(tile.plane).values)
             return PixelFeatures.compute(*self._read(tile, normalisation, MARGIN), sample)
 
-        memo = self._voxels if tile.plane.volumetric else self._pixels
+        memo = self._voxels[_tiles_at_once(tile.plane)] if tile.plane.volumetric else self._pixels
         return memo.get((tile, normalisation), compute)
 
     def pixel_features_at(self, tile: Tile, recipe: Recipe, places: NDArray) -> Floats:
@@ -205,7 +209,9 @@ class FeatureStore:
                 values = mix(axes / spread[:, None], pixels)
                 return np.subtract(values, (centre / spread)[:, None, None], out=values)
 
-            stack = Stack(read, len(plane.volume), plane.z_spacing, self._slices)
+            stack = Stack(
+                read, len(plane.volume), plane.z_spacing, self._slices[_tiles_at_once(plane)]
+            )
             return Pyramid.of(stack, channels, centre, spread)
 
         return self._pyramids.get(key, set_up)
@@ -227,6 +233,11 @@ class FeatureStore:
         if np.any(extra):
             pixels = np.pad(pixels, [(0, 0), *extra], "symmetric")
         return pixels, relative(tile.core, window)
+
+
+def _tiles_at_once(plane: Plane) -> int:
+    """A tile's labels draw on its neighbours, so their pyramids move along Z together."""
+    return min(math.prod(plane.grid.count(plane.grid.tile)), TILES_AT_ONCE)
 
 
 def _describe(model: TextureModel, piece: Piece) -> Floats:
