@@ -139,6 +139,17 @@ def test_values_saved_as_rgb_are_still_values(tmp_path):
     assert exchange.score(result, tmp_path / "a.png").confusion.equals(expected)
 
 
+def test_a_score_says_which_label_each_value_of_an_unnamed_truth_stood_for():
+    project = Project()
+    project.add_image(yard(), "a")
+    for name in "brick", "grass":
+        project.add_label(name)
+    project.finish("a", np.where(truth() == 7, 1, 2))
+    swapped = exchange.score(project.propagate(), {"a": np.where(truth() == 7, 2, 1)})
+    assert swapped.mean_iou == 0
+    assert swapped.sentence.endswith("its values were taken: 1 for brick, 2 for grass.")
+
+
 def test_a_plain_mask_is_the_truth_of_a_projects_only_label():
     project = Project()
     project.add_image(yard(), "a")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -39,6 +39,8 @@ Counts = Counter[tuple[LabelRef | None, int]]
 class Scores(Scorecard):
     confusion: pd.DataFrame
     """Pixels, with a row for each true label and a column for each of the result's."""
+    numbered: Mapping[int, str] = field(default_factory=dict)
+    """The labels that were matched by their value, since the truth gives no names."""
 
     @property
     def by_label(self) -> pd.DataFrame:
@@ -72,6 +74,15 @@ class Scores(Scorecard):
     @property
     def headline(self) -> str:
         return f"Mean IoU {self.mean_iou:.3f}"
+
+    @property
+    def sentence(self) -> str:
+        """Say how values were matched, since labels that were added in another order score 0."""
+        if len(self.numbered) < 2:
+            return super().sentence
+        pairs = [f"{value} for {name}" for value, name in sorted(self.numbered.items())]
+        listed = ", ".join(pairs[:5]) + ", and so on" * (len(pairs) > 5)
+        return f"{super().sentence} The truth has no names, so its values were taken: {listed}."
 
 
 @overload
@@ -148,9 +159,13 @@ def score(
         confusion.loc[true[tag] if tag else found[zero], found[value]] += pixels
     marked = {each.image for each in state.examples} | {name for name, _ in state.finished}
     taught = tuple(name for name in sources if name in marked)
-    return Scores(
-        confusion, images=tuple(sources), unmatched=tuple(map(str, unmatched)), taught=taught
-    )
+    numbered = {
+        tag.value: name
+        for tag, name in true.items()
+        if tag.value and not tag.name and name in state.labels
+    }
+    strays = tuple(map(str, unmatched))
+    return Scores(confusion, numbered, images=tuple(sources), unmatched=strays, taught=taught)
 
 
 def _count(result: Result, name: str, sources: list[Any], background: bool) -> Counts:
