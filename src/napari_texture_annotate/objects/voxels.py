@@ -137,9 +137,6 @@ def volumes_of(image: Image) -> list[range]:
     return list(dict.fromkeys(volume_of(image, plane) for plane in range(image.planes)))
 
 
-stack_of, stacks_of = volume_of, volumes_of
-
-
 def voxel_size(image: Image) -> tuple[float, float, float]:
     """Return the sides (z, y, x) of a volume's voxels, in pixel widths."""
     height, width = image.pixel_size or (1, 1)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....exchange import objects
-from ....objects.voxels import stack_of
+from ....features.depth import volume_of
 from ....parallel import Progress
 from ....project.finding import ObjectFinder
 from ....project.state import State
@@ -34,7 +34,7 @@ class Crops(NamedTuple):
     @classmethod
     def in_view(cls, session: Session) -> Crops:
         flat, solid = (Crop.in_view(session, math.inf, reach) for reach in (None, 0))
-        if solid and not set(solid.planes) <= set(stack_of(solid.image, session.plane)):
+        if solid and not set(solid.planes) <= set(volume_of(solid.image, session.plane)):
             solid = flat if session.flat else None  # It runs along time.
         return cls(_coarsened(flat) if session.flat else None, _coarsened(solid))
 

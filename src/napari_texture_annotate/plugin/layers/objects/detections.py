@@ -12,10 +12,10 @@ from napari.layers import Labels, Layer, Shapes
 from psygnal import Signal
 
 from ....exchange import objects
+from ....features.depth import volume_of
 from ....objects.detection import Detection
 from ....objects.lessons import PlaneTag
 from ....objects.pixels import holds
-from ....objects.voxels import stack_of
 from ....project.finding import ObjectFinder
 from ....project.state import State
 from ...session import Session
@@ -99,7 +99,9 @@ class DetectionLayers:
     def _pick(self, number: int) -> None:
         session, awaited = self._session, self._awaited
         if awaited and (answer := self.answer) and awaited[0] == answer.crop.image.name:
-            planes = stack_of(answer.crop.image, session.plane) if answer.solid else [session.plane]
+            planes = (
+                volume_of(answer.crop.image, session.plane) if answer.solid else [session.plane]
+            )
             if awaited[1] in planes:
                 number, self._awaited = awaited[2], None
         self._picked = number

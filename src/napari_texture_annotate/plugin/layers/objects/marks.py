@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from ....images import Image
-from ....objects.voxels import stacks_of
+from ....objects.voxels import volumes_of
 from ....project.project import Project
 
 
@@ -18,7 +18,9 @@ def runs(image: Image, planes: Collection[int], *, solid: bool) -> list[list[int
     """Group marked planes: for `solid` objects those that adjoin along Z, and else each alone."""
     if not solid:
         return [[plane] for plane in sorted(planes)]
-    levels = ((stack, ndimage.label([z in planes for z in stack])[0]) for stack in stacks_of(image))
+    levels = (
+        (stack, ndimage.label([z in planes for z in stack])[0]) for stack in volumes_of(image)
+    )
     return [
         list(stack[run]) for stack, numbers in levels for (run,) in ndimage.find_objects(numbers)
     ]
