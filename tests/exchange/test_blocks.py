@@ -72,13 +72,17 @@ def test_any_window_of_the_blocks_is_that_of_the_result(project, labelled, tmp_p
 
 
 @pytest.mark.parametrize("axes", ["TZYX", "ZTYX"])
-def test_a_tiles_planes_go_in_order_and_each_once(model, labelled, axes):
+def test_a_tiles_planes_go_in_order_and_each_once(model, labelled, axes, monkeypatch):
     lengths = {"T": 2, "Z": blocks.RUN + 2, "Y": 50, "X": 40}
     result = model.apply(np.zeros([lengths[axis] for axis in axes], np.uint8), axes=axes)
     image = result.state.image("image")
 
+    whole_planes = blocks.split(result, "image", 8)
+    monkeypatch.setattr(blocks, "TILES_AT_ONCE", 0)
     split = blocks.split(result, "image", 8)
 
+    assert [len(block) for block in whole_planes] == [2 * blocks.RUN, 4] * 2
+    assert all(block == sorted(block) for block in whole_planes)
     assert sorted(tile for block in split for tile in block) == raster.plane_tiles(image)
     for block in split:
         places = [raster.plane_position(image, tile.plane) for tile in block]

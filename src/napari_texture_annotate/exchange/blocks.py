@@ -21,6 +21,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..atomic import atomic
+from ..features.store import TILES_AT_ONCE
 from ..features.windows import runs_of
 from ..images import PlaneArray
 from ..images.identity import digest
@@ -55,6 +56,8 @@ def split(result: Result, name: str, parts: int = 1) -> list[list[PlaneTile]]:
     positions = (plane_position(image, plane) for plane in range(image.planes))
     runs = [(at.get("T", 0), at.get("Z", 0) // RUN) for at in positions]
     places = np.array([(*runs[tile.plane], tile.row, tile.column) for tile in tiles])
+    if "Z" in image.axes and len(result.labelling.plane(name).tiles()) <= TILES_AT_ONCE:
+        places[:, 2:] = 0  # The features of so few tiles are kept together, so planes stay whole.
     most = LARGEST_BLOCK * len(tiles) / math.prod((*image.shape, *zoom))
 
     def halved(own: NDArray, parts: int) -> list[NDArray]:
