@@ -118,6 +118,14 @@ def test_an_outline_leaves_its_class_to_those_among_its_own(session, dock):
         assert [each.chosen for each in project.specimens if not each.rejected] == [False]
 
 
+def test_a_lone_part_has_the_name_of_its_class(session, dock):
+    dock.hierarchy.tree.topLevelItem(0).setText(0, "nucleus")
+    session.jobs.wait()
+    assert session.project.object_classes["nucleus"].areas == ("nucleus",)
+    dock.hierarchy.add_part.native.click()
+    assert session.project.object_classes["nucleus"].areas == ("part 1", "part 2")
+
+
 def test_sam_is_loaded_only_when_it_is_chosen(session, dock, messages, monkeypatch, tmp_path):
     monkeypatch.setattr(dialogs, "folder", lambda _: None)
     dock.outliner.widget.native.activated.emit(2)

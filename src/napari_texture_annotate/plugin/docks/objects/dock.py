@@ -147,7 +147,8 @@ class ObjectsDock(widgets.Container):
         is_object, picked = chosen.definition is not None, object_tools.found.picked
         self.welcome.visible, self._body.visible = not chosen.kind, bool(chosen.kind)
         self._teaching.visible = self._reviewing.visible = is_object
-        self._regions.visible = bool(chosen.definition and not chosen.definition.derived)
+        by_regions = object_tools.tool == "regions" or object_tools.preview.on
+        self._regions.visible = by_regions and not (chosen.definition and chosen.definition.derived)
         self.shows_scene.visible = chosen.scene is not None
         self.tools.show(object_tools.tool)
         self.outliner.widget.visible = object_tools.tool == "outline"
@@ -166,10 +167,12 @@ class ObjectsDock(widgets.Container):
             return "Mark images in which its objects lie as they should."
         if not chosen.definition:
             return ""
+        if chosen.definition.label:
+            return "These follow the label as you paint it. Correct them below."
         if chosen.definition.among:
             return f"Take Class, and click a few that are {chosen.kind}. Do so for each class."
         if len(chosen.definition.areas) == 1 and self.object_tools.tool == "outline":
-            return f"Click a {chosen.kind}, or loop it. Shift-click adds, Ctrl-click takes away."
+            return f"Click one {chosen.kind}, or loop it. Shift-click adds, Ctrl-click takes away."
         if len(chosen.definition.areas) == 1:
             return f"Mark one whole {chosen.kind}, or several apart, then press Add example."
         return f"Marking {chosen.area}. Choose each part of one {chosen.kind} in the tree in turn."

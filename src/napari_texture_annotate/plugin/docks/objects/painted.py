@@ -34,7 +34,9 @@ class PaintedLabels:
     def _refresh(self) -> None:
         state, current = self._session.state, self._session.label
         used = {each.label for each in state.objects.classes.values()}
-        free = [label for name, label in state.labels.items() if name not in used]
+        free = [
+            label for name, label in state.labels.items() if not (name in used or label.background)
+        ]
         self._offered = free[:MOST_BUTTONS]
         if current in free[MOST_BUTTONS:]:
             self._offered[-1] = current

@@ -129,6 +129,9 @@ class HierarchyTree(widgets.Container):
             else:
                 project.rename_class(kind, name)
                 node = name, None, None
+                definition = project.object_classes.get(name)
+                if definition and not definition.among and _is_one_part(definition, kind):
+                    project.rename_part(name, kind, name)
         self._chosen.choose(*node)
         self._refresh()
 
@@ -136,7 +139,7 @@ class HierarchyTree(widgets.Container):
         lessons = self._session.state.objects
         name = free_name("object", [*lessons.classes, *lessons.scenes])
         with self._session.edit() as project:
-            project.define_object(name, ["part 1"])
+            project.define_object(name)
         self._choose_new(name)
 
     def _add_class(self) -> None:
@@ -146,8 +149,12 @@ class HierarchyTree(widgets.Container):
 
     def _add_part(self) -> None:
         if old := self._chosen.definition:
-            name = free_name("part", _names(old))
-            self._set_parts(old, (*old.parts, Part(name)))
+            with self._session.edit() as project:
+                if _is_one_part(old, old.name):
+                    project.rename_part(old.name, old.name, "part 1")
+                    old = project.object_classes[old.name]
+                name = free_name("part", _names(old))
+                project.edit_object(old.name, parts=(*old.parts, Part(name)))
             self._choose_new(old.name, name)
 
     def _add_area(self) -> None:
@@ -205,6 +212,11 @@ def _item(parent: Item, node: Node, note: str, colour: str | None = None) -> Ite
     if colour:
         item.setIcon(0, swatch(colour))
     return item
+
+
+def _is_one_part(definition: ObjectClass, name: str) -> bool:
+    """A lone part has its class's name, or tables would repeat every measure for it."""
+    return [part.name for part in definition.parts] == [name]
 
 
 def _names(definition: ObjectClass) -> list[str]:
