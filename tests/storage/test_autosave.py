@@ -124,3 +124,11 @@ def test_a_failure_is_reported_and_writing_resumes(project):
     autosave_folder().unlink()
     autosave.close()
     assert (leftovers()[0].examples, messages.empty()) == (1, True)
+
+
+def test_taught_objects_count_as_examples_in_the_offer_to_restore(project):
+    autosave = Autosave(project, interval=NEVER)
+    project.define_object("cell")
+    project.add_object("a", "cell", mask=np.ones((9, 9), bool), origin=(5, 5))
+    autosave.close()
+    assert [leftover.examples for leftover in leftovers()] == [1]

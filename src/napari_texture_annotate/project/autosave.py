@@ -119,7 +119,8 @@ class Autosave:
             with atomic(pack) as file, ZipFile(file, "w") as packed:
                 archive.add_arrays(packed, {name: arrays[name] for name in new})
             self._packs[pack] = new
-        about = {"path": file_name, "images": len(state.images), "examples": len(state.examples)}
+        examples = len(state.examples) + len(state.objects.specimens)
+        about = {"path": file_name, "images": len(state.images), "examples": examples}
         with atomic(self._folder / _ABOUT, durable=False) as file:
             file.write(json.dumps(about).encode())
         with atomic(self._folder / archive.DOCUMENT) as file:
