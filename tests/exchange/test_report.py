@@ -5,11 +5,11 @@ import lxml.html
 import numpy as np
 import PIL.Image
 import pytest
-from yards import BRICK, GRASS, yard, yard_project
+from yards import BRICK, GRASS, teach, yard, yard_project
 
-from napari_texture_annotate import exchange
+from napari_texture_annotate import Project, exchange
 from napari_texture_annotate.exchange import report
-from napari_texture_annotate.exchange.pictures import to_picture
+from napari_texture_annotate.exchange.pictures import plane_picture, to_picture
 from napari_texture_annotate.images import Pixels, open_image
 
 
@@ -71,3 +71,21 @@ def test_pictures_show_any_pixels(channels, dtype):
         ramp[0, 0, 0] = np.nan
     picture = to_picture(Pixels.checked(ramp), rgb=False)
     assert (picture[1, 50].max(), picture[1, 49].max()) == (0, 255)
+
+
+def test_the_empty_end_of_a_stack_is_not_stretched_into_noise():
+    planes = np.random.default_rng(0).poisson(20, (5, 32, 32)).astype(np.uint16)
+    planes[1:4, 8:24, 8:24] += 500
+    stack = open_image(planes, axes="ZYX")
+    assert plane_picture(stack, 0).max() < 30 < 240 < plane_picture(stack, 1).max()
+
+
+def test_a_lone_stack_is_shown_by_its_middle_and_its_objects_are_described_truly(tmp_path):
+    project = Project()
+    project.add_image(np.stack([yard(seed) for seed in range(3)]), "stack", axes="TYX")
+    teach(project, "stack", plane=0)
+    project.define_object("wall", label=BRICK)
+    words = " ".join(page_of(project.propagate(), tmp_path).text_content().split())
+    assert ", plane 1" in words
+    assert f"“wall” are the regions of the label “{BRICK}”" in words
+    assert "Jaimes" not in words

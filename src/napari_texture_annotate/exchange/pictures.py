@@ -44,14 +44,28 @@ def to_picture(pixels: Pixels, *, rgb: bool, contrast: Pixels | None = None) -> 
     return picture
 
 
+def plane_picture(image: Image, plane: int, side: int = SIDE) -> Picture:
+    """Show a plane. A stack's middle shares in the contrast, so that an empty end stays dark."""
+    pixels, middle = image.overview(plane, side), image.planes // 2
+    if plane == middle:
+        return to_picture(pixels, rgb=image.rgb)
+    both = np.concatenate([_counted(pixels), _counted(image.overview(middle, side))], axis=1)
+    return to_picture(pixels, rgb=image.rgb, contrast=Pixels(both[:, None], None))
+
+
+def _counted(pixels: Pixels) -> NDArray:
+    """Return the valid values, as (channels, n)."""
+    values, valid = pixels
+    return values.reshape(len(values), -1) if valid is None else values[:, valid]
+
+
 def _range(pixels: Pixels, *, together: bool) -> NDArray:
     """Return the low and high ends for each channel, leaving out the rare extremes."""
-    values, valid = pixels
-    flat = values.reshape(len(values), -1) if valid is None else values[:, valid]
+    flat = _counted(pixels)
     if not flat.size:
-        return np.zeros((2, len(values)))
+        return np.zeros((2, len(flat)))
     ends = np.percentile(flat.astype(float), (0.2, 99.8), axis=None if together else 1)
-    return np.broadcast_to(ends.reshape(2, -1), (2, len(values)))
+    return np.broadcast_to(ends.reshape(2, -1), (2, len(flat)))
 
 
 def _colours(channels: int, rgb: bool) -> NDArray:
@@ -97,7 +111,7 @@ def overlay(
 ) -> tuple[Picture, Picture]:
     """Return a plane at most `side` long, without and with its labels, or those of `raster`."""
     image = result.state.image(name)
-    picture = to_picture(image.overview(plane, side), rgb=image.rgb)
+    picture = plane_picture(image, plane, side)
     values = raster.values if raster else result.labels(name)
     labels = values.every(overlay_step(image, side)).plane(plane)
     return picture, tint(picture, labels, raster.legend if raster else result.state.labels.values())

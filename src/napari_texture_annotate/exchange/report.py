@@ -23,13 +23,13 @@ from ..features.resolution import patch_window
 from ..folders import APP
 from ..objects.hierarchy import as_names
 from ..parallel import Progress, parallel_map, silent
-from ..project.wording import scale_in_words
+from ..project.wording import ENOUGH_MARKS, scale_in_words
 from .doubts import ranked
 from .groups import COUNT, MEAN, group_rows, image_rows
 from .measuring import MEASURED, tables_of
 from .objects import object_labels, part_legend
 from .outputs import part_raster
-from .pictures import SIDE, Picture, outlined, overlay, overlay_step, tint, to_picture
+from .pictures import Picture, outlined, overlay, overlay_step, plane_picture, tint, to_picture
 from .plots import Plot, usual_plots
 from .previews import unpacked_preview
 from .tables import (
@@ -107,7 +107,7 @@ def write_page(
     others = _spread_over(result, [key for key in keys if key not in worst], len(worst))
     doubts = {_key(row): row for row in ranking}
     drawn = parallel_map(
-        lambda key: _overlay(shown(key), key, doubts.get(key)),
+        lambda key: _overlay(shown(key), key, doubts.get(key), key in worst),
         worst + others,
         progress,
         "Drawing overlays",
@@ -151,6 +151,7 @@ def write_page(
         objects=[_counted(result, kind, tables.get(COUNTS, [])) for kind in result.objects.kinds],
         key=[n for n in state.labels.values() if not n.background] or part_legend(result.objects),
         accuracy=result.accuracy(),
+        few_examples=len(state.examples) < ENOUGH_MARKS,
         state=state,
         models={name: available_models()[name].description for name in result.models},
         sitting_out=result.sitting_out,
@@ -199,9 +200,11 @@ def _by_frame(rows: Iterable[Row], *by: str) -> dict[str, Any]:
 def _counted(result: Result, kind: str, rows: list[Row]) -> dict[str, Any]:
     """Count a class's objects in each frame, for the first few frames."""
     by_frame = grouped((row for row in rows if row["class"] == kind), "t")
+    definition = result.state.objects.classes[kind]
     return {
         "name": kind,
-        "parts": [part.name for part in result.state.objects.classes[kind].parts],
+        "definition": definition,
+        "parts": [part.name for part in definition.parts],
         "frames": [
             (
                 sum(row["count"] for row in own),
@@ -225,14 +228,19 @@ def _evenly(keys: list[Key], count: int) -> Iterable[Key]:
     return (keys[at] for at in np.linspace(0, len(keys) - 1, min(count, len(keys)), dtype=int))
 
 
-def _overlay(shown: Shown | None, key: Key, doubt: Row | None) -> dict[str, Any] | None:
+def _overlay(
+    shown: Shown | None, key: Key, doubt: Row | None, doubtful: bool
+) -> dict[str, Any] | None:
     if shown is None:
         return None
     result, name, preview = shown
     image = result.state.image(name)
     plane = doubt["plane"] if doubt else image.planes // 2
+    # The worst plane of a good stack is often an empty end, which shows none of its labels.
+    if not doubtful and plane != image.planes // 2 and image.height * image.width <= MOST_OUTLINED:
+        plane, preview = image.planes // 2, ""
     if (labels := unpacked_preview(preview, image)) is not None:
-        picture = to_picture(image.overview(plane, SIDE), rgb=image.rgb)
+        picture = plane_picture(image, plane)
         pictures = picture, tint(picture, labels, result.state.labels.values())
     else:
         parts = (

@@ -10,6 +10,7 @@ from napari import Viewer
 from ....features.settings import Spread
 from ....folders import APP
 from ....project.place import Place
+from ....project.wording import ENOUGH_MARKS
 from ...layers.tools import Tool
 from ...marked import marks
 from ...workspace import workspace_for
@@ -40,8 +41,6 @@ SPREADS: dict[Spread, tuple[str, str]] = {
 }
 CAPTION_WIDTH = 52
 WIDTH = 360
-ENOUGH_MARKS = 8
-"""An estimate of accuracy from fewer examples would only mislead."""
 
 
 class AnnotateDock(widgets.Container):
