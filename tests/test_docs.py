@@ -8,11 +8,17 @@ import tomllib
 from pathlib import Path
 
 import pytest
+import typer
 
+from napari_texture_annotate.cli import app
 from napari_texture_annotate.features.models import PRESETS, model_named
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def blocks(page, language):
@@ -20,7 +26,7 @@ def blocks(page, language):
     return re.findall(pattern, page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=name_of)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "example"}
@@ -28,7 +34,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
         exec(compile(block, page.name, "exec"), names)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / (file or page.name)
@@ -36,6 +42,20 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall("^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+def test_the_index_leads_to_every_page():
+    index = ROOT / "docs" / "index.md"
+    linked = {index.parent / file for file in re.findall(r"\]\(([^)#]*)", index.read_text("utf-8"))}
+    assert set(ROOT.glob("docs/**/*.md")) - linked == {index}
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=name_of)
+def test_commands_have_the_options_that_are_shown(page):
+    commands = typer.main.get_command(app).commands
+    for name, rest in re.findall(r"texture-annotate (\w+)(.*)", "".join(blocks(page, "sh"))):
+        known = {option for each in commands[name].params for option in each.opts}
+        assert set(re.findall(r"--[\w-]+", rest)) <= known
 
 
 def test_the_table_of_models_has_todays_weights():
@@ -47,7 +67,7 @@ def test_the_table_of_models_has_todays_weights():
 
 
 def test_another_package_can_add_the_documented_model(tmp_path):
-    page = ROOT / "docs" / "api.md"
+    page = ROOT / "docs" / "python" / "extending.md"
     (tmp_path / "ruggedness.py").write_text(blocks(page, "python")[-1])
     [(group, entries)] = tomllib.loads(blocks(page, "toml")[0])["project"]["entry-points"].items()
     (metadata := tmp_path / "ruggedness-1.dist-info").mkdir()
