@@ -1,5 +1,8 @@
 """Stacks whose planes belong together are labelled in three dimensions."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 import volumes as made
@@ -127,3 +130,16 @@ def test_a_volume_is_the_planes_of_one_time_point():
     numbers = np.arange(12).reshape(4, 3)
     image = open_image(np.zeros((4, 3, 8, 8), np.uint8), axes="ZTYX")
     assert list(volume_of(image, 7)) == numbers[:, 1].tolist()
+
+
+@pytest.mark.parametrize("axes", ["ZYX", "TYX"])
+def test_a_dropped_project_frees_its_features_without_the_garbage_collector(grains, axes):
+    gc.disable()
+    try:
+        project = made.taught(*grains[:2], 32, axes)
+        project.propagate().labels("v")[30]
+        store = weakref.ref(project.propagate().labelling.store)
+        del project
+        assert store() is None
+    finally:
+        gc.enable()
