@@ -11,6 +11,7 @@ from qtpy import QtCore, QtTest
 
 from napari_texture_annotate import Project
 from napari_texture_annotate.features.depth import z_step
+from napari_texture_annotate.images import open_image
 from napari_texture_annotate.plugin.docks.annotate.labels_panel import MARKS
 from napari_texture_annotate.plugin.jobs import areas
 from napari_texture_annotate.plugin.layers import crop, image_switcher, placement, stand_ins
@@ -307,3 +308,15 @@ def test_the_job_on_a_stack_in_a_window(window):
     session.undo()
     hand.settle()
     assert (tuple(layer.scale), row.z_spacing.value) == ((1, 1, 1), "")
+
+
+def test_the_plane_under_the_slider_is_shown_when_z_becomes_t_and_back(session):
+    numbered = np.arange(9, dtype=np.uint8)[:, None, None] + np.zeros((32, 32), np.uint8)
+    with session.edit() as project:
+        project.add_image(numbered, "a", axes="ZYX", pixel_size=(1, 0.5, 0.5))
+    for axes in "TYX", "ZYX":
+        session.jobs.wait()
+        with session.edit() as project:
+            project.replace_images([open_image(project.images["a"], axes=axes)])
+        session.jobs.wait()
+        assert session.viewer.layers["a"].get_value((0, 4, 4), world=True) == session.plane == 4

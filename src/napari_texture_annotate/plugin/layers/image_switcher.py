@@ -99,9 +99,20 @@ class ImageSwitcher:
         if session.state.images.get(image.name) is not image:
             return
         session.settling.emit()
+        before = session.placement
         with self._face_on(image):
             self._switch_to(image, displays)
         self._go_to(plane, point)
+        now = session.placement
+        if before and now and before.ndim == now.ndim > 2 and before.units != now.units:
+            self._slice_again()
+
+    def _slice_again(self) -> None:
+        """napari reads a slider in its old units until it moves, as between a Z and a T axis."""
+        dims = self._viewer.dims
+        dims.events.point(value=dims.point)
+        for layer in self._viewer.layers:
+            layer.refresh(extent=False)
 
     @contextmanager
     def _face_on(self, coming: Image | None = None) -> Iterator[None]:
