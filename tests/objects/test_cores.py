@@ -6,6 +6,7 @@ from cells import best_ious, disc, field, picture
 from scipy import ndimage
 
 from napari_texture_annotate import InputError, Model, Project
+from napari_texture_annotate.features.store import FeatureStore
 from napari_texture_annotate.objects import sources
 from napari_texture_annotate.objects.apprentice import CoreDetector, Detector
 
@@ -52,6 +53,24 @@ def test_packed_cells_part_at_their_visible_borders_at_any_gain(taught, gain):
     assert found_share(project.detect("b", "cell"), truth) > 0.93
 
 
+def test_labels_and_objects_keep_their_features_in_one_store(taught, monkeypatch):
+    users, features = [], FeatureStore.pixel_features
+    monkeypatch.setattr(
+        FeatureStore, "pixel_features", lambda *args: users.append(args[0]) or features(*args)
+    )
+    project = Project.of_state(taught)
+    project.add_image(mosaic(11)[0], name="b")
+    project.add_image(mosaic(12)[0], name="c")
+    project.add_label("x")
+    project.add_example("a", "x", point=(30, 30))
+    result = project.propagate()
+    for use in lambda: project.detect("b", "cell"), lambda: result.detect("c", "cell"):
+        before = len(users)
+        use()
+        assert len(users) > before > 0
+    assert len(set(users)) == 1
+
+
 def test_an_empty_field_has_no_objects(taught):
     project = Project.of_state(taught)
     project.add_image(np.random.default_rng(0).normal(200, 25, (140, 200)).astype("u2"), name="b")
@@ -92,7 +111,7 @@ def test_a_region_and_invalid_pixels_hold_no_objects(taught):
 @pytest.mark.parametrize(("regions", "kind"), [(0.9, Detector), (0.45, CoreDetector)])
 def test_regions_are_taken_where_left_out_examples_clearly_favour_them(monkeypatch, regions, kind):
     scores = {"cores": 0.4, "regions": regions}
-    monkeypatch.setattr(sources, "_left_out_f1", lambda learner, _: scores[learner.__name__])
+    monkeypatch.setattr(sources, "_left_out_f1", lambda _, learner, __: scores[learner.__name__])
     project = Project()
     for seed, name in enumerate("ab"):
         project.add_image(picture(field(seed), seed), name=name)

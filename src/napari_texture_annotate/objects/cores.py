@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ..classify.pixel_scores import ScoreField, aligned
 from ..features.arrays import Floats
 from ..features.grid import CELL, Box, Plane, Tile, length, relative
+from ..features.store import FeatureStore
 from ..images.pixel_set import PixelSet
 from ..parallel import serial_blas
 from . import voting
@@ -23,25 +24,25 @@ _CERTAIN = 30
 
 
 def grown_in(
-    detector: CoreDetector, plane: Plane, window: Box, region: PixelSet | None
+    store: FeatureStore, detector: CoreDetector, plane: Plane, window: Box, region: PixelSet | None
 ) -> tuple[Grown, Floats]:
     """Return the objects in a window, and (areas, rows, columns): each area's share of a pixel."""
-    scores = _scores(detector, plane, window)
+    scores = _scores(store, detector, plane, window)
     odds = np.exp(scores.clip(-_CERTAIN, _CERTAIN, out=scores), out=scores)
     rims, cores = np.split(odds, 2)
     areas = rims + cores
     inside, cores, rims = (each.sum(axis=0) for each in (areas, cores, rims))
     areas /= inside
     if vote := detector.vote:
-        votes = voting.log_odds(vote, detector.scale, plane, window)
+        votes = voting.log_odds(store, vote, detector.scale, plane, window)
         own = np.log(inside).clip(-voting.OUTVOTED, voting.OUTVOTED)
         inside = np.exp((1 - vote.share) * own + vote.share * votes)
         cores, rims = cores ** (1 - vote.share), rims ** (1 - vote.share)
-    ground = 1 / (1 + inside * usable(plane, window, region))
+    ground = 1 / (1 + inside * usable(store, plane, window, region))
     return grow(ground, (1 - ground) * cores / (cores + rims), detector.form), areas
 
 
-def _scores(detector: CoreDetector, plane: Plane, window: Box) -> Floats:
+def _scores(store: FeatureStore, detector: CoreDetector, plane: Plane, window: Box) -> Floats:
     """Return the pixel model's log-odds against ground: of each area's rim, then of its core."""
     model = detector.model
     out = np.empty((len(model.biases), *map(length, window)), np.float32)
@@ -51,21 +52,25 @@ def _scores(detector: CoreDetector, plane: Plane, window: Box) -> Floats:
         box = aligned(ys, xs)
         cells = [length(axis) // CELL + 2 for axis in box]
         votes, looks = np.zeros((len(out), *cells), np.float32), np.zeros((4, *cells), np.float32)
-        field = ScoreField.of(box, votes, looks, None, model, features_of(detector.scale, tile))
+        field = ScoreField.of(
+            box, votes, looks, None, model, features_of(store, detector.scale, tile)
+        )
         out[:, *relative(shared, window)] = field.values(ys, xs)
     return out
 
 
-def matches_in(detector: CoreDetector, tile: Tile, region: PixelSet | None) -> list[Match]:
+def matches_in(
+    store: FeatureStore, detector: CoreDetector, tile: Tile, region: PixelSet | None
+) -> list[Match]:
     """Return the objects that are centred in a tile. One on a seam may be in its neighbour too."""
     plane, definition = tile.plane, detector.definition
     bounds = plane.working_window(region.bounds) if region else None
-    if not usable(plane, overlap(tile.core, bounds or tile.core), region).any():
+    if not usable(store, plane, overlap(tile.core, bounds or tile.core), region).any():
         return []
     last: list[tuple[Box, Floats]] = []
 
     def in_window(window: Box) -> Grown:
-        grown, shares = grown_in(detector, plane, window, region)
+        grown, shares = grown_in(store, detector, plane, window, region)
         last[:] = [(window, shares)]
         return grown
 

@@ -12,6 +12,7 @@ from cachetools import LRUCache, cached
 
 from ..errors import InputError
 from ..features.grid import Tile
+from ..features.store import FeatureStore
 from ..images import Image
 from ..images.pixel_set import PixelSet
 from ..parallel import Progress, parallel_map, serial_blas, silent
@@ -31,6 +32,7 @@ _SEAM = 8
 
 
 def detect(
+    store: FeatureStore,
     detector: Detector | CoreDetector,
     image: Image,
     plane: int,
@@ -51,16 +53,19 @@ def detect(
         tiles = working.tiles(bounds and working.working_window(bounds))
     else:
         check_size(tiles := tiles_of(detector.region_settings, image, plane, bounds))
-    found = parallel_map(partial(_in_tile, detector, region), tiles, progress, f"Finding {name}")
+    found = parallel_map(
+        partial(_in_tile, store, detector, region), tiles, progress, f"Finding {name}"
+    )
     matches = sorted(chain(*found), key=lambda match: -match.score)
     # The cores of one tile never grow into each other.
     return matches if isinstance(detector, CoreDetector) and len(tiles) == 1 else disjoint(matches)
 
 
-@cached(LRUCache(_CACHE_BYTES, size_in_memory), lock=threading.Lock())
-def _in_tile(detector: Any, region: PixelSet | None, tile: Any) -> list[Match]:
-    search = cores.matches_in if isinstance(detector, CoreDetector) else _grouped_in
-    return search(detector, tile, region)
+@cached(LRUCache(_CACHE_BYTES, size_in_memory), lambda _, *search: search, threading.Lock())
+def _in_tile(store: FeatureStore, detector: Any, region: PixelSet | None, tile: Any) -> list[Match]:
+    if isinstance(detector, CoreDetector):
+        return cores.matches_in(store, detector, tile, region)
+    return _grouped_in(detector, tile, region)
 
 
 def _grouped_in(detector: Detector, tile: SearchTile, region: PixelSet | None) -> list[Match]:

@@ -26,6 +26,7 @@ from ..features.normalisation import Normalisation
 from ..features.pixel_features import PixelFeatures, components, feature_levels, layer_counts
 from ..features.resolution import Resolution
 from ..features.settings import Settings
+from ..features.store import FeatureStore
 from ..images.pixel_set import PixelSet
 from ..parallel import Progress, parallel_map
 from . import voting
@@ -41,7 +42,7 @@ from .lessons import Specimen
 from .material import TaughtPlane
 from .necks import holes
 from .roles import Role, TaughtTile, roles_around, roles_of_numbers, taught_tiles
-from .viewing import features_of, store
+from .viewing import features_of
 
 RADIUS, LEAST_DOWNSAMPLE = 12, 0.5
 """Planes are resampled until the usual object is this deep, but are doubled at most."""
@@ -98,6 +99,7 @@ class _Shape:
 
 
 def sketch(
+    store: FeatureStore,
     definition: ObjectClass,
     scale: CoreScale,
     settings: Settings,
@@ -105,7 +107,7 @@ def sketch(
     progress: Progress,
 ) -> CoreDetector:
     """Learn a class quickly and roughly, from planes that hold at least one example."""
-    rows = _taught_rows(definition, scale, planes, (1,), progress)
+    rows = _taught_rows(store, definition, scale, planes, (1,), progress)
     if not rows.inside:
         raise InputError(f"The examples of {definition.name!r} hold no valid pixel: teach another.")
     examples = [each for plane in planes for each in plane.examples]
@@ -114,13 +116,14 @@ def sketch(
         definition,
         scale,
         task.train(),
-        voting.learn(scale, settings, planes, progress),
-        _form(scale.resolution, planes),
+        voting.learn(store, scale, settings, planes, progress),
+        _form(store, scale.resolution, planes),
         *learn_structures(definition, examples, {a for each in examples for a in each.areas}),
     )
 
 
 def learn(
+    store: FeatureStore,
     definition: ObjectClass,
     scale: CoreScale,
     settings: Settings,
@@ -128,11 +131,11 @@ def learn(
     progress: Progress,
 ) -> CoreDetector:
     """Learn a class in full."""
-    first = sketch(definition, scale, settings, planes, progress)
-    rows = _taught_rows(definition, scale, planes, ZOOMS, progress)
+    first = sketch(store, definition, scale, settings, planes, progress)
+    rows = _taught_rows(store, definition, scale, planes, ZOOMS, progress)
     examples = sum(len(plane.examples) for plane in planes)
     steps = int(np.clip(STEPS_PER_ROOT * examples**0.5, *STEPS))
-    if (guessed := _guessed_rows(first, planes)) and guessed.inside:
+    if (guessed := _guessed_rows(store, first, planes)) and guessed.inside:
         share = min(GUESSED_WEIGHT * rows.inside / guessed.inside, len(ZOOMS))
         rows = _Rows.join([rows, guessed._replace(counts=guessed.counts * share)])
         examples *= 2
@@ -142,7 +145,7 @@ def learn(
     )
 
 
-def scale_of(planes: Sequence[TaughtPlane]) -> CoreScale:
+def scale_of(store: FeatureStore, planes: Sequence[TaughtPlane]) -> CoreScale:
     """Choose the working scale and range, in steps that one more example seldom crosses."""
     shown = [plane for plane in planes if plane.examples]
     finest = min((min(p.image.pixel_size) for p in shown if p.image.pixel_size), default=None)
@@ -160,7 +163,7 @@ def scale_of(planes: Sequence[TaughtPlane]) -> CoreScale:
     return CoreScale(resolution.pixel_size, resolution.downsample, depth, Normalisation(low, span))
 
 
-def _form(resolution: Resolution, planes: Sequence[TaughtPlane]) -> Form:
+def _form(store: FeatureStore, resolution: Resolution, planes: Sequence[TaughtPlane]) -> Form:
     areas, lengths, _, _, irregularities, solid = _measured(resolution, planes)
     usual = float(np.median(areas))
     working = [resolution.plane(each.image, each.plane) for each in planes]
@@ -173,13 +176,13 @@ def _form(resolution: Resolution, planes: Sequence[TaughtPlane]) -> Form:
         irregularity=max(float(np.median(irregularities)), 0),
         solid=bool(solid.mean() >= 0.5),
         variety=float(np.log(areas).std()),
-        cohesion=float(np.median([_cohesion(*examples[n]) for n in tried])),
+        cohesion=float(np.median([_cohesion(store, *examples[n]) for n in tried])),
     )
 
 
-def _cohesion(plane: Plane, specimen: Specimen) -> float:
+def _cohesion(store: FeatureStore, plane: Plane, specimen: Specimen) -> float:
     def measure() -> float:
-        roles = roles_around(plane, specimen)
+        roles = roles_around(store, plane, specimen)
         return cohesion(roles <= Role.CORE, roles == Role.CORE)
 
     return store.derived.get((plane, specimen, cohesion), measure)
@@ -211,6 +214,7 @@ def _shape(pixels: PixelSet) -> _Shape:
 
 
 def _taught_rows(
+    store: FeatureStore,
     definition: ObjectClass,
     scale: CoreScale,
     planes: Sequence[TaughtPlane],
@@ -229,7 +233,9 @@ def _taught_rows(
         taught, zoom = each
 
         def compute() -> _Rows:
-            return _drawn(features_of(scale, taught.tile), *taught.roles(definition.areas), most)
+            return _drawn(
+                features_of(store, scale, taught.tile), *taught.roles(store, definition.areas), most
+            )
 
         rows = store.derived.get((scale, definition.areas, taught, most), compute)
         return rows._replace(counts=rows.counts / zoom**2)
@@ -238,7 +244,9 @@ def _taught_rows(
     return _Rows.join([*samples, _empty_fields(planes[0].image.channels)])
 
 
-def _guessed_rows(detector: CoreDetector, planes: Sequence[TaughtPlane]) -> _Rows | None:
+def _guessed_rows(
+    store: FeatureStore, detector: CoreDetector, planes: Sequence[TaughtPlane]
+) -> _Rows | None:
     """Sample the objects that a detector finds near the examples, where nothing was taught."""
     scale = detector.scale
     unfinished = [plane for plane in planes if not plane.complete]
@@ -252,12 +260,12 @@ def _guessed_rows(detector: CoreDetector, planes: Sequence[TaughtPlane]) -> _Row
             for a, b in zip(first, tile.core, strict=True)
         )
         window = overlap(tile.core, tuple(slice(at, at + GUESSED_SIDE) for at in starts))
-        (numbers, scores), shares = grown_in(detector, plane, window, taught.region)
+        (numbers, scores), shares = grown_in(store, detector, plane, window, taught.region)
         roles = roles_of_numbers(numbers * np.r_[False, scores >= 0.5][numbers], RADIUS)
         inner = relative(window, tile.core)
-        roles[taught.roles(())[0][inner] != Role.UNKNOWN] = -1
+        roles[taught.roles(store, ())[0][inner] != Role.UNKNOWN] = -1
         areas, corner = shares.argmax(axis=0).astype(np.uint8), [axis.start for axis in inner]
-        return _drawn(features_of(scale, tile), roles, areas, PIXELS // len(tiles), corner)
+        return _drawn(features_of(store, scale, tile), roles, areas, PIXELS // len(tiles), corner)
 
     return _Rows.join(parallel_map(sample, tiles)) if tiles else None
 

@@ -13,13 +13,14 @@ from numpy.typing import NDArray
 
 from ..features.grid import Box, Plane, Tile, grown, length, relative
 from ..features.resolution import Resolution
+from ..features.store import FeatureStore
 from ..images.pixel_set import PixelSet
 from .basins import depths
 from .classifiers import some
 from .growing import overlap, sampled
 from .lessons import Specimen
 from .material import TaughtPlane
-from .viewing import store, usable
+from .viewing import usable
 
 RIM = 0.35
 """The width of an object's rim, and of the band beside it, as a share of its depth."""
@@ -50,20 +51,22 @@ class TaughtTile:
     complete: bool
     region: PixelSet | None
 
-    def roles(self, areas: Sequence[str]) -> tuple[NDArray[np.int8], NDArray[np.uint8]]:
+    def roles(
+        self, store: FeatureStore, areas: Sequence[str]
+    ) -> tuple[NDArray[np.int8], NDArray[np.uint8]]:
         """Return each pixel's `Role`, or -1, and in objects its place among the `areas`."""
         tile, plane = self.tile, self.tile.plane
         rest = Role.GROUND if self.complete else Role.UNKNOWN
         roles = np.full([length(axis) for axis in tile.core], rest, np.int8)
         places = np.zeros(roles.shape, np.uint8)
         if self.region:
-            roles[~usable(plane, tile.core, self.region)] = -1
+            roles[~usable(store, plane, tile.core, self.region)] = -1
         # What is taught lies on what is rejected, and a small one on a large one.
         for specimen in sorted(self.specimens, key=lambda s: (not s.rejected, -s.pixels.area)):
             box = _around(plane, specimen.pixels)
             shared = overlap(box, tile.core)
             here = relative(shared, tile.core)
-            own, drawn = roles[here], roles_around(plane, specimen)[relative(shared, box)]
+            own, drawn = roles[here], roles_around(store, plane, specimen)[relative(shared, box)]
             own[(drawn == Role.BESIDE) & (own >= Role.GROUND)] = Role.BESIDE
             np.copyto(own, drawn, where=(drawn != Role.BESIDE) & (drawn != Role.UNKNOWN))
             for name, pixels in specimen.areas.items() if len(areas) > 1 else ():
@@ -113,7 +116,7 @@ def _around(plane: Plane, pixels: PixelSet) -> Box:
     return grown(box, math.ceil(RIM * min(map(length, box)) / 2) + 2, plane.size)
 
 
-def roles_around(plane: Plane, specimen: Specimen) -> NDArray[np.int8]:
+def roles_around(store: FeatureStore, plane: Plane, specimen: Specimen) -> NDArray[np.int8]:
     """Return the roles that one specimen gives the pixels in and around it."""
 
     def draw() -> NDArray[np.int8]:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from ..features.grid import length
 from ..features.settings import Settings
+from ..features.store import FeatureStore
 from ..images.pixel_set import PixelSet
 from ..parallel import Progress, serial_blas, silent
 from . import learning, outlines, voting
@@ -42,7 +43,9 @@ Planes = tuple[TaughtPlane, ...]
 Learner = Callable[[Planes], Detector | CoreDetector]
 
 
-def _key(definition: ObjectClass, settings: Settings, planes: Planes, _: Progress) -> Hashable:
+def _key(
+    _store: FeatureStore, definition: ObjectClass, settings: Settings, planes: Planes, _: Progress
+) -> Hashable:
     # A name may be registered again, for another classifier.
     society = settings.models, settings.patch_size, settings.weights
     return definition, society, planes, *map(registered, definition.classifiers.values())
@@ -52,7 +55,11 @@ def _key(definition: ObjectClass, settings: Settings, planes: Planes, _: Progres
 @cached(LRUCache(32), _key, threading.Lock())
 @serial_blas()
 def learn(
-    definition: ObjectClass, settings: Settings, planes: Planes, progress: Progress
+    store: FeatureStore,
+    definition: ObjectClass,
+    settings: Settings,
+    planes: Planes,
+    progress: Progress,
 ) -> Detector | CoreDetector:
     """Learn a class from the source that suits it. Its lessons must not be `lacking`."""
 
@@ -61,19 +68,19 @@ def learn(
 
     if definition.source != "cores" and not _has_choice(definition, planes):
         return regions(planes)
-    scale = outlines.scale_of(planes)
+    scale = outlines.scale_of(store, planes)
 
     def cores(some: Planes) -> CoreDetector:
-        return outlines.sketch(definition, scale, settings, some, progress)
+        return outlines.sketch(store, definition, scale, settings, some, progress)
 
     if definition.source is None:
-        own = _left_out_f1(cores, planes)
+        own = _left_out_f1(store, cores, planes)
         detailed = scale.downsample >= voting.LARGE or len(definition.areas) > 1
         if detailed or own < FAIR:
             needed = max(own, FAIR) if detailed else own + CLEAR_GAIN
-            if _left_out_f1(regions, planes) >= needed:
+            if _left_out_f1(store, regions, planes) >= needed:
                 return regions(planes)
-    return outlines.learn(definition, scale, settings, planes, progress)
+    return outlines.learn(store, definition, scale, settings, planes, progress)
 
 
 def _has_choice(definition: ObjectClass, planes: Planes) -> bool:
@@ -87,7 +94,7 @@ def _has_choice(definition: ObjectClass, planes: Planes) -> bool:
     )
 
 
-def _left_out_f1(learner: Learner, planes: Planes) -> float:
+def _left_out_f1(store: FeatureStore, learner: Learner, planes: Planes) -> float:
     """Learn from half of the examples, and look for the others; then the other way round.
 
     A first half without any mistake is enough.
@@ -100,7 +107,7 @@ def _left_out_f1(learner: Learner, planes: Planes) -> float:
             continue
         for plane in left_out:
             if tested < TESTED:
-                counts = _trial(detector, plane)
+                counts = _trial(store, detector, plane)
                 right, wrong, tested = np.add((right, wrong, tested), counts).tolist()
         if tested >= TESTED or (right == tested >= LEAST_EXAMPLES and not wrong):
             break
@@ -122,22 +129,27 @@ def _halves(planes: Planes) -> Iterator[tuple[Planes, Planes]]:
         yield (kept, *others), (replace(only, specimens=hidden, complete=False),)
 
 
-def _trial(detector: Detector | CoreDetector, plane: TaughtPlane) -> NDArray[np.integer]:
+def _trial(
+    store: FeatureStore, detector: Detector | CoreDetector, plane: TaughtPlane
+) -> NDArray[np.integer]:
     """Count the examples that are found, the matches known to be wrong, and the examples tried."""
     examples, longest = plane.examples, max(plane.image.height, plane.image.width)
     middle = examples[len(examples) // 2]
     if longest <= (side := TESTED_SIDE * _side(middle)):
-        return _count(detector, plane, examples, plane.region)
+        return _count(store, detector, plane, examples, plane.region)
     if isinstance(detector, CoreDetector):  # It costs by the pixel, and regions by the tile.
         some = examples[:: math.ceil(2 * len(examples) / TESTED)]
         squares = [_square(each, NEAR_SIDE * _side(each)) for each in some]
         return np.sum(
-            [_count(detector, plane, [s], at) for s, at in zip(some, squares, strict=True)], axis=0
+            [_count(store, detector, plane, [s], at) for s, at in zip(some, squares, strict=True)],
+            axis=0,
         )
     if longest <= (side := max(side, 1024)):
-        return _count(detector, plane, examples, plane.region)
+        return _count(store, detector, plane, examples, plane.region)
     square = _square(middle, side)
-    return _count(detector, plane, [s for s in examples if s.pixels.meets(square.bounds)], square)
+    return _count(
+        store, detector, plane, [s for s in examples if s.pixels.meets(square.bounds)], square
+    )
 
 
 def _side(specimen: Specimen) -> int:
@@ -150,12 +162,15 @@ def _square(specimen: Specimen, side: int) -> PixelSet:
 
 
 def _count(
+    store: FeatureStore,
     detector: Detector | CoreDetector,
     plane: TaughtPlane,
     tried: list[Specimen],
     window: PixelSet | None,
 ) -> NDArray[np.integer]:
-    found = [each.pixels for each in detect(detector, plane.image, plane.plane, window, silent)]
+    found = [
+        each.pixels for each in detect(store, detector, plane.image, plane.plane, window, silent)
+    ]
     nearby = Nearby(found)
 
     def partners(specimens: Iterable[Specimen]) -> set[int]:

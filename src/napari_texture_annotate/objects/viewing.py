@@ -14,8 +14,6 @@ from ..images.pixel_set import PixelSet
 from .apprentice import CoreScale
 from .growing import sampled
 
-store = FeatureStore()
-
 
 def normalisation_of(scale: CoreScale, plane: Plane) -> Normalisation:
     """Return what brings a plane's pixels, of any type, to the taught range."""
@@ -24,11 +22,13 @@ def normalisation_of(scale: CoreScale, plane: Plane) -> Normalisation:
     return Normalisation(tuple(v / share for v in low), tuple(v / share for v in span))
 
 
-def features_of(scale: CoreScale, tile: Tile) -> PixelFeatures:
+def features_of(store: FeatureStore, scale: CoreScale, tile: Tile) -> PixelFeatures:
     return store.pixel_features(tile, normalisation_of(scale, tile.plane))
 
 
-def usable(plane: Plane, window: Box, region: PixelSet | None) -> NDArray[np.bool_]:
+def usable(
+    store: FeatureStore, plane: Plane, window: Box, region: PixelSet | None
+) -> NDArray[np.bool_]:
     """Tell which working pixels of a window are valid, and in the region."""
     valid = by_tile(plane, [np.arange(axis.start, axis.stop) for axis in window], bool, store.valid)
     return valid & sampled(region, plane, window) if region else valid

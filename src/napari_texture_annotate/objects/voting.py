@@ -23,14 +23,14 @@ from ..features.hashing import content_hash
 from ..features.models import PIXEL, PRESETS, model_named, sitting_out
 from ..features.pixel_features import LEAST_SPREAD
 from ..features.settings import Settings
-from ..features.store import Recipe
+from ..features.store import FeatureStore, Recipe
 from ..features.windows import by_cell
 from ..parallel import Progress, parallel_map
 from .apprentice import CoreScale, InsideVote
 from .growing import interpolated
 from .material import TaughtPlane
 from .roles import Role, TaughtTile, taught_tiles
-from .viewing import normalisation_of, store
+from .viewing import normalisation_of
 
 CLOSER = 4
 """The vote works on planes this many times finer than the pixel model's, but enlarges none."""
@@ -58,7 +58,11 @@ MAX_TILES = 12
 
 
 def learn(
-    scale: CoreScale, settings: Settings, planes: Sequence[TaughtPlane], progress: Progress
+    store: FeatureStore,
+    scale: CoreScale,
+    settings: Settings,
+    planes: Sequence[TaughtPlane],
+    progress: Progress,
 ) -> InsideVote | None:
     """Fit the vote of the project's texture models, unless they have nothing to add."""
     absent = {PIXEL, *sitting_out(settings.models, planes[0].image.channels)}
@@ -74,9 +78,9 @@ def learn(
     taught = taught_tiles(_closer(scale).resolution, planes, MAX_TILES)
     tiles = tuple(each.tile for each in taught)
     society = store.derived.get(
-        (scale, recipe, tiles), lambda: _fit(scale, recipe, tiles, progress)
+        (scale, recipe, tiles), lambda: _fit(store, scale, recipe, tiles, progress)
     )
-    points, roles = _examples(scale, society, taught)
+    points, roles = _examples(store, scale, society, taught)
     inside, unknown = roles <= Role.CORE, roles == Role.UNKNOWN
     if not inside.any() or (inside | unknown).all():
         return None
@@ -90,7 +94,9 @@ def learn(
     return InsideVote(society, points, solve(gram, targets).astype(np.float32), SHARES[large])
 
 
-def log_odds(vote: InsideVote, scale: CoreScale, plane: Plane, window: Box) -> Floats:
+def log_odds(
+    store: FeatureStore, vote: InsideVote, scale: CoreScale, plane: Plane, window: Box
+) -> Floats:
     """Return the vote on a window of a plane of the pixel model's."""
     close = _closer(scale).resolution.plane(plane.image, plane.index)
     places, cells = [], []
@@ -100,7 +106,7 @@ def log_odds(vote: InsideVote, scale: CoreScale, plane: Plane, window: Box) -> F
         at = (np.arange(axis.start, axis.stop) + 0.5) * (fine / size / CELL) - 0.5
         cells.append(slice(max(int(at[0]), 0), min(int(at[-1]) + 2, count)))
         places.append(at - cells[-1].start)
-    votes = by_cell(close, tuple(cells), functools.partial(_on_tile, vote, scale))
+    votes = by_cell(close, tuple(cells), functools.partial(_on_tile, store, vote, scale))
     return LOG_ODDS * interpolated(votes, places)[0]
 
 
@@ -108,7 +114,7 @@ def _closer(scale: CoreScale) -> CoreScale:
     return replace(scale, downsample=max(scale.downsample / CLOSER, 1))
 
 
-def _recipe_for(scale: CoreScale, recipe: Recipe, plane: Plane) -> Recipe:
+def _recipe_for(store: FeatureStore, scale: CoreScale, recipe: Recipe, plane: Plane) -> Recipe:
     """Centre a plane's values on their own median, and scale them by their own spread."""
     taught = normalisation_of(scale, plane)
     if not (values := taught.apply(store.pixel_sample(plane).values)).size:
@@ -119,16 +125,18 @@ def _recipe_for(scale: CoreScale, recipe: Recipe, plane: Plane) -> Recipe:
     return replace(recipe, normalisation=own)
 
 
-def _society_for(scale: CoreScale, society: Society, plane: Plane) -> Society:
+def _society_for(store: FeatureStore, scale: CoreScale, society: Society, plane: Plane) -> Society:
     def adapt() -> Society:
-        return replace(society, recipe=_recipe_for(scale, society.recipe, plane))
+        return replace(society, recipe=_recipe_for(store, scale, society.recipe, plane))
 
     return store.derived.get((society, plane), adapt)
 
 
-def _fit(scale: CoreScale, recipe: Recipe, tiles: Sequence[Tile], progress: Progress) -> Society:
+def _fit(
+    store: FeatureStore, scale: CoreScale, recipe: Recipe, tiles: Sequence[Tile], progress: Progress
+) -> Society:
     def sample(tile: Tile) -> Sample:
-        own = _recipe_for(scale, recipe, tile.plane)
+        own = _recipe_for(store, scale, recipe, tile.plane)
         return draw(store, own, [tile], share_of(CELLS, len(tiles)))[0][0]
 
     samples = parallel_map(sample, tiles, progress, "Describing images")
@@ -139,14 +147,14 @@ def _fit(scale: CoreScale, recipe: Recipe, tiles: Sequence[Tile], progress: Prog
 
 
 def _examples(
-    scale: CoreScale, society: Society, taught: Sequence[TaughtTile]
+    store: FeatureStore, scale: CoreScale, society: Society, taught: Sequence[TaughtTile]
 ) -> tuple[Floats, NDArray]:
     """Return some points of each role, and their roles. A new example changes few of them."""
 
     def choose(own: TaughtTile) -> tuple[Floats, NDArray]:
         tile, places = own.tile, own.tile.places(CELL)
-        points = _society_for(scale, society, tile.plane).points_at(store, tile, places)
-        return _first(points, own.roles(())[0][*(places - tile.corner).T])
+        points = _society_for(store, scale, society, tile.plane).points_at(store, tile, places)
+        return _first(points, own.roles(store, ())[0][*(places - tile.corner).T])
 
     chosen = parallel_map(
         lambda own: store.derived.get((society, own), lambda: choose(own)), taught
@@ -160,9 +168,9 @@ def _first(points: Floats, roles: NDArray) -> tuple[Floats, NDArray]:
     return points[rows], roles[rows]
 
 
-def _on_tile(vote: InsideVote, scale: CoreScale, tile: Tile) -> Floats:
+def _on_tile(store: FeatureStore, vote: InsideVote, scale: CoreScale, tile: Tile) -> Floats:
     def compute() -> Floats:
-        society = _society_for(scale, vote.society, tile.plane)
+        society = _society_for(store, scale, vote.society, tile.plane)
         cells, key = society.tile_points(store, tile), (society, tile, KernelCache)
         cache = store.derived.get(key, lambda: KernelCache(int(np.prod(tile.shape(CELL)))))
         rows = cache.rows(

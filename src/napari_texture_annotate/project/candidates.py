@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from cachetools import LRUCache, cached
 
 from ..errors import InputError
+from ..features.store import FeatureStore
 from ..objects.apprentice import CoreDetector, Detector
 from ..objects.detection import Match
 from ..objects.lessons import PlaneTag, Specimen
@@ -71,6 +72,7 @@ def _painted_key(candidates: Candidates, label: str, scope: Scope, _: Progress) 
 @dataclass(frozen=True)
 class Candidates:
     state: State
+    store: FeatureStore
     labelling: Callable[[Progress], Labelling] | None
     detector: Callable[[str], Detector | CoreDetector]
     precedents: Callable[[str], Precedents | None]
@@ -137,7 +139,7 @@ class Candidates:
         plane = scope.planes[0]
         if not definition.label:
             region = self.state.regions.get(scope.image)
-            return detect(self.detector(kind), image, plane, region, progress)
+            return detect(self.store, self.detector(kind), image, plane, region, progress)
         objects, speck = self._painted(definition.label, scope, progress)
         least = speck if definition.min_pixels is None else 0
         if precedents := self.precedents(kind):

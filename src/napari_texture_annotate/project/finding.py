@@ -13,6 +13,7 @@ from cachetools import LRUCache, cached, cachedmethod
 
 from ..errors import InputError, unknown
 from ..features.depth import volume_of
+from ..features.store import FeatureStore
 from ..images import Image
 from ..objects.apprentice import Apprentice, CoreDetector, Detector, RegionSettings, SceneDetector
 from ..objects.classifiers import some
@@ -56,10 +57,16 @@ class ObjectFinder:
     """
 
     def __init__(
-        self, state: State, labelling: Callable[[Progress], Labelling] | None = None
+        self,
+        state: State,
+        labelling: Callable[[Progress], Labelling] | None = None,
+        store: FeatureStore | None = None,
     ) -> None:
-        """Only classes that are made of a painted label need the state's `labelling`."""
-        self._labelling = labelling
+        """Only classes that are made of a painted label need the state's `labelling`.
+
+        The `store` is the one that labels use, so that both share features and one bound on memory.
+        """
+        self._labelling, self._store = labelling, store or FeatureStore()
         self.state, self._lessons = state, state.objects
         self._detectors: dict[str, Detector | CoreDetector] = {}
         self._referee: list[Referee | None] | None = None
@@ -248,7 +255,9 @@ class ObjectFinder:
                 raise InputError(advice)
             definition = self._searched(kind)
             if not (learned := self._lessons.learned.detectors.get(kind)):
-                learned = learn(definition, self.state.settings, self._taught(kind), progress)
+                learned = learn(
+                    self._store, definition, self.state.settings, self._taught(kind), progress
+                )
             elif learned.definition.parts != definition.parts:
                 learned = replace(learned, definition=definition)
             self._detectors[kind] = learned
@@ -307,7 +316,9 @@ class ObjectFinder:
 
     def _contest(self, scope: Scope, roots: tuple[str, ...], progress: Progress) -> list[Match]:
         """Return the objects that some classes find, each under the one class that it gets."""
-        candidates = Candidates(self.state, self._labelling, self.detector, self.precedents)
+        candidates = Candidates(
+            self.state, self._store, self._labelling, self.detector, self.precedents
+        )
         claims = [claim for root in roots for claim in candidates.claims(scope, root, progress)]
         every = {kind: self._lessons.root(kind) for kind in self._lessons.classes}
         if not (referee := self.referee()) or roots[0] not in map(every.get, referee.examples):

@@ -58,7 +58,10 @@ class Model:
         cls, labelling: Labelling, learned: Learned | None, rules: Mapping[str, str]
     ) -> Model:
         state = labelling.state
-        classifier, objects = labelling.classifier, ObjectFinder(state, lambda _: labelling)
+        classifier, objects = (
+            labelling.classifier,
+            ObjectFinder(state, lambda _: labelling, labelling.store),
+        )
         if not classifier and all(state.objects.classes[kind].derived for kind in objects.kinds):
             raise InputError("There is nothing to save yet: mark at least one example.")
         description = Description.of(state.typical_images())

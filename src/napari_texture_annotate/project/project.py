@@ -622,8 +622,10 @@ class Project:
 
         It learns labels only if a class is made of one.
         """
-        asked = state or self._fresh_state()
-        return ObjectFinder(asked, lambda progress: self._engine.result(asked, progress).labelling)
+        asked, engine = state or self._fresh_state(), self._engine
+        return ObjectFinder(
+            asked, lambda progress: engine.result(asked, progress).labelling, engine.store
+        )
 
     def detect(
         self, image: str, kind: str, plane: int | None = None, progress: Progress = silent

@@ -58,7 +58,7 @@ class Result:
         self._explainer = Explainer(
             labelling, learned, functools.partial(_tiles, labelling, survey)
         )
-        self.objects = ObjectFinder(self.state, lambda _: labelling)
+        self.objects = ObjectFinder(self.state, lambda _: labelling, labelling.store)
         self.detect = self.objects.detect
         self._image_search: ImageSearch | None = None
         self._starting_search = threading.Lock()
