@@ -12,7 +12,7 @@ from tampering import Stored
 from napari_texture_annotate import InputError, Model, Project, exchange
 from napari_texture_annotate.images.pixel_set import PixelSet
 from napari_texture_annotate.objects import blocks
-from napari_texture_annotate.objects.apprentice import CoreDetector
+from napari_texture_annotate.objects.apprentice import CoreDetector, looks_along_z
 from napari_texture_annotate.objects.detection import Match
 from napari_texture_annotate.objects.lessons import PlaneTag
 from napari_texture_annotate.objects.linking import drawn_over, linked
@@ -265,6 +265,43 @@ def test_masks_in_three_dimensions_teach_the_rest():
     found = project.detect("v", "ball")
     assert sorted(each.taught for each in found) == [False] * 3 + [True] * 4
     assert overlaps(found, TRUTH).min() > 0.75
+
+
+@pytest.fixture(scope="module")
+def outlined():
+    project = blank(source="cores")
+    for plane, number in (6, 1), (6, 2), (8, 6), (20, 5), (17, 5):
+        project.add_object("v", "ball", mask=TRUTH[plane] == number, plane=plane)
+    return project.state
+
+
+def test_only_a_solid_class_that_is_taught_in_volumes_alone_looks_along_z(outlined):
+    project = Project.of_state(outlined)
+    assert looks_along_z(project.finder().detector("ball"))
+    project.edit_object("ball", planar=True)
+    assert not looks_along_z(project.finder().detector("ball"))
+    project = Project.of_state(outlined)
+    project.add_image(stained(TRUTH > 0, 1)[6], "flat", pixel_size=VOXEL[1:])
+    assert looks_along_z(project.finder().detector("ball"))
+    assert overlaps(project.detect("flat", "ball"), TRUTH[6]).min() > 0.75
+    project.add_object("flat", "ball", mask=TRUTH[6] == 1)
+    assert not looks_along_z(project.finder().detector("ball"))
+
+
+def test_a_model_that_looks_along_z_also_finds_objects_in_a_flat_image(outlined, tmp_path):
+    Project.of_state(outlined).propagate().model.save(path := tmp_path / "balls.texmodel")
+    model, pixels = Model.load(path), stained(TRUTH > 0, 1)
+    assert looks_along_z(model.objects.detectors["ball"])
+    volume = model.apply(pixels, name="w", axes="ZYX", pixel_size=VOXEL).detect("w", "ball")
+    assert len(volume) == len(BALLS)
+    assert overlaps(volume, TRUTH).min() > 0.75
+    flat = model.apply(pixels[6], name="w", pixel_size=VOXEL[1:]).detect("w", "ball")
+    assert len(flat) == len(np.unique(TRUTH[6])) - 1
+    assert overlaps(flat, TRUTH[6]).min() > 0.75
+    stored = Stored(path)
+    stored.at(("value", "objects"))["flat_detectors"] = {}
+    with pytest.raises(InputError, match="flat_detectors"):
+        Model.load(stored.write(path))
 
 
 def test_empty_planes_of_a_complete_volume_do_not_make_it_a_set_of_whole_images():

@@ -40,7 +40,7 @@ def count_table(
 
     finder = finder_of(result)
     names = list(finder.state.images if images is None else as_names(images))
-    finder.apprentice(progress)
+    finder.learn_all(progress)
     parts = parallel_map(lambda name: count_rows(finder, name), names, progress, "Counting objects")
     rows = [row for part in parts for row in part]
     if by_group:

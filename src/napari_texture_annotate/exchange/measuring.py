@@ -137,7 +137,7 @@ def tables_of(
         return _read(Path(study).expanduser(), names, wanted)
     names = list(study.state.images) if names is None else names
     if {COUNTS, OBJECTS} & {*wanted} or (DOUBTS in wanted and not study.labelling.classifier):
-        study.objects.apprentice(progress)  # Here, where learning can show its progress.
+        study.objects.learn_all(progress)  # Here, where learning can show its progress.
     # Several images take turns, so each is measured quietly but can still be cancelled.
     tables: dict[str, list[Row]] = defaultdict(list)
     done, inner = [0], progress

@@ -77,7 +77,7 @@ def score_objects(
     if not finder.kinds:
         raise InputError("There are no objects to score yet: teach at least one.")
     sources, unmatched = instance_sources(state.images, truth)
-    finder.apprentice(progress)
+    finder.learn_all(progress)
     solid = {
         n: all(finder.is_solid(n, k) for k in ([kind] if kind else finder.kinds)) for n in sources
     }

@@ -152,7 +152,7 @@ def object_table(
 
     finder = finder_of(result)
     names = list(finder.state.images if images is None else as_names(images))
-    finder.apprentice(progress)
+    finder.learn_all(progress)
     inner = progress if len(names) == 1 else silent
     parts = parallel_map(
         lambda name: object_rows(result, name, progress=inner), names, progress, "Measuring objects"

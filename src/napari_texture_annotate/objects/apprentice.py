@@ -97,10 +97,12 @@ class CoreScale:
     depth: Depth
     normalisation: Normalisation
     """Of values that are shares of the depth's full scale."""
+    volumetric: bool = False
+    """Whether its features look along Z."""
 
     @property
     def resolution(self) -> Resolution:
-        return Resolution(self.pixel_size, self.downsample)
+        return Resolution(self.pixel_size, self.downsample, self.volumetric)
 
 
 @dataclass(frozen=True)
@@ -168,3 +170,9 @@ class Apprentice:
     """By class of a painted label: what its edits taught."""
     outer_parts: Mapping[str, str] = field(default_factory=dict)
     """By class that was taught in volumes: the one part that every cross-section has."""
+    flat_detectors: Mapping[str, Detector | CoreDetector] = field(default_factory=dict)
+    """By class that looks along Z: the same, learned plane by plane, for images that are flat."""
+
+
+def looks_along_z(detector: Detector | CoreDetector) -> bool:
+    return isinstance(detector, CoreDetector) and detector.scale.volumetric

@@ -59,7 +59,7 @@ def taught_planes(
     return tuple(
         TaughtPlane(
             images[tag.image],
-            (images[tag.image].version or images[tag.image], images[tag.image].pixel_size),
+            _content(images[tag.image]),
             tag.plane,
             tuple(lessons.on(tag)),
             tag in lessons.complete,
@@ -68,6 +68,10 @@ def taught_planes(
         for tag in sorted(tags | lessons.complete)
         if tag.kind == kind
     )
+
+
+def _content(image: Image) -> Hashable:
+    return image.version or image, image.pixel_size, image.z_spacing, image.z_aspect
 
 
 def lay_sheets(

@@ -22,11 +22,22 @@ from ..classify.pixel_model import PixelModel, PixelTask
 from ..errors import InputError
 from ..features.arrays import Floats
 from ..features.grid import Plane, length, relative
+from ..features.models.measures import mix
 from ..features.normalisation import Normalisation
-from ..features.pixel_features import PixelFeatures, components, feature_levels, layer_counts
+from ..features.pixel_features import (
+    LEVELS,
+    ORIENTED,
+    PixelFeatures,
+    components,
+    feature_levels,
+    layer_counts,
+    statistics,
+)
 from ..features.resolution import Resolution
 from ..features.settings import Settings
+from ..features.stack import Slices, Stack
 from ..features.store import FeatureStore
+from ..features.voxel_features import Pyramid
 from ..images.pixel_set import PixelSet
 from ..parallel import Progress, parallel_map
 from . import voting
@@ -111,7 +122,7 @@ def sketch(
     if not rows.inside:
         raise InputError(f"The examples of {definition.name!r} hold no valid pixel: teach another.")
     examples = [each for plane in planes for each in plane.examples]
-    task = _task(rows, definition, planes[0].image.channels, len(examples), QUICK_STEPS)
+    task = _task(rows, definition, scale, len(examples), QUICK_STEPS)
     return CoreDetector(
         definition,
         scale,
@@ -122,16 +133,11 @@ def sketch(
     )
 
 
-def learn(
-    store: FeatureStore,
-    definition: ObjectClass,
-    scale: CoreScale,
-    settings: Settings,
-    planes: Sequence[TaughtPlane],
-    progress: Progress,
+def refined(
+    store: FeatureStore, first: CoreDetector, planes: Sequence[TaughtPlane], progress: Progress
 ) -> CoreDetector:
-    """Learn a class in full."""
-    first = sketch(store, definition, scale, settings, planes, progress)
+    """Learn a class in full, given its `sketch`."""
+    definition, scale = first.definition, first.scale
     rows = _taught_rows(store, definition, scale, planes, ZOOMS, progress)
     examples = sum(len(plane.examples) for plane in planes)
     steps = int(np.clip(STEPS_PER_ROOT * examples**0.5, *STEPS))
@@ -139,17 +145,17 @@ def learn(
         share = min(GUESSED_WEIGHT * rows.inside / guessed.inside, len(ZOOMS))
         rows = _Rows.join([rows, guessed._replace(counts=guessed.counts * share)])
         examples *= 2
-    task = _task(rows, definition, planes[0].image.channels, examples, steps)
+    task = _task(rows, definition, scale, examples, steps)
     return replace(
         first, model=_mean(parallel_map(functools.partial(_train, task), range(NETWORKS)))
     )
 
 
-def scale_of(store: FeatureStore, planes: Sequence[TaughtPlane]) -> CoreScale:
+def scale_of(store: FeatureStore, planes: Sequence[TaughtPlane], volumetric: bool) -> CoreScale:
     """Choose the working scale and range, in steps that one more example seldom crosses."""
     shown = [plane for plane in planes if plane.examples]
     finest = min((min(p.image.pixel_size) for p in shown if p.image.pixel_size), default=None)
-    native = Resolution((finest, finest) if finest else None, 1)
+    native = Resolution((finest, finest) if finest else None, 1, volumetric)
     _, lengths, depths, thinnest = _measured(native, shown)[:4]
     whole = np.median(depths) / RADIUS
     wanted = np.clip(np.median(thinnest) / PART_RADIUS, whole / 2, whole)
@@ -158,9 +164,12 @@ def scale_of(store: FeatureStore, planes: Sequence[TaughtPlane]) -> CoreScale:
     first = shown[0]
     alike = [native.plane(p.image, p.plane) for p in shown if p.image.dtype == first.image.dtype]
     depth = Depth.of(first.image, first.plane)
-    fitted = Normalisation.fit([store.pixel_sample(plane) for plane in alike[:MAX_TILES]])
+    sampled = list(dict.fromkeys(plane.at(0) for plane in alike))[:MAX_TILES]
+    fitted = Normalisation.fit([store.pixel_sample(plane) for plane in sampled])
     low, span = (tuple(v / depth.full for v in each) for each in (fitted.low, fitted.span))
-    return CoreScale(resolution.pixel_size, resolution.downsample, depth, Normalisation(low, span))
+    return CoreScale(
+        resolution.pixel_size, resolution.downsample, depth, Normalisation(low, span), volumetric
+    )
 
 
 def _form(store: FeatureStore, resolution: Resolution, planes: Sequence[TaughtPlane]) -> Form:
@@ -241,7 +250,8 @@ def _taught_rows(
         return rows._replace(counts=rows.counts / zoom**2)
 
     samples = parallel_map(sample, tiles, progress, "Learning outlines")
-    return _Rows.join([*samples, _empty_fields(planes[0].image.channels)])
+    first = scale.resolution.plane(planes[0].image, planes[0].plane)
+    return _Rows.join([*samples, _empty_fields(first.image.channels, first.z_spacing)])
 
 
 def _guessed_rows(
@@ -292,36 +302,59 @@ def _drawn(
 
 
 @functools.lru_cache(4)
-def _empty_fields(channels: int) -> _Rows:
-    """Sample fields of bare noise. Features are relative, so those look like no taught ground."""
-    random, side, rows = np.random.default_rng(0), 128, []
+def _empty_fields(channels: int, z_spacing: float) -> _Rows:
+    """Sample fields of bare noise. Features are relative, so those look like no taught ground.
+
+    They are the middle planes of volumes, unless the `z_spacing` is infinite.
+    """
+    random, rows = np.random.default_rng(0), []
+    depth, side = (1, 128) if z_spacing == math.inf else (16, 64)
     roles, areas = np.full((side, side), Role.EMPTY, np.int8), np.zeros((side, side), np.uint8)
     for strength, grain in product((0.003, 0.02, 0.1), (0, 0.7, 1.5)):
-        noise = random.standard_normal((channels, side, side), np.float32)
-        noise = ndimage.gaussian_filter(noise, (0, grain, grain))
+        noise = random.standard_normal((depth, channels, side, side), np.float32)
+        noise = ndimage.gaussian_filter(noise, (grain / z_spacing, 0, grain, grain))
         noise *= strength / noise.std()
-        features = PixelFeatures.compute(noise, np.s_[0:side, 0:side], noise.reshape(channels, -1))
-        rows.append(_drawn(features, roles, areas, 200))
+        rows.append(_drawn(_described(noise, z_spacing), roles, areas, 200))
     return _Rows.join(rows)
 
 
+def _described(voxels: Floats, z_spacing: float) -> PixelFeatures:
+    """Describe the middle plane of (planes, channels, rows, columns)."""
+    depth, channels, height, width = voxels.shape
+    whole, sample = np.s_[0:height, 0:width], voxels[0].reshape(channels, -1)
+    if z_spacing == math.inf:
+        return PixelFeatures.compute(voxels[0], whole, sample)
+    axes = components(channels)
+    centre, spread = statistics(axes @ sample)
+
+    def read(z: int) -> Floats:
+        return mix(axes / spread[:, None], voxels[z]) - (centre / spread)[:, None, None]
+
+    stack = Stack(read, depth, z_spacing, Slices())
+    return Pyramid.of(stack, channels, centre, spread).features(depth // 2, whole)
+
+
 def _task(
-    rows: _Rows, definition: ObjectClass, channels: int, examples: int, steps: int
+    rows: _Rows, definition: ObjectClass, scale: CoreScale, examples: int, steps: int
 ) -> PixelTask:
     """Pose the task. It varies the features of `rows` in place."""
     features, roles, areas, counts = rows
-    relative_count, count = sum(layer_counts(channels)), len(components(channels))
+    channels = len(scale.normalisation.low)
+    layers, count = layer_counts(channels, scale.volumetric), len(components(channels))
     random, sample = np.random.default_rng(0), features[:: 1 + len(features) // 4096]
     features *= np.exp(GAIN * random.standard_normal((len(features), 1), np.float32))
     shifts = np.where((np.arange(count) > 0) & (channels == 3), HUE_SHIFT, GREY_SHIFT)
     shifts = shifts * sample[:, :count].std(axis=0) * random.normal(size=(len(features), count))
-    for first in np.cumsum([0, *layer_counts(channels)[:-1]]):
+    for first in np.cumsum([0, *layers[:-1]]):
         features[:, first : first + count] += shifts
-    noise = (NOISE + NOISE_PER_LEVEL * feature_levels(channels)) * (10 / examples) ** 0.25
+    levels = feature_levels(channels, scale.volumetric)
+    # Those that are taken along an axis count as coarser than their level.
+    _mirror(features, np.flatnonzero(levels[: sum(layers)] > np.repeat(range(LEVELS), layers)))
+    noise = (NOISE + NOISE_PER_LEVEL * levels) * (10 / examples) ** 0.25
     inflation = np.sqrt(1 + noise**2)
-    scale = 1 / ((sample.std(axis=0) + 1e-3) * inflation)
-    scale[relative_count:] = 0  # Absolute values would tie the class to the taught gain.
-    scale, noise = scale.astype(np.float32), (noise / inflation).astype(np.float32)
+    factors = 1 / ((sample.std(axis=0) + 1e-3) * inflation)
+    factors[sum(layers) :] = 0  # Absolute values would tie the class to the taught gain.
+    factors, noise = factors.astype(np.float32), (noise / inflation).astype(np.float32)
 
     totals = np.bincount(roles, counts, len(Role))
     # A few rejected pixels must not outweigh as many taught ones by far.
@@ -331,7 +364,19 @@ def _task(
     answers = np.where(roles <= Role.CORE, 1 + roles * len(definition.areas) + areas, 0)
     allowed = np.eye(1 + 2 * len(definition.areas), dtype=np.float32)[answers]
     allowed[roles == Role.UNKNOWN, 1:] = DOUBT
-    return PixelTask(features, allowed, weights, sample.mean(axis=0), scale, noise, steps)
+    return PixelTask(features, allowed, weights, sample.mean(axis=0), factors, noise, steps)
+
+
+def _mirror(features: Floats, oriented: NDArray[np.intp]) -> None:
+    """Flip each row's axes at random, and exchange y and x, since objects may lie any way.
+
+    The `oriented` columns are runs of the first and second derivatives along z, y and x.
+    """
+    random = np.random.default_rng(1)
+    signs, turned = random.choice([-1, 1], (len(features), 3)), random.random(len(features)) < 0.5
+    for columns in oriented.reshape(-1, ORIENTED):
+        features[:, columns[:3]] *= signs
+        features[np.ix_(turned, columns)] = features[np.ix_(turned, columns[[0, 2, 1, 3, 5, 4]])]
 
 
 def _train(task: PixelTask, seed: int) -> PixelModel:

@@ -44,11 +44,17 @@ Learner = Callable[[Planes], Detector | CoreDetector]
 
 
 def _key(
-    _store: FeatureStore, definition: ObjectClass, settings: Settings, planes: Planes, _: Progress
+    _store: FeatureStore,
+    definition: ObjectClass,
+    settings: Settings,
+    planes: Planes,
+    volumetric: bool,
+    _: Progress,
 ) -> Hashable:
     # A name may be registered again, for another classifier.
     society = settings.models, settings.patch_size, settings.weights
-    return definition, society, planes, *map(registered, definition.classifiers.values())
+    classifiers = map(registered, definition.classifiers.values())
+    return definition, society, planes, volumetric, *classifiers
 
 
 # No waiting for another thread's answer: that thread may be waiting for this one's core.
@@ -59,16 +65,20 @@ def learn(
     definition: ObjectClass,
     settings: Settings,
     planes: Planes,
+    volumetric: bool,
     progress: Progress,
 ) -> Detector | CoreDetector:
-    """Learn a class from the source that suits it. Its lessons must not be `lacking`."""
+    """Learn a class from the source that suits it. Its lessons must not be `lacking`.
+
+    If it is `volumetric`, cores are found with features that look along Z. Regions never are.
+    """
 
     def regions(some: Planes) -> Detector:
         return learning.learn(definition, some, progress)
 
     if definition.source != "cores" and not _has_choice(definition, planes):
         return regions(planes)
-    scale = outlines.scale_of(store, planes)
+    scale = outlines.scale_of(store, planes, volumetric)
 
     def cores(some: Planes) -> CoreDetector:
         return outlines.sketch(store, definition, scale, settings, some, progress)
@@ -80,7 +90,7 @@ def learn(
             needed = max(own, FAIR) if detailed else own + CLEAR_GAIN
             if _left_out_f1(store, regions, planes) >= needed:
                 return regions(planes)
-    return outlines.learn(store, definition, scale, settings, planes, progress)
+    return outlines.refined(store, cores(planes), planes, progress)
 
 
 def _has_choice(definition: ObjectClass, planes: Planes) -> bool:

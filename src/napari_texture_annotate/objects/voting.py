@@ -74,7 +74,9 @@ def learn(
         if model.prepare:
             model.prepare(settings.weights, progress)
     revisions = tuple((model.name, model.revision) for model in models)
-    recipe = Recipe(revisions, settings.patch_size, scale.normalisation, settings.weights)
+    recipe = Recipe(
+        revisions, settings.patch_size, scale.normalisation, settings.weights, scale.volumetric
+    )
     taught = taught_tiles(_closer(scale).resolution, planes, MAX_TILES)
     tiles = tuple(each.tile for each in taught)
     society = store.derived.get(

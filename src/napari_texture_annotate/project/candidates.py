@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from cachetools import LRUCache, cached
 
 from ..errors import InputError
+from ..features.depth import is_volume
 from ..features.store import FeatureStore
 from ..objects.apprentice import CoreDetector, Detector
 from ..objects.detection import Match
@@ -74,7 +75,7 @@ class Candidates:
     state: State
     store: FeatureStore
     labelling: Callable[[Progress], Labelling] | None
-    detector: Callable[[str], Detector | CoreDetector]
+    detector: Callable[..., Detector | CoreDetector]
     precedents: Callable[[str], Precedents | None]
 
     def claims(self, scope: Scope, kind: str, progress: Progress) -> list[Match]:
@@ -139,7 +140,8 @@ class Candidates:
         plane = scope.planes[0]
         if not definition.label:
             region = self.state.regions.get(scope.image)
-            return detect(self.store, self.detector(kind), image, plane, region, progress)
+            detector = self.detector(kind, flat=not is_volume(image))
+            return detect(self.store, detector, image, plane, region, progress)
         objects, speck = self._painted(definition.label, scope, progress)
         least = speck if definition.min_pixels is None else 0
         if precedents := self.precedents(kind):

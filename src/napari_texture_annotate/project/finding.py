@@ -12,10 +12,17 @@ import numpy as np
 from cachetools import LRUCache, cached, cachedmethod
 
 from ..errors import InputError, unknown
-from ..features.depth import volume_of
+from ..features.depth import is_volume, volume_of
 from ..features.store import FeatureStore
 from ..images import Image
-from ..objects.apprentice import Apprentice, CoreDetector, Detector, RegionSettings, SceneDetector
+from ..objects.apprentice import (
+    Apprentice,
+    CoreDetector,
+    Detector,
+    RegionSettings,
+    SceneDetector,
+    looks_along_z,
+)
 from ..objects.classifiers import some
 from ..objects.competing import contestants, settle
 from ..objects.detection import Detection, Match
@@ -68,7 +75,7 @@ class ObjectFinder:
         """
         self._labelling, self._store = labelling, store or FeatureStore()
         self.state, self._lessons = state, state.objects
-        self._detectors: dict[str, Detector | CoreDetector] = {}
+        self._detectors: dict[tuple[str, bool], Detector | CoreDetector] = {}
         self._referee: list[Referee | None] | None = None
         self._settled: LRUCache[Hashable, list[Match]] = LRUCache(4)
         self._lock = threading.Lock()
@@ -88,6 +95,11 @@ class ObjectFinder:
         if not self._lessons.classes[root := self._lessons.root(kind)].label:
             self.detector(root, progress)
         self.referee(progress)
+
+    def learn_all(self, progress: Progress = silent) -> None:
+        """Do that for every class that has enough examples."""
+        for kind in self.kinds:
+            self.learn(kind, progress)
 
     def referee(self, progress: Progress = silent) -> Referee | None:
         """Return what decides between the classes that compete, if any do."""
@@ -233,6 +245,11 @@ class ObjectFinder:
             for kind, each in classes.items()
             if kind not in derived
         }
+        flat = {
+            kind: replace(self.detector(kind, progress, flat=True), definition=each.definition)
+            for kind, each in detectors.items()
+            if looks_along_z(each)
+        }
         lacking = {k: advice for k in self._lessons.classes if (advice := self._lessons.lacking(k))}
         scenes = {}
         for kind in self._lessons.scenes:
@@ -245,23 +262,32 @@ class ObjectFinder:
         images = self.state.images
         outer = {k: part for k in detectors if (part := self._lessons.outer_part(k, images))}
         referee = self.referee(progress)
-        return Apprentice(detectors, scenes, lacking, derived, referee, precedents, outer)
+        return Apprentice(detectors, scenes, lacking, derived, referee, precedents, outer, flat)
 
-    def detector(self, kind: str, progress: Progress = silent) -> Detector | CoreDetector:
+    def detector(
+        self, kind: str, progress: Progress = silent, *, flat: bool = False
+    ) -> Detector | CoreDetector:
+        """Return what finds a class. With `flat`, it is the one for images that are no volumes."""
+        if (kind, flat) not in self._detectors:
+            if flat and not looks_along_z(usual := self.detector(kind, progress)):
+                return usual
+            learned = self._detectors[kind, flat] = self._learn_detector(kind, flat, progress)
+            if looks_along_z(learned) and not all(map(is_volume, self.state.images.values())):
+                self.detector(kind, progress, flat=True)  # now, and not in each thread that detects
+        return self._detectors[kind, flat]
+
+    def _learn_detector(self, kind: str, flat: bool, progress: Progress) -> Detector | CoreDetector:
         from ..objects.sources import learn
 
-        if kind not in self._detectors:
-            if advice := self._lessons.lacking(kind):
-                raise InputError(advice)
-            definition = self._searched(kind)
-            if not (learned := self._lessons.learned.detectors.get(kind)):
-                learned = learn(
-                    self._store, definition, self.state.settings, self._taught(kind), progress
-                )
-            elif learned.definition.parts != definition.parts:
-                learned = replace(learned, definition=definition)
-            self._detectors[kind] = learned
-        return self._detectors[kind]
+        if advice := self._lessons.lacking(kind):
+            raise InputError(advice)
+        definition, given = self._searched(kind), self._lessons.learned
+        if learned := (given.flat_detectors if flat else given.detectors).get(kind):
+            same = learned.definition.parts == definition.parts
+            return learned if same else replace(learned, definition=definition)
+        planes = self._taught(kind)
+        volumetric = not flat and all(self._lessons.is_solid(each.image, kind) for each in planes)
+        return learn(self._store, definition, self.state.settings, planes, volumetric, progress)
 
     def _searched(self, kind: str) -> ObjectClass:
         """Return a class as it is looked for in a plane, which may miss a cell's nucleus."""

@@ -213,6 +213,7 @@ class CoreScaleRecord(Record):
     downsample: float = Field(ge=0.5, le=2**16)
     depth: DepthRecord
     normalisation: NormalisationRecord
+    volumetric: bool = False
 
 
 class FormRecord(Record):
@@ -261,12 +262,14 @@ class CoreDetectorRecord(Record):
     def check(self) -> None:
         require_constants(self.constants, CORE_CONSTANTS)
         require(self.definition.label is None, "must be empty", "definition", "label")
-        features = len(pixel_features.feature_levels(self.channels))
+        features = len(pixel_features.feature_levels(self.channels, self.scale.volumetric))
         self.model.hidden.expect_shape((features, None), "model", "hidden")
         self.model.biases.expect_shape((2 * len(self.definition.areas),), "model", "biases")
         if self.vote:
             same = len(self.vote.society.recipe.normalisation.low) == self.channels
             require(same, "has other channels", "vote", "society")
+            same = self.vote.society.recipe.volumetric == self.scale.volumetric
+            require(same, "has other axes", "vote", "society")
         taught = {area for each in self.parts.values() for area in each.names}
         _check_structures(self, taught)
 
@@ -331,11 +334,19 @@ class ApprenticeRecord(Record):
     referee: RefereeRecord | None = None
     precedents: dict[str, PrecedentsRecord] = Field(default_factory=dict)
     outer_parts: dict[str, str] = Field(default_factory=dict)
+    flat_detectors: dict[str, AnyDetector] = Field(default_factory=dict)
 
     def check(self) -> None:
         for field in "detectors", "scenes":
             for name, each in getattr(self, field).items():
                 require(each.definition.name == name, "holds another class", field, name)
+        solid = [name for name, each in self.detectors.items() if _looks_along_z(each)]
+        require(list(self.flat_detectors) == solid, f"must be {solid}", "flat_detectors")
+        for name, flat in self.flat_detectors.items():
+            own = self.detectors[name]
+            same = (flat.definition, flat.channels) == (own.definition, own.channels)
+            require(same, "holds another class", "flat_detectors", name)
+            require(not _looks_along_z(flat), "has other axes", "flat_detectors", name)
         for name, definition in self.derived.items():
             require(definition.name == name, "holds another class", "derived", name)
             require(
@@ -355,6 +366,10 @@ class ApprenticeRecord(Record):
             require_among(self.referee.examples, classes, "object class", "referee")
         for name, scene in self.scenes.items():
             require_among(scene.definition.objects, classes, "object class", "scenes", name)
+
+
+def _looks_along_z(record: DetectorRecord | CoreDetectorRecord) -> bool:
+    return isinstance(record, CoreDetectorRecord) and record.scale.volumetric
 
 
 def _check_structures(record: DetectorRecord | CoreDetectorRecord, areas: Container[str]) -> None:
