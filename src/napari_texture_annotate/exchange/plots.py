@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import math
-import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import cycle
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -30,6 +28,16 @@ from .groups import (
     object_measures,
     values_of,
 )
+from .plot_style import (
+    MARGINS,
+    POINTS,
+    add_legend,
+    line_styles,
+    name_groups,
+    plain_axes,
+    shortened,
+    text_style,
+)
 from .tables import OBJECTS, SIZES, UNLABELLED, Row, Tables, grouped, number
 from .units import in_words
 
@@ -44,13 +52,6 @@ MOST_GROUPS, MOST_KEYS = 400, 12
 MOST_BINS, MOST_NAMES = 60, 6
 MOST_TIME_POINTS = 5000
 """Past this, a plot over time leaves out the single images and shows the groups alone."""
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-"""Okabe and Ito's, which colour-blind readers tell apart."""
-_DASHES = ("solid", "dashed", "dotted", "dashdot")
-_POINTS = 8
-_LETTER, _LINE, _MARGINS = 1.65, 3.6, 18
-"""In millimetres: a letter's usual width, a line's height, and the width beside the axes."""
-_LONGEST_NAME = 48
 _Points = list[tuple[Row, tuple[float, float]]]
 
 
@@ -193,9 +194,9 @@ class Plot:
                 (self.size[0] / 25.4, self.size[1] / 25.4), facecolor="white", layout="constrained"
             )
             FigureCanvasAgg(figure)
-            axes = _plain_axes(figure)
+            axes = plain_axes(figure)
             frame = "" if self.frame is None else f", frame {self.frame}"
-            axes.set_title(_short(self.name) + frame, **_text(_POINTS + 1))
+            axes.set_title(shortened(self.name) + frame, **text_style(POINTS + 1))
             points = draw[self.kind](axes, groups)
             # Laid out once, so that every format and the `spots` agree.
             figure.draw_without_rendering()
@@ -204,10 +205,10 @@ class Plot:
 
     def _points(self, axes: Axes, groups: Mapping[str, list[Row]]) -> _Points:
         points: _Points = []
-        room = (self.size[0] - _MARGINS) / len(groups)
+        room = (self.size[0] - MARGINS) / len(groups)
         size = float(np.clip(40 / math.sqrt(len(self.rows)), 2, 5))
         span = np.ptp(np.append(self._values(self.rows), 0))
-        for at, (rows, style) in enumerate(zip(groups.values(), _styles(), strict=False)):
+        for at, (rows, style) in enumerate(zip(groups.values(), line_styles(), strict=False)):
             values = self._values(rows)
             xs, (n, mean, std) = at + _swarm(values, span), Spread.of(values)
             axes.plot(xs, values, "o", ms=size, mew=0, alpha=0.75, c=style["color"], clip_on=False)
@@ -217,27 +218,27 @@ class Plot:
                 axes.errorbar(at, mean, std, c="black", lw=width, capsize=cap, mew=width, zorder=3)
             points += zip(rows, zip(xs, values, strict=True), strict=True)
         axes.set_xlim(-0.6, len(groups) - 0.4)
-        _name_groups(axes, {group: len(rows) for group, rows in groups.items()}, room)
+        name_groups(axes, {group: len(rows) for group, rows in groups.items()}, room)
         self._measure_upwards(axes)
         return points
 
     def _histogram(self, axes: Axes, groups: Mapping[str, list[Row]]) -> _Points:
         edges, keys = _bin_edges(self._values(self.rows)), {}
-        for (group, rows), style in zip(groups.items(), _styles(), strict=False):
+        for (group, rows), style in zip(groups.items(), line_styles(), strict=False):
             percent = 100 * np.histogram(self._values(rows), edges)[0] / len(rows)
             if len(groups) <= 3:
                 axes.stairs(percent, edges, fill=True, color=style["color"], alpha=0.2, lw=0)
             keys[f"{group} ({len(rows):,} objects)"] = axes.stairs(percent, edges, **style)
-        axes.set_xlabel(in_words(self.measure), **_text())
-        axes.set_ylabel("Objects (%)", **_text())
-        _legend(axes, keys)
+        axes.set_xlabel(in_words(self.measure), **text_style())
+        axes.set_ylabel("Objects (%)", **text_style())
+        add_legend(axes, keys)
         return []
 
     def _curves(self, axes: Axes, groups: Mapping[str, list[Row]]) -> _Points:
         timed = not any(math.isnan(row["time_s"]) for row in self.rows)
         points: _Points = []
         clock, keys = "time_s" if timed else "t", {}
-        for (group, rows), style in zip(groups.items(), _styles(), strict=False):
+        for (group, rows), style in zip(groups.items(), line_styles(), strict=False):
             films = grouped(rows, "output", "image").values()
             for film in films if len(self.rows) <= MOST_TIME_POINTS else ():
                 xs, ys = values_of(film, clock), self._values(film)
@@ -249,14 +250,14 @@ class Plot:
             xs, mean, std = np.transpose(summary) * [[1], [self._scale], [self._scale]]
             axes.fill_between(xs, mean - std, mean + std, color=style["color"], alpha=0.15, lw=0)
             (keys[f"{group} (n = {len(films):,})"],) = axes.plot(xs, mean, **style)
-        axes.set_xlabel("Time (s)" if timed else "Frame", **_text())
+        axes.set_xlabel("Time (s)" if timed else "Frame", **text_style())
         axes.locator_params("x", integer=not timed)
         self._measure_upwards(axes)
-        _legend(axes, keys)
+        add_legend(axes, keys)
         return points
 
     def _measure_upwards(self, axes: Axes) -> None:
-        axes.set_ylabel(in_words(self.measure), **_text())
+        axes.set_ylabel(in_words(self.measure), **text_style())
         if (values := self._values(self.rows)).min() >= 0:
             # From zero, so that no difference looks larger than it is.
             axes.set_ylim(0, 1.04 * axes.dataLim.y1 if values.any() else 1)
@@ -312,78 +313,6 @@ def usual_plots(tables: Tables, images: Sequence[Row], histograms: Iterable[str]
             with suppress(InputError):  # Too many groups, or no objects in the first frame.
                 plots.append(Plot.of(tables, measure, name, kind, images=images))
     return plots
-
-
-def _text(size: int = _POINTS) -> dict[str, Any]:
-    """Return the style of words, in which neither dollar signs nor backslashes mean anything."""
-    from .drawing import font_families
-
-    plain = {"parse_math": False, "usetex": False, "color": "black"}
-    return plain | {"fontsize": size, "fontfamily": font_families()}
-
-
-def _plain_axes(figure: Figure) -> Axes:
-    """Return axes that look the same under any style that another plugin has set."""
-    from matplotlib.ticker import FuncFormatter
-
-    axes, words = figure.add_subplot(facecolor="white"), _text()
-    axes.grid(False)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.spines[:].set(color="black", linewidth=0.6)
-    axes.tick_params(colors="black", width=0.6, length=3, labelsize=_POINTS)
-    axes.tick_params(labelfontfamily=words["fontfamily"])
-    for axis in axes.xaxis, axes.yaxis:
-        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{round(value, 12) + 0:,.10g}"))
-        axis.get_major_ticks(1)[0].label1.set_usetex(False)  # The others copy the first.
-    axes.locator_params(nbins=5)
-    return axes
-
-
-def _name_groups(axes: Axes, sizes: Mapping[str, int], room: float) -> None:
-    """Write each group's name and n under its `room` of millimetres: upright if its words fit."""
-    names, letters = [_short(group) for group in sizes], int(room / _LETTER)
-    counts = [f"n = {n:,}" for n in sizes.values()]
-    if max(map(len, [*counts, *" ".join(names).split()])) <= letters:
-        lines = [[*textwrap.wrap(name, letters), n] for name, n in zip(names, counts, strict=True)]
-        axes.set_xticks(range(len(names)), map("\n".join, lines), **_text())
-        _heighten(axes, _LINE * (max(map(len, lines)) - 2))
-        return
-    step = math.ceil(_LINE / room)
-    words = [f"{name} ({n})" for name, n in zip(names, counts, strict=True)][::step]
-    turned: dict[str, Any] = {"ha": "right", "va": "center", "rotation_mode": "anchor"}
-    axes.set_xticks(range(0, len(names), step), words, **_text(), rotation=90, **turned)
-    _heighten(axes, _LETTER * max(map(len, words)) - 2 * _LINE)
-
-
-def _heighten(axes: Axes, millimetres: float) -> None:
-    figure: Any = axes.figure
-    figure.set_figheight(figure.get_figheight() + millimetres / 25.4)
-
-
-def _legend(axes: Axes, keys: Mapping[str, Any]) -> None:
-    columns = 2 if max(map(len, keys)) <= 24 else 1
-    _heighten(axes, _LINE * (math.ceil(len(keys) / columns) - 1))
-    # Named afterwards, since matplotlib leaves out names that start with an underscore.
-    legend = axes.figure.legend(
-        list(keys.values()),
-        ["group"] * len(keys),
-        loc="outside lower center",
-        ncols=columns,
-        frameon=False,
-        fontsize=_POINTS - 1,
-    )
-    for words, name in zip(legend.get_texts(), keys, strict=True):
-        words.set(text=_short(name), **_text(_POINTS - 1))
-
-
-def _styles() -> Any:
-    return cycle({"color": c, "linestyle": d, "lw": 1.4} for d in _DASHES for c in _COLOURS)
-
-
-def _short(name: str) -> str:
-    name = "".join(each if each.isprintable() else " " for each in name)
-    half = _LONGEST_NAME // 2
-    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
 
 
 def _swarm(values: np.ndarray, span: float) -> np.ndarray:
