@@ -44,7 +44,15 @@ VIRTUAL_SCREEN = {"xvfb-run": "xvfb libgl1-mesa-dri", "xauth": "xauth"}
 
 LOWEST_EXTRAS = "cluster,formats,media"
 # What the tests below import besides the package's own dependencies.
-LOWEST_TOOLS = ["hypothesis", "lxml", "napari-ome-zarr", "pylibCZIrw", "pytest", "yaozarrs"]
+LOWEST_TOOLS = [
+    "hypothesis",
+    "lxml",
+    "napari-ome-zarr",
+    "pylibCZIrw",
+    "pytest",
+    "xsdata<27",
+    "yaozarrs",
+]
 # Between them, these reach every dependency that needs no window.
 LOWEST_TESTS = [
     "tests/images",

@@ -77,7 +77,10 @@ UNNAMED = {
 GREY = {
     "MRC": lambda folder, a, *_: (write.write_mrc(folder / "a.mrc", a[:, 0]), {}),
     "NIfTI": lambda folder, a, *_: (write.write_nifti(folder / "a.nii.gz", a[:, 0]), {}),
-    "DICOM": lambda folder, a, *_: (write.write_dicom(folder, a[:, 0], depths=[0, Z_SPACING / 1000]), {}),
+    "DICOM": lambda folder, a, *_: (
+        write.write_dicom(folder, a[:, 0], depths=[0, Z_SPACING / 1000]),
+        {},
+    ),
     "slices": slices,
 }
 FORMATS = NAMED | UNNAMED | GREY
