@@ -25,7 +25,7 @@ from .stack import Slices, Stack
 from .voxel_features import Pyramid
 
 FEATURE_BYTES, PIXEL_BYTES, DERIVED_BYTES = 96 << 20, 304 << 20, 320 << 20
-VOXEL_BYTES, PYRAMID_BYTES = 96 << 20, 8 << 20
+VOXEL_BYTES, PYRAMID_BYTES = 64 << 20, 8 << 20
 """A volume's pixel features would not all fit anyway, and its pyramid makes them again quickly."""
 TILES_AT_ONCE = 4
 

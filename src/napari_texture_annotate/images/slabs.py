@@ -46,8 +46,8 @@ def read_chunked(owner: object, header: Header, level: int, index: Index, array:
 
 
 def _weight(slab: NDArray) -> int:
-    # Slabs of the usual size fill half of the budget, and the largest still fits.
-    return min(2 * slab.nbytes, _KEPT_BYTES)
+    # Slabs of the usual size fill 200 MB of the budget, and the largest still fits.
+    return min(5 * slab.nbytes // 2, _KEPT_BYTES)
 
 
 @cached(
