@@ -9,7 +9,7 @@ from textures import labels_of, strip, taught
 from napari_texture_annotate import InputError, Model, Project
 from napari_texture_annotate.features.grid import Plane
 from napari_texture_annotate.images import open_image
-from napari_texture_annotate.project import cleaning, engine
+from napari_texture_annotate.project import cleaning, learner
 from napari_texture_annotate.project.cleaning import SPECK_SPAN, Cleaner, Predictions
 
 
@@ -101,7 +101,7 @@ def test_broad_marks_leave_no_specks_by_default():
 def test_a_chosen_size_holds_for_all_labels_and_learns_nothing_again(downsample, monkeypatch):
     project = taught(downsample=downsample)
     assert region_sizes(labels_of(project, "b")).min() < 2000
-    monkeypatch.setattr(engine, "train", None)
+    monkeypatch.setattr(learner, "train", None)
     project.configure(min_size=2000)
     result, labels = project.propagate(), labels_of(project, "b")
     assert region_sizes(labels).min() >= 2000
