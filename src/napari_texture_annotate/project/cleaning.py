@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ..features.cache import Memo
-from ..features.depth import volume_of, z_step
+from ..features.depth import is_volume, volume_of
 from ..features.grid import TILE, Box, Plane, Tile, grown, length, relative
 from ..features.pixel_features import ALIGNMENT
 from ..features.windows import runs_of
@@ -115,8 +115,7 @@ class Cleaner:
     ) -> NDArray:
         width = min(2 * math.isqrt(self.min_sizes.max()), self.span[1])
         window = tuple(slice(int(axis[0]), int(axis[-1]) + 1) for axis in (ys, xs))
-        flat = z_step(plane.image) is None
-        column = [plane.index] if flat else volume_of(plane.image, plane.index)
+        column = volume_of(plane.image, plane.index) if is_volume(plane.image) else [plane.index]
         here = column.index(plane.index)
         margin, first, last, doubt = width + 1, here, here, BESIDE
         while True:

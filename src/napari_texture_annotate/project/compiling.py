@@ -14,19 +14,28 @@ from ..classify.pixel_model import descend
 from ..features.compiled import awaits_compiling
 
 _IN_HELPER = "TEXTURE_ANNOTATE_COMPILING"
-_PROGRAM = f"from {__package__}.warm_up import warm_up; warm_up(models=['pixel'])"
 _PATIENCE_S = 120
 
 
 @functools.cache
 def start() -> subprocess.Popen | None:
     """Have the pixel stage's kernels compiled to disk, while this process does the others."""
-    if CPU_COUNT > 1 and _IN_HELPER not in os.environ and awaits_compiling(descend):
+    if CPU_COUNT > 1 and _IN_HELPER not in os.environ:
+        return warm_up_elsewhere(["pixel"], {**os.environ, _IN_HELPER: "1"})
+    return None
+
+
+def warm_up_elsewhere(
+    models: list[str], environment: dict[str, str] | None = None
+) -> subprocess.Popen | None:
+    """Start a process that compiles some models' kernels to disk, unless they are there."""
+    if awaits_compiling(descend):
+        program = f"from {__package__}.warm_up import warm_up; warm_up(models={models!r})"
         with contextlib.suppress(OSError):
             # -P keeps the working folder, with whatever files users have there, off the path.
             return subprocess.Popen(
-                [sys.executable, "-P", "-c", _PROGRAM],
-                env={**os.environ, _IN_HELPER: "1"},
+                [sys.executable, "-P", "-c", program],
+                env=environment,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
